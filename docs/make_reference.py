@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from jupyter_llm.notebook.commands import COMMANDS, explanation, spelling
-from jupyter_llm.settings import LOAD_OPTIONS, SETTINGS
+from jupyter_llm.settings import EMBED_OPTIONS, LOAD_OPTIONS, SETTINGS
 from jupyter_llm.store.catalogue import catalogue
 
-SHARED = {"settings": SETTINGS, "load options": LOAD_OPTIONS}
+SHARED = {"settings": SETTINGS, "load options": LOAD_OPTIONS, "embedding options": EMBED_OPTIONS}
 
 
 def table(heads, rows):
@@ -33,14 +33,22 @@ def page():
     for title, group in SHARED.items():
         parts += [f"## {title.capitalize()}", "In Python, each is a keyword with `_` for `-`.", flags(group.values())]
     rows = [
-        [f"`{alias}`", entry.repository, entry.engine, f"{entry.gigabytes} GB", f"{entry.context:,}", entry.licence]
+        [
+            f"`{alias}`",
+            entry.repository,
+            entry.kind,
+            entry.engine,
+            f"{entry.gigabytes} GB",
+            f"{entry.context:,}",
+            entry.licence,
+        ]
         for alias, entry in catalogue().items()
     ]
     parts += [
         "## Aliases",
         "The [catalogue](../jupyter_llm/store/catalogue.toml) names each fact's source. "
-        "Only `smollm2-135m` and `smollm2-360m` have been downloaded and run.",
-        table(["alias", "repository", "engine", "download", "context", "licence"], rows),
+        "Of the chat models, only `smollm2-135m` and `smollm2-360m` have been downloaded and run.",
+        table(["alias", "repository", "kind", "engine", "download", "context", "licence"], rows),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from jupyter_llm.loading import load
     from jupyter_llm.model import Model
     from jupyter_llm.response import Response
+    from jupyter_llm.retrieval.index import Index
     from jupyter_llm.stream import Stream
 
 __version__ = "0.1.0"
 __all__ = [
     "Chat",
+    "Index",
     "LLMError",
     "LLMWarning",
     "Model",
@@ -35,6 +37,7 @@ __all__ = [
 # Imported on first use, so that `%load_ext` pays for neither NumPy nor an engine.
 _HOMES = {
     "Chat": "chat",
+    "Index": "retrieval.index",
     "load": "loading",
     "Model": "model",
     "Response": "response",

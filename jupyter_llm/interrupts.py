@@ -1,4 +1,4 @@
-"""Holding back Ctrl-C while state is half changed.
+"""Holding back Ctrl-C while state is half changed, and giving other threads an interrupt of their own.
 
 Python can raise `KeyboardInterrupt` between any two lines, and loses it inside a ctypes callback.
 """
@@ -13,6 +13,13 @@ from types import FrameType
 _arrived = _deferring = False
 
 
+class _Worker(threading.local):
+    stop: threading.Event | None = None
+
+
+_worker = _Worker()
+
+
 def _note(_signal: int, _frame: FrameType | None) -> None:
     global _arrived
     _arrived = True
@@ -24,7 +31,23 @@ def _on_main_thread() -> bool:
 
 def pending() -> bool:
     """Whether an interrupt waits for this thread, so that long native work can stop early."""
-    return _arrived and _on_main_thread()
+    return (_arrived and _on_main_thread()) or (_worker.stop is not None and _worker.stop.is_set())
+
+
+def check() -> None:
+    """A place where a worker thread can be stopped."""
+    if _worker.stop is not None and _worker.stop.is_set():
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def stopped_by(event: threading.Event) -> Iterator[None]:
+    """Within the block, the event is this thread's Ctrl-C."""
+    _worker.stop = event
+    try:
+        yield
+    finally:
+        _worker.stop = None
 
 
 @contextmanager

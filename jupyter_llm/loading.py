@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from jupyter_llm import recent
 from jupyter_llm.engines.base import Engine
 from jupyter_llm.engines.registry import Runtimes, backend
 from jupyter_llm.engines.weightless import open_tokenizer
@@ -44,7 +45,9 @@ def load(source: PathLike, **options: Any) -> Model:
             )
         engine.vocabulary.chat_template = template or engine.vocabulary.chat_template
         engine.facts = dataclasses.replace(engine.facts, quant=quant)
-        return Model(name, engine, path, plan.variant)
+        model = Model(name, engine, path, plan.variant)
+        recent.remember(model, name)
+        return model
     except BaseException:
         engine.close()
         raise

@@ -17,21 +17,25 @@ from jupyter_llm.decoding.sampling import log_softmax
 from jupyter_llm.decoding.scheduler import Scheduler
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.decoding.slots import Slots, common_prefix
+from jupyter_llm.embedding import Embedder
 from jupyter_llm.engines.base import Engine, Logits
 from jupyter_llm.errors import ModelError, PromptError, SettingError
 from jupyter_llm.paths import PathLike, user_path
 from jupyter_llm.prompts.builder import PromptBuilder
 from jupyter_llm.prompts.messages import Message, Prompt, as_messages, well_formed
 from jupyter_llm.prompts.tokenizer import Tokenizer
-from jupyter_llm.reporting import Silence, reporter, reporting_to
+from jupyter_llm.reporting import Held, reporter, reporting_to
 from jupyter_llm.response import Response, Score, failed_response, response_of
-from jupyter_llm.settings import Settings, check_settings, resolve_settings, usable_settings
+from jupyter_llm.settings import Settings, check_embed_options, check_settings, resolve_settings, usable_settings
 from jupyter_llm.stream import Stream
+from jupyter_llm.texts import as_texts
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelInfo:
     source: str
+    kind: str
+    """Either "chat" or "embedding"; "vocabulary" if no weights are loaded."""
     engine: str
     device: str
     quant: str | None
@@ -58,6 +62,7 @@ class Model:
         facts, vocabulary = engine.facts, engine.vocabulary
         self.info = ModelInfo(
             source=source,
+            kind=facts.kind,
             engine=facts.engine,
             device=facts.device,
             quant=facts.quant,
@@ -86,10 +91,7 @@ class Model:
 
     def stream(self, prompt: Prompt, **settings: Any) -> Stream:
         """The answer as an iterator of text pieces."""
-        with self._in_use():
-            sequence = self._sequence(prompt, self._resolve(settings))
-            self._last_call = [sequence]
-            return Stream(sequence, Scheduler(self._engine, self._slots, [sequence]), self._lock)
+        return self._stream(prompt, settings)
 
     def generate_many(
         self, prompts: Iterable[Prompt], *, errors: Literal["raise", "keep"] = "raise", **settings: Any
@@ -157,6 +159,18 @@ class Model:
                 logprobs += log_softmax(rows)[np.arange(len(rows)), following].tolist()
         return Score(token_ids=ids[1:], logprobs=logprobs)
 
+    def embed(self, texts: Any, **options: Any) -> Any:
+        """Float32 vectors of unit length: one for a `str`, or a row for each text of a list or Series.
+
+        With `pooling="none"` each text gives an array, with a row for each token. The options are in docs/reference.md.
+        """
+        checked = check_embed_options(options)
+        listed = [texts] if isinstance(texts, str) else as_texts(texts)
+        with self._in_use(), self._engine.encoder() as encoder:
+            embedder = Embedder(encoder, self._tokenizer, checked, self.info.n_embd)
+            vectors = embedder.token_vectors(listed) if checked.pooling == "none" else embedder.vectors(listed)
+        return vectors[0] if isinstance(texts, str) else vectors
+
     def restore(self, path: PathLike) -> Chat:
         """Open a conversation that `Chat.save` wrote, with any model."""
         with self._in_use():
@@ -205,7 +219,29 @@ class Model:
             self._engine.check_usable()
             yield
 
+    def _stream(
+        self, prompt: Prompt, settings: Mapping[str, object], sources: list[dict[str, Any]] | None = None
+    ) -> Stream:
+        with self._in_use():
+            sequence = self._sequence(prompt, self._resolve(settings))
+            sequence.sources = sources or []
+            self._last_call = [sequence]
+            return Stream(sequence, Scheduler(self._engine, self._slots, [sequence]), self._lock)
+
+    def _count_tokens(self, text: str) -> int:
+        with self._in_use():
+            return len(self._tokenizer.encode(self._tokenizer.cut(text.encode(errors="replace").decode())))
+
+    def _leaves_room(self, prompt: str, settings: Mapping[str, object]) -> bool:
+        with self._in_use(), reporting_to(Held()):
+            resolved = self._resolve(settings)
+            return self._builder.leaves_room(as_messages(prompt, resolved.system), resolved)
+
     def _resolve(self, settings: Mapping[str, object]) -> Settings:
+        if self.info.kind == "embedding":
+            raise ModelError(
+                f"{self.info.source} is an embedding model, and writes no text. Load one such as smollm2-360m."
+            )
         resolved = resolve_settings(settings, self._recommended)
         if max(resolved.logit_bias or [0]) >= self.info.n_vocab:
             raise SettingError(f"logit_bias names a token beyond this model's last, {self.info.n_vocab - 1}.")
@@ -235,7 +271,7 @@ class Model:
     def _next_turn_start(self, messages: list[Message], settings: dict[str, Any]) -> list[int]:
         """The tokens that the next turn's prompt will begin with, whatever the user says."""
         try:
-            with reporting_to(Silence()):
+            with reporting_to(Held()):
                 first, second = (
                     self._sequence([*messages, {"role": "user", "content": text}], self._resolve(settings)).prompt_ids
                     for text in "AZ"

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from jupyter_llm.errors import SettingError, did_you_mean
 
-Kind = Literal["text", "texts", "path", "int", "float", "switch", "biases"]
+Kind = Literal["text", "texts", "path", "int", "float", "switch", "biases", "expression"]
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,7 @@ class Option:
             "path": "a path",
             "biases": "token ids with their biases, as in {42: -5}, or 42=-5 on a flag",
             "switch": "True or False",
+            "expression": "a Python expression",
         }[self.kind]
 
     def _plain(self, value: object) -> Any:

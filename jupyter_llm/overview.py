@@ -32,6 +32,7 @@ def catalogue_report() -> str:
     rows = [
         (
             alias,
+            entry.kind,
             format_bytes(entry.gigabytes * 1e9),
             format_bytes(_memory(entry)),
             f"{entry.context:,}",
@@ -41,14 +42,15 @@ def catalogue_report() -> str:
         for alias, entry in catalogue().items()
     ]
     largest = min(machine.usable_cores() * _BILLIONS_FOR_A_CORE, _LARGEST_ADVISED)
+    chat_models = {alias: entry for alias, entry in catalogue().items() if entry.kind == "chat"}
     best = next(
-        (alias for alias, entry in catalogue().items() if entry.billions <= largest and not obstacle(entry)), None
+        (alias for alias, entry in chat_models.items() if entry.billions <= largest and not obstacle(entry)), None
     )
     here = f"{machine.usable_cores()} cores, {format_bytes(free)} free"
     advice = (
         f"For this machine ({here}), try: %llm_load {best}" if best else f"None of them fits this machine ({here})."
     )
-    return f"{table([('alias', 'download', 'memory', 'context', 'licence', ''), *rows])}\n\n{advice}"
+    return f"{table([('alias', 'kind', 'download', 'memory', 'context', 'licence', ''), *rows])}\n\n{advice}"
 
 
 def models_report(loaded: Mapping[str, Model] | None = None) -> str:

@@ -36,9 +36,14 @@ class Reporter:
         """A thinking model has added `text` to its reasoning."""
 
 
-class Silence(Reporter):
+class Held(Reporter):
+    """Keeps notices back, for work that may turn out not to count."""
+
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+
     def notice(self, text: str) -> None:
-        pass
+        self.notices.append(text)
 
 
 _current: ContextVar[Reporter] = ContextVar("reporter")

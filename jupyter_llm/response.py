@@ -41,6 +41,8 @@ class Response:
     usage: Usage = Usage()
     timings: Timings = Timings()
     settings: dict[str, Any]
+    sources: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    """The passages in the prompt, each with its "text", "similarity" and "source"."""
     error: str | None = None
 
     @property
@@ -94,6 +96,7 @@ def response_of(sequence: Sequence) -> Response:
             completion_tokens=len(sequence.answer_ids),
         ),
         timings=_timings(sequence),
+        sources=sequence.sources,
         settings=dataclasses.asdict(sequence.settings),
     )
 

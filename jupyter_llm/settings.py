@@ -91,6 +91,29 @@ class LoadOptions:
     )
 
 
+@dataclass(frozen=True)
+class EmbedOptions:
+    pooling: str | None = declare(
+        "text",
+        None,
+        "How the tokens' vectors become one; none keeps each. By default, the model's own, or mean for a chat model.",
+        choices=("mean", "cls", "last", "max", "none"),
+    )
+    long: str = declare(
+        "text",
+        "cut",
+        "A text past the model's limit is cut with a notice, averaged over windows, or refused.",
+        choices=("cut", "mean", "error"),
+    )
+    kind: str | None = declare(
+        "text", None, "Adds the model's prefix for such a text, if it has one.", choices=("query", "passage")
+    )
+    normalize: bool = declare(
+        "switch", True, "Scales each vector to unit length, even if the model's own files do not."
+    )
+
+
+EMBED_OPTIONS = options_of(EmbedOptions)
 SETTINGS = options_of(Settings)
 LOAD_OPTIONS = options_of(LoadOptions)
 # Each filter, and the value that turns it off.
@@ -118,7 +141,7 @@ _OUR_NAME_FOR = {
     "use_mlock": "mlock",
     "use_mmap": "mmap",
     "logits_all": "model.logits(text), which needs no option",
-    "embedding": "model.embed(texts), which this version does not have yet",
+    "embedding": "model.embed(texts), which needs no option",
     "interactive": "model.chat(), or %%llm -c",
     "instruct": "the chat template, which is on by default, or prefix and suffix",
     "verbose_prompt": "model.render(prompt), or Response.prompt_ids",
@@ -148,6 +171,10 @@ def check_settings(values: Mapping[str, object]) -> dict[str, Any]:
 
 def check_load_options(values: Mapping[str, object]) -> LoadOptions:
     return LoadOptions(**check_all(LOAD_OPTIONS, values, "load option", hint_for))
+
+
+def check_embed_options(values: Mapping[str, object]) -> EmbedOptions:
+    return EmbedOptions(**check_all(EMBED_OPTIONS, values, "embedding option", lambda _name: ""))
 
 
 def usable_settings(recommended: Mapping[str, object]) -> dict[str, object]:

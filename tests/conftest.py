@@ -56,6 +56,19 @@ def model(engine):
 
 
 @pytest.fixture(scope="session")
+def minilm(engine):
+    with jupyter_llm.load("minilm", engine=engine) as model:
+        yield model
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    """MiniLM on the default engine, for what is written once above both."""
+    with jupyter_llm.load("minilm") as model:
+        yield model
+
+
+@pytest.fixture(scope="session")
 def reference():
     return json.loads((Path(__file__).parent / "reference/smollm2-135m.json").read_text(encoding="utf-8"))["cases"]
 

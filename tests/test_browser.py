@@ -68,3 +68,17 @@ def test_answers_stay_text_and_maths_renders(tmp_path):
         expect(page.locator(".jp-OutputArea .jp-RenderedMarkdown")).to_have_count(len(jumbles) + 1)
         assert page.locator(".jp-OutputArea-output :is(script, img, iframe, b, a[href^=javascript])").count() == 0
         assert (page.evaluate("window.ran"), fetched) == (None, [])
+
+
+def test_a_map_shows_each_text_as_text_on_hover(tmp_path):
+    text = "<a href='http://127.0.0.1:9/'>x</a> <b>$a$</b>"
+    cells = [
+        f"%load_ext jupyter_llm\n%llm_load minilm\ntexts = [{text!r}, 'tea', 'coffee']",
+        "%llm_embed texts --plot --color texts",
+    ]
+    with jupyter_lab(tmp_path, cells) as page:
+        run_command(page, "notebook:run-all-cells")
+        expect(page.locator(".legendtext").first).to_have_text(text)
+        page.locator(".scatterlayer .point").first.hover(force=True)
+        expect(page.locator(".hovertext")).to_have_text(text)
+        assert page.locator(".js-plotly-plot :is(.legend, .hovertext) a").count() == 0

@@ -1,6 +1,7 @@
 """What every engine promises, whoever built its model."""
 
 import os
+import random
 import signal
 import threading
 import time
@@ -11,15 +12,16 @@ import pytest
 import jupyter_llm
 from jupyter_llm import ModelError
 from jupyter_llm.engines.base import CacheFull, Feed
-from jupyter_llm.engines.onnx.engine import ForcingOnnxEngine
 from jupyter_llm.engines.onnx.folder import read_folder
+from jupyter_llm.engines.onnx.generators import ForcingEngine, GeneratorEngine
+from jupyter_llm.engines.onnx.opening import Opening
 from jupyter_llm.settings import LoadOptions
 from support import tiny
 
 N_CTX = 256
 # `make check-model MODEL=…` runs this file on that model alone.
 OWN_MODEL = os.environ.get("CHECK_MODEL")
-MODELS = ["onnx", "llamacpp", "built-by-onnx-runtime", "growing-cache", "forced-tokens", "recurrent"]
+MODELS = ["onnx", "llamacpp", "built-by-onnx-runtime", "generators", "growing-cache", "forced-tokens", "recurrent"]
 
 
 @pytest.fixture(scope="module", params=[OWN_MODEL] if OWN_MODEL else MODELS)
@@ -31,13 +33,14 @@ def open_engine(request, tmp_path_factory):
         source = tiny.built_by_onnx_runtime(request.getfixturevalue("checkpoint"), out)
     elif source == "recurrent":
         source = tiny.recurrent_gguf(jupyter_llm.convert(request.getfixturevalue("checkpoint"), f"{out}.gguf"), out)
-    elif source in ("growing-cache", "forced-tokens"):
+    elif source in ("generators", "growing-cache", "forced-tokens"):
         source = jupyter_llm.convert(request.getfixturevalue("checkpoint"), out, quant="f32")
         tiny.edit_json(
             out / "genai_config.json", search={"past_present_share_buffer": request.param != "growing-cache"}
         )
-    if request.param == "forced-tokens":  # What DirectML needs, run on the CPU.
-        return lambda: ForcingOnnxEngine(read_folder(out), LoadOptions(n_ctx=N_CTX))
+    if request.param in ("generators", "growing-cache", "forced-tokens"):  # What GPUs need, run on the CPU.
+        kind = ForcingEngine if request.param == "forced-tokens" else GeneratorEngine
+        return lambda: kind(Opening(read_folder(out), LoadOptions(n_ctx=N_CTX)))
     return lambda: jupyter_llm.load(source, n_ctx=N_CTX, **options)._engine
 
 
@@ -64,8 +67,8 @@ def tokens(subject):
 def read(engine, slot, tokens, chunk=None):
     chunk = min(chunk or N_CTX, engine.limits.batch_tokens)
     for start in range(0, len(tokens), chunk):
-        (logits,) = engine.forward([Feed(slot, tokens[start : start + chunk], start + chunk >= len(tokens))])
-    return logits
+        (logits,) = engine.forward([Feed(slot, tokens[start : start + chunk], int(start + chunk >= len(tokens)))])
+    return logits[0]
 
 
 def cold(engine, tokens):
@@ -127,8 +130,27 @@ def test_slots_do_not_see_each_other(subject, tokens):
 def test_a_full_batch_equals_single_rows(subject, tokens):
     rows = [tokens[row : 2 * row + 2] for row in range(min(subject.limits.rows, 4))]
     together = subject.forward([Feed(slot, row) for slot, row in enumerate(rows)])
-    for row, logits in zip(rows, together, strict=True):
+    for row, (logits,) in zip(rows, together, strict=True):
         assert_same(subject, logits, cold(subject, row))
+
+
+def test_random_batches_forks_and_trims_equal_cold_reads(subject, tokens):
+    draws, limits, seen = random.Random(0), subject.limits, []
+    slots = range(min(limits.slots, 5))
+    for _ in range(60):
+        first, second = draws.choices(slots, k=2)
+        if limits.can_fork and first != second and subject.held[first] and draws.random() < 0.3:
+            subject.fork(first, second, draws.randint(1, len(subject.held[first])))
+        if draws.random() < 0.4 or len(subject.held[first]) > 30:
+            subject.trim(first, draws.randint(0, 20))
+        rows = draws.sample(slots, draws.randint(1, min(limits.rows, len(slots))))
+        batch = [
+            Feed(slot, draws.choices(tokens, k=draws.randint(1, 3))) for slot in rows if len(subject.held[slot]) < 45
+        ]
+        if batch:
+            seen.append((subject.forward(batch)[-1][0], list(subject.held[batch[-1].slot])))
+    for logits, text in seen[::4]:
+        assert_same(subject, logits, cold(subject, text))
 
 
 def test_a_fork_is_independent_or_refused(subject, tokens):
@@ -193,7 +215,7 @@ def test_an_interrupt_leaves_the_slot_as_held_says(subject, tokens):
 
 def test_logits_for_each_token_are_those_of_each_prefix(subject, tokens):
     read(subject, 0, tokens[:2])
-    (rows,) = subject.forward([Feed(0, tokens[2:5], for_each_token=True)])
+    (rows,) = subject.forward([Feed(0, tokens[2:5], outputs=3)])
     for length, logits in zip((3, 4, 5), rows, strict=True):
         assert_same(subject, logits, cold(subject, tokens[:length]))
 

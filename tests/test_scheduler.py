@@ -79,7 +79,7 @@ def test_a_long_prompt_is_read_in_chunks_with_logits_for_the_last_alone():
     model, engine = scripted(says(""))
     response = model.generate("x" * 200)
     assert max(len(feed.tokens) for (feed,) in engine.batches) == 32
-    assert [feed.wants_logits for (feed,) in engine.batches].count(True) == 1
+    assert sum(feed.outputs for (feed,) in engine.batches) == 1
     assert engine.computed == response.usage.prompt_tokens
 
 

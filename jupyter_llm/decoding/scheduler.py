@@ -43,6 +43,7 @@ class Scheduler:
     def step(self) -> int:
         """One forward pass. Returns how many sequences it finished."""
         self._engine.check_usable()
+        interrupts.check()
         with interrupts.deferred():
             self._admit()
             batch = self._plan()
@@ -52,8 +53,8 @@ class Scheduler:
                 self._make_room()
                 return 0
             for (row, _), logits in zip(batch, results, strict=True):
-                if logits is not None:
-                    row.sequence.advance(logits)
+                if len(logits):
+                    row.sequence.advance(logits[0])
             return self._retire()
 
     def _admit(self) -> None:
@@ -85,7 +86,7 @@ class Scheduler:
             # differently. Reading it alone the first time too makes a seed repeat at any precision.
             count = min(budget, unread - 1 if self._alone and unread > 1 else unread)
             if count:
-                batch.append((row, Feed(row.slot, row.sequence.tokens[start : start + count], count == unread)))
+                batch.append((row, Feed(row.slot, row.sequence.tokens[start : start + count], int(count == unread))))
                 budget -= count
         return batch
 

@@ -1,7 +1,7 @@
 """One prompt on its way to an answer."""
 
 import time
-from typing import Literal
+from typing import Any, Literal
 
 from jupyter_llm.decoding.filters import top_k
 from jupyter_llm.decoding.sampling import Sampler, log_softmax
@@ -27,6 +27,7 @@ class Sequence:
         self.logprobs: list[float] = []
         self.top_logprobs: list[dict[int, float]] = []
         self.finish_reason: FinishReason | None = "length" if settings.max_tokens == 0 else None
+        self.sources: list[dict[str, Any]] = []
         self.cached_tokens = 0
         self.choices_made = 0
         """Tokens chosen so far, the end of the turn included."""

@@ -35,9 +35,9 @@ class Slots:
         engine = self._engine
         slot = self.claim(tokens[:1] if for_each_token else tokens, busy=())
         while (start := len(engine.held[slot])) < len(tokens):
-            feed = Feed(slot, tokens[start : start + engine.limits.batch_tokens], for_each_token=for_each_token)
+            chunk = tokens[start : start + engine.limits.batch_tokens]
             try:
-                yield from (logits for logits in engine.forward([feed]) if logits is not None)
+                yield from engine.forward([Feed(slot, chunk, outputs=len(chunk) * for_each_token)])
             except CacheFull:
                 if not self.empty_oldest(busy=[slot]):
                     raise

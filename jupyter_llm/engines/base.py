@@ -4,11 +4,14 @@ A native abort would take the user's variables with it. So the public verbs, wri
 every precondition, and an engine implements only the private ones.
 """
 
+import itertools
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +20,9 @@ from jupyter_llm import interrupts
 from jupyter_llm.engines.vocabulary import Vocabulary
 from jupyter_llm.errors import ModelError
 from jupyter_llm.paths import stamp
+
+if TYPE_CHECKING:
+    from jupyter_llm.engines.encoder import Encoder
 
 Logits = NDArray[np.float32]
 
@@ -31,9 +37,14 @@ class Feed:
 
     slot: int
     tokens: Sequence[int]
-    wants_logits: bool = True
-    for_each_token: bool = False
-    """Whether the logits are a row for each token, and not the last token's alone."""
+    outputs: int = 1
+    """How many of the last tokens give logits."""
+
+
+def split_logits(rows: Logits, batch: Sequence[Feed]) -> list[Logits]:
+    """Each feed's share of a batch's rows."""
+    ends = itertools.accumulate(feed.outputs for feed in batch)
+    return [rows[end - feed.outputs : end] for feed, end in zip(batch, ends, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,8 @@ class Limits:
     """The most slots in one batch."""
     batch_tokens: int
     can_fork: bool
+    can_draft: bool = False
+    """Whether several tokens' logits come from one pass, and the tokens can be taken back."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,10 @@ class Facts:
     """Sampling settings that came with the model."""
     runtime: str = ""
     """The native library's version, and the CPU features that it was built for."""
+    identity: str = ""
+    """It changes with the content of the weights."""
+    kind: str = "chat"
+    """Or "embedding", or "vocabulary"."""
 
 
 class Engine(ABC):
@@ -77,13 +94,13 @@ class Engine(ABC):
         self._process = os.getpid()
         self._mapped = {file: found for file in mapped if (found := stamp(file))}
 
-    def forward(self, batch: Sequence[Feed]) -> list[Logits | None]:
-        """Append each feed to its slot, and give the logits after its last token where they are wanted.
+    def forward(self, batch: Sequence[Feed]) -> list[Logits]:
+        """Append each feed to its slot, and give a row of logits for each of its outputs.
 
         After any failure the slots hold a prefix of what they held, as `held` says.
         """
         self._check_batch(batch)
-        self._check_mapped_files()
+        self.check_files()
         with interrupts.deferred():
             try:
                 logits = self._forward(batch)
@@ -136,6 +153,10 @@ class Engine(ABC):
             else:
                 self._cut(slot, 0)
 
+    def encoder(self) -> AbstractContextManager["Encoder"]:
+        """The model's hidden states, for one call's texts."""
+        raise self._cannot_embed()
+
     def close(self) -> None:
         with interrupts.deferred():
             if not self.closed:
@@ -150,7 +171,7 @@ class Engine(ABC):
             raise ModelError("This model was loaded in another process. Load it again in this one.")
 
     @abstractmethod
-    def _forward(self, batch: Sequence[Feed]) -> list[Logits | None]: ...
+    def _forward(self, batch: Sequence[Feed]) -> list[Logits]: ...
 
     @abstractmethod
     def _trim(self, slot: int, length: int) -> int:
@@ -171,7 +192,12 @@ class Engine(ABC):
     def _cut(self, slot: int, length: int) -> None:
         del self.held[slot][self._trim(slot, length) :]
 
-    def _check_mapped_files(self) -> None:
+    def _cannot_embed(self) -> ModelError:
+        return ModelError(
+            "This build gives no hidden states, so it cannot embed. Load an embedding model, such as minilm."
+        )
+
+    def check_files(self) -> None:
         """Reading a mapped file that has shrunk kills the process. Deleting or replacing it does no harm."""
         for file, before in self._mapped.items():
             now = stamp(file)
@@ -193,5 +219,7 @@ class Engine(ABC):
         for feed in batch:
             if not 0 < len(feed.tokens) <= limits.n_ctx - len(self.held[feed.slot]):
                 raise ValueError(f"a feed is not empty, and a slot holds at most {limits.n_ctx} tokens")
+            if not 0 <= feed.outputs <= len(feed.tokens):
+                raise ValueError("a feed has at most one output for each token")
             if min(feed.tokens) < 0 or max(feed.tokens) >= self.facts.n_vocab:
                 raise ValueError(f"token ids run from 0 to {self.facts.n_vocab - 1}")

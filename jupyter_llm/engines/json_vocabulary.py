@@ -2,6 +2,8 @@
 
 import re
 
+from tokenizers import Tokenizer
+
 from jupyter_llm.engines.vocabulary import Vocabulary
 from jupyter_llm.store.tokenizer_files import TokenizerFiles
 
@@ -22,6 +24,7 @@ class JsonVocabulary(Vocabulary):
         added = self._tokenizer.get_added_tokens_decoder()
         self._added_texts: dict[int, str] = {id_: token.content for id_, token in added.items()}
         self._byte_level = "ByteLevel" in repr(self._tokenizer.decoder)
+        self._word_pieces = type(self._tokenizer.model).__name__ == "WordPiece"
         self.size = size
         self.bos_id = files.named_id("bos_token")
         self.eos_id = files.named_id("eos_token")
@@ -34,6 +37,9 @@ class JsonVocabulary(Vocabulary):
         ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
         return ids
 
+    def frame(self) -> tuple[list[int], list[int]]:
+        return frame_of(self._tokenizer)
+
     def piece(self, token: int) -> bytes:
         if token in self._added_texts:
             text = self._added_texts[token]
@@ -42,6 +48,17 @@ class JsonVocabulary(Vocabulary):
         text = self._tokenizer.id_to_token(token) or ""
         if self._byte_level:
             return bytes(map(_BYTE_OF.__getitem__, text)) if _BYTE_OF.keys() >= set(text) else text.encode()
+        if self._word_pieces:
+            return (text[2:] if text.startswith("##") else f" {text}").encode()
         if re.fullmatch(r"<0x[0-9A-F]{2}>", text):
             return bytes.fromhex(text[3:5])
         return text.replace("▁", " ").encode()
+
+
+def frame_of(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
+    return around(tokenizer.encode("a", add_special_tokens=False).ids, tokenizer.encode("a").ids)
+
+
+def around(inner: list[int], whole: list[int]) -> tuple[list[int], list[int]]:
+    start = next((start for start in range(1, len(whole)) if whole[start : start + len(inner)] == inner), 0)
+    return whole[:start], whole[start + len(inner) :]

@@ -23,3 +23,7 @@ class Vocabulary(ABC):
     @abstractmethod
     def piece(self, token: int) -> bytes:
         """A token's bytes, which may be part of a character."""
+
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The tokens that open and close a text that is embedded."""
+        return [self.bos_id] if self.adds_bos and self.bos_id is not None else [], []

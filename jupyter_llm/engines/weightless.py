@@ -14,12 +14,17 @@ from jupyter_llm.store.tokenizer_files import TokenizerFiles
 
 class WeightlessEngine(Engine):
     def __init__(self, name: str, vocabulary: Vocabulary, n_ctx: int, free: Callable[[], object] = object) -> None:
-        facts = Facts(name, "cpu", None, vocabulary.size, n_embd=0, threads=0, memory=0, recommended={})
+        facts = Facts(
+            name, "cpu", None, vocabulary.size, n_embd=0, threads=0, memory=0, recommended={}, kind="vocabulary"
+        )
         super().__init__(facts, Limits(n_ctx, slots=1, rows=1, batch_tokens=n_ctx, can_fork=False), vocabulary)
         self._free = free
 
-    def _forward(self, batch: Sequence[Feed]) -> list[Logits | None]:
-        raise ModelError("Only this model's vocabulary is loaded. Load it without --vocab-only.")
+    def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
+        raise self._cannot_embed()
+
+    def _cannot_embed(self) -> ModelError:
+        return ModelError("Only this model's vocabulary is loaded. Load it without --vocab-only.")
 
     def _trim(self, slot: int, length: int) -> int:
         return 0

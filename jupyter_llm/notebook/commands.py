@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass
 
 from jupyter_llm.options import Option
-from jupyter_llm.settings import LOAD_OPTIONS, SETTINGS
+from jupyter_llm.settings import EMBED_OPTIONS, LOAD_OPTIONS, SETTINGS
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Command:
 
 
 def spelling(option: Option) -> str:
-    names = {"switch": "", "int": " N", "float": " X", "path": " PATH", "biases": " ID=BIAS"}
+    names = {"switch": "", "int": " N", "float": " X", "path": " PATH", "biases": " ID=BIAS", "expression": " EXPR"}
     value = " " + "|".join(option.choices) if option.choices else names.get(option.kind, " TEXT")
     return ", ".join(filter(None, [option.short, option.flag])) + value
 
@@ -46,6 +46,8 @@ ASK_FLAGS = (
     Option("chat", "text", "Continues the conversation of this name."),
     Option("format", "text", "How the answer is shown.", "markdown", choices=("markdown", "text"), short="-f"),
     Option("quiet", "switch", "Shows no answer.", False, short="-q"),
+    Option("with", "expression", "Answers from the closest passages of this Index, and lists them."),
+    Option("passages", "int", "How many passages --with takes, at most.", 4, low=1),
     _LITERAL,
 )
 _CHAT = Option("chat", "text", "The conversation's name.", "main")
@@ -53,7 +55,8 @@ _CHAT = Option("chat", "text", "The conversation's name.", "main")
 COMMANDS = {
     "llm_load": Command(
         "%llm_load SOURCE [flags]",
-        "Downloads, converts and loads a model, and makes it the current one. It replaces the last one, "
+        "Downloads, converts and loads a model, and makes it the current chat or embedding model. It replaces the last "
+        "one of its kind, "
         "unless that was named with --as. SOURCE is an alias, a Hub id or address, a path, or ollama:NAME. "
         "With no source it shows the catalogue.",
         "%llm_load smollm2-360m --n-ctx 8192",
@@ -93,6 +96,18 @@ COMMANDS = {
         "Shows a text as coloured tokens, with their count. Each token's id shows on hover.",
         "%llm_tokens Antidisestablishmentarianism",
         (_MODEL, _LITERAL, Option("special", "switch", "Reads control tokens in the text.", False)),
+    ),
+    "llm_embed": Command(
+        "%llm_embed EXPR -o NAME [flags]; or %%llm_embed -o NAME [flags], with a text on each line below",
+        "Puts the vectors of a string, a list or a Series into a variable, as an array with a row for each text.",
+        '%llm_embed df["text"] -o vectors --plot --color df["label"]',
+        (
+            _MODEL,
+            Option("output", "text", "Stores the array in this variable.", short="-o"),
+            Option("plot", "switch", "Draws a map of the texts.", False),
+            Option("color", "expression", "Colours the map by these values, one for each text."),
+            *EMBED_OPTIONS.values(),
+        ),
     ),
     "llm_save": Command(
         "%llm_save FILE [flags]",

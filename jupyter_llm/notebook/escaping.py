@@ -34,5 +34,11 @@ def escape_all(text: str) -> str:
     return re.sub(r"[!-/:-@\[-`{-~\n]", lambda found: f"&#{ord(found[0])};", text)
 
 
+def as_html(text: str) -> str:
+    """Text for the inside of an HTML element, on one line, and safe from Markdown and MathJax."""
+    spellings = {**_SPELLINGS, "\n": "<br>"}
+    return re.sub(r"[<>&\"'$\\`@\n]", lambda found: spellings.get(found[0]) or _spell(found[0]), printable(text))
+
+
 def _spell(character: str) -> str:
     return _SPELLINGS.get(character) or f"&#{ord(character)};"

@@ -19,7 +19,7 @@ def install(shell: InteractiveShell) -> None:
     remove(shell)
     state = state_of(shell)
     for action in magics.ACTIONS:
-        kind = "line_cell" if action in magics.TAKE_TEXT else "line"
+        kind = "line_cell" if action in magics.TAKE_CELLS else "line"
         shell.register_magic_function(magics.as_magic(action, state), kind, action.__name__)
     _configurables(shell).append(state.defaults)
     shell.events.register("pre_run_cell", state.begin_cell)

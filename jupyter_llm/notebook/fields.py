@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from jupyter_llm.errors import LLMError, PromptError, did_you_mean, one_line
+from jupyter_llm.errors import LLMError, PromptError, SettingError, did_you_mean, one_line
 from jupyter_llm.notebook.values import as_text
 from jupyter_llm.reporting import reporter
 
@@ -71,6 +71,24 @@ class Fields:
             raise _cannot_fill(word, error) from error
         return value
 
+    def evaluate(self, expression: str) -> Any:
+        """The value of Python that the user typed after a flag. No prompt's text ever comes here."""
+        if self.is_one_field(expression):
+            return self.value_of(expression)
+        try:
+            return eval(expression, dict(self._namespace))
+        except LLMError:
+            raise
+        except Exception as error:
+            hint = did_you_mean(error.name or "", self._public_names()) if isinstance(error, NameError) else ""
+            cause = f"{type(error).__name__}: {one_line(error, 120)}"
+            raise SettingError(
+                f"Cannot evaluate {expression}: {cause}. {hint or 'Try it in a cell of its own.'}"
+            ) from error
+
+    def _public_names(self) -> list[str]:
+        return [name for name in self._namespace if isinstance(name, str) and not name.startswith("_")]
+
     def _key(self, key: str) -> Any:
         if key[0] in "\"'":
             return key[1:-1]
@@ -95,8 +113,9 @@ class Fields:
 
     def _report_unknown(self, names: list[str]) -> None:
         if names:
-            public = (name for name in self._namespace if isinstance(name, str) and not name.startswith("_"))
-            hint = did_you_mean(names[0], public, "Double the braces, or use --literal, if that is meant.")
+            hint = did_you_mean(
+                names[0], self._public_names(), "Double the braces, or use --literal, if that is meant."
+            )
             fields = ", ".join(f"{{{name}}}" for name in names[:5]) + (", …" if len(names) > 5 else "")
             reporter().notice(f"There is no variable for {fields}, so it stays as typed. {hint}")
 

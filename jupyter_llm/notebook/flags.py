@@ -15,6 +15,7 @@ _CLOSERS = {'"': '"”“', "“": '”"“', "”": '”"', "„": '“”"', "
 # A word processor turns two hyphens into a dash.
 _FLAG = re.compile(r"((?:--?|[–—])[A-Za-z][\w-]*)(=|(?=\s|$))")
 _BARE_WORD = re.compile(rf"(?:{FIELD.pattern}|\S)*")
+_EXPRESSION_PART = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[][(){}\s]""")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class Line:
     def switched_on(self, name: str) -> bool:
         return any(option.name == name and word is True for option, word in self.flags)
 
+    @property
+    def code(self) -> str:
+        """The words that are no flags, as one Python expression."""
+        return " ".join(word.text for word in self.words)
+
     def argument(self, fields: Fields) -> str:
         """The words that are no flags, as one: a path may have spaces even without quotes."""
         if not self.words:
@@ -58,8 +64,8 @@ class Line:
         return fields.fill(text, is_path=True)
 
 
-def split_line(text: str, options: Sequence[Option], takes_rest: bool = False) -> Line:
-    """With `takes_rest`, all from the first word that is no flag is kept as typed."""
+def split_line(text: str, options: Sequence[Option], takes_rest: bool = False, takes_code: bool = False) -> Line:
+    """With `takes_rest`, all from the first word that is no flag is kept as typed. Else words may be code."""
     spellings = _spellings(options)
     line, at = Line(text, options), _skip_space(text, 0)
     while at < len(text):
@@ -75,7 +81,7 @@ def split_line(text: str, options: Sequence[Option], takes_rest: bool = False) -
         elif text[at] == "#":
             break
         else:
-            line.words.append(_read_word(text, at))
+            line.words.append((_read_expression if takes_code else _read_word)(text, at))
             at = line.words[-1].end
         at = _skip_space(text, at)
     return line
@@ -114,7 +120,7 @@ def _read_flag(line: Line, flag: re.Match[str], spellings: dict[str, tuple[Optio
     following = _FLAG.match(line.text, start)
     if not line.text[start : start + 1].strip() or (following and following[1] in spellings):
         raise SettingError(f"{flag[1]} needs a value: {option.describe()}.")
-    word = _read_word(line.text, start)
+    word = (_read_expression if option.kind == "expression" else _read_word)(line.text, start)
     line.flags.append((option, word))
     return word.end
 
@@ -130,10 +136,22 @@ def _read_word(text: str, start: int) -> Word:
     return Word(text[start + 1 : closer.start()], start, closer.end())
 
 
+def _read_expression(text: str, start: int) -> Word:
+    """Up to the first space outside brackets and quotes."""
+    depth = 0
+    for part in _EXPRESSION_PART.finditer(text, start):
+        if part[0].isspace() and depth <= 0:
+            return Word(text[start : part.start()], start, part.start())
+        depth += (part[0] in "([{") - (part[0] in ")]}")
+    return Word(text[start:], start, len(text))
+
+
 def _value(option: Option, word: Word | bool, fields: Fields | None) -> Any:
     if isinstance(word, bool):
         return word if option.kind == "switch" else option.default
     text = word.text
+    if option.kind == "expression":
+        return text
     if fields is not None and fields.is_one_field(text):
         value = fields.value_of(text)
         if option.kind == "text" and value is not None:

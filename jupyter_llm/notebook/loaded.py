@@ -1,5 +1,7 @@
 """The models that a notebook has loaded, by name."""
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +23,10 @@ class Loaded:
 
 
 class LoadedModels:
-    def __init__(self) -> None:
-        # The current model is the last.
+    def __init__(self, on_change: Callable[[], object] = object) -> None:
+        self.on_change = on_change
+        self._lock = threading.Lock()
+        # The current model of a kind is the last.
         self._by_name: dict[str, Loaded] = {}
 
     def load(self, source: str, name: str | None, options: dict[str, Any]) -> Loaded:
@@ -32,33 +36,61 @@ class LoadedModels:
         named_files = [source, options.get("lora"), options.get("chat_template")]
         request = (source, options, *(stamps(user_path(each)) for each in named_files if each))
         stays, name = name is not None, name or source
-        replaced = [old for old in self._by_name.values() if old.name == name or not old.stays]
-        same = next((old for old in replaced if old.request == request), None)
-        if same and same.name == name and same.stays == stays:
-            self._by_name[name] = self._by_name.pop(name)
-            return same
+        same = next(
+            (old for old in self._by_name.values() if old.request == request and (old.name == name or not old.stays)),
+            None,
+        )
         model = same.model if same else load(source, **options)
-        for old in replaced:
-            del self._by_name[old.name]
-            if old.model is not model:
-                old.model.close()
-        self._by_name[name] = Loaded(name, model, request, stays)
-        return self._by_name[name]
+        is_unchanged = same is not None and same.name == name and same.stays == stays
+        with self._lock:
+            for old in list(self._by_name.values()):
+                gives_way = not old.stays and _kind(old.model) == _kind(model) and not is_unchanged
+                if old.name == name or gives_way:
+                    del self._by_name[old.name]
+                    if old.model is not model:
+                        old.model.close()
+            loaded = self._by_name[name] = Loaded(name, model, request, stays)
+        return self.use(loaded.name)
 
-    def get(self, name: str | None = None) -> Loaded:
-        if not self._by_name:
-            raise ModelError("No model is loaded. Run %llm_load smollm2-360m first.")
-        if not name:
-            return next(reversed(self._by_name.values()))
-        if name not in self._by_name:
-            hint = did_you_mean(name, self._by_name, f"Loaded: {', '.join(self._by_name)}.")
+    def use(self, name: str) -> Loaded:
+        """Make a loaded model the current one of its kind."""
+        from jupyter_llm import recent
+
+        with self._lock:
+            loaded = self._by_name[name] = self._by_name.pop(self.get(name).name)
+        recent.remember(loaded.model, name)
+        self.on_change()
+        return loaded
+
+    def get(self, name: str | None = None, *kinds: str) -> Loaded:
+        """The named model, or else the current one of the first of `kinds` that is loaded; by default, a chat model."""
+        by_name = dict(self._by_name)
+        if not name or not by_name:
+            if current := next(filter(None, map(self.current, kinds or ["chat"])), None):
+                return current
+            example = "minilm" if kinds[:1] == ("embedding",) else "smollm2-360m"
+            raise ModelError(f"No {'chat ' * bool(by_name)}model is loaded. Run %llm_load {example} first.")
+        if name not in by_name:
+            hint = did_you_mean(name, by_name, f"Loaded: {', '.join(by_name)}.")
             raise ModelError(f"No loaded model is named {name}. {hint}")
-        return self._by_name[name]
+        return by_name[name]
+
+    def current(self, kind: str) -> Loaded | None:
+        return next(
+            (each for each in reversed(list(self._by_name.values())) if kind in ("any", _kind(each.model))), None
+        )
 
     def all(self) -> dict[str, "Model"]:
-        return {name: loaded.model for name, loaded in self._by_name.items()}
+        return {name: loaded.model for name, loaded in dict(self._by_name).items()}
 
     def unload(self, name: str | None = None) -> str:
-        loaded = self._by_name.pop(self.get(name).name)
+        with self._lock:
+            loaded = self._by_name.pop(self.get(name, "chat", "embedding").name)
         loaded.model.close()
+        self.on_change()
         return loaded.name
+
+
+def _kind(model: "Model") -> str:
+    """A vocabulary alone takes a chat model's place."""
+    return "embedding" if model.info.kind == "embedding" else "chat"

@@ -78,6 +78,7 @@ def llm_load(call: Call) -> None:
         info.device,
         f"{info.threads} threads",
         f"{info.n_ctx:,}-token context",
+        f"vectors of {info.n_embd}" * (info.kind == "embedding"),
     ]
     facts = ["vocabulary only"] if options.get("vocab_only") else facts
     call.out.say(f"Loaded {source}{f' as {name}' if name else ''} ({', '.join(filter(None, facts))}).")
@@ -87,6 +88,8 @@ def llm(call: Call) -> None:
     from jupyter_llm.notebook.asking import ask
 
     flags, prompt = call.flags_and_text()
+    if flags.get("with"):
+        flags["with"] = call.fields.evaluate(flags["with"])
     ask(call.state, prompt, flags)
 
 
@@ -94,9 +97,23 @@ def llm_tokens(call: Call) -> None:
     from jupyter_llm.notebook.token_view import token_bundle
 
     flags, text = call.flags_and_text()
-    model = call.state.models.get(flags.get("model")).model
+    model = call.state.models.get(flags.get("model"), "chat", "embedding").model
     ids = model.tokenize(text, special=flags.get("special", False))
     call.out.output.show(token_bundle(ids, list(map(model._tokenizer.piece, ids))))
+
+
+def llm_embed(call: Call) -> None:
+    from jupyter_llm.notebook.vectors import embed
+
+    if call.body is not None:
+        call.refuse_words("The texts go below this line. For a variable's texts, write %llm_embed with one %.")
+    flags = call.line.values(call.fields)
+    lines = [line.strip() for line in (call.body or "").split("\n") if line.strip()]
+    if not lines and not call.line.code:
+        raise PromptError("There is nothing to embed. Name a list or a column, or put texts below a %%llm_embed line.")
+    if flags.get("color"):
+        flags["color"] = call.fields.evaluate(flags["color"])
+    embed(call.state, lines or call.fields.evaluate(call.line.code), flags, call.out)
 
 
 def llm_models(call: Call) -> None:
@@ -115,7 +132,7 @@ def llm_models(call: Call) -> None:
 def llm_info(call: Call) -> None:
     from jupyter_llm.overview import model_report
 
-    call.out.say(model_report(call.state.models.get(call.line.argument(call.fields)).model))
+    call.out.say(model_report(call.state.models.get(call.line.argument(call.fields), "any").model))
 
 
 def llm_set(call: Call) -> None:
@@ -193,8 +210,9 @@ def _conversation(call: Call, name: str = "") -> tuple[str, Conversation]:
 
 
 TAKE_TEXT = (llm, llm_tokens)
+TAKE_CELLS = (*TAKE_TEXT, llm_embed)
 ACTIONS = (
-    *TAKE_TEXT,
+    *TAKE_CELLS,
     llm_load,
     llm_unload,
     llm_models,
@@ -216,7 +234,9 @@ def as_magic(action: Callable[[Call], None], state: NotebookState) -> Callable[.
         fields = Fields(ChainMap(dict(local_ns or {}), state.shell.user_ns))
         try:
             with reporting_to(out):
-                parsed = split_line(line, command.options, takes_rest=action in TAKE_TEXT and cell is None)
+                parsed = split_line(
+                    line, command.options, action in TAKE_TEXT and cell is None, takes_code=action is llm_embed
+                )
                 if parsed.wants_help:
                     out.say(command.help)
                 else:

@@ -5,7 +5,7 @@ from typing import Any
 
 from IPython.core.inputtransformer2 import HelpEnd
 
-_CELL_LINE = re.compile(r"\s*%%(llm|llm_tokens)(?:[ \t]+(.*?))?\s*", re.DOTALL)
+_CELL_LINE = re.compile(r"\s*%%(llm|llm_tokens|llm_embed)(?:[ \t]+(.*?))?\s*", re.DOTALL)
 _ASKS = re.compile(r"(?:^|=)\s*%llm(?:_tokens)?\s+[^\s?]")
 
 

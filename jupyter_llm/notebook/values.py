@@ -1,11 +1,12 @@
 """How a notebook's objects read inside a prompt. Nothing is shortened without a notice."""
 
 import inspect
+import keyword
 import sys
 from pathlib import Path
 from typing import Any
 
-from jupyter_llm.errors import PromptError
+from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.reporting import reporter
 from jupyter_llm.textfiles import read_text
 
@@ -66,3 +67,10 @@ def _source(function: Any, name: str) -> str:
         return inspect.getsource(function).rstrip("\n")
     except OSError as error:
         raise PromptError(f"The source of {name} is not available. Run the cell that defines it again.") from error
+
+
+def check_variable_name(name: str, spelt: str, otherwise: str = "answer") -> None:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        nearest = "".join(each if f"_{each}".isidentifier() else "_" for each in name).lstrip("0123456789_")
+        nearest = nearest if nearest.isidentifier() and not keyword.iskeyword(nearest) else otherwise
+        raise SettingError(f"{spelt} needs a Python variable's name, not {name!r}. Try {spelt} {nearest}.")

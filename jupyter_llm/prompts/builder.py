@@ -45,8 +45,7 @@ class PromptBuilder:
     def build(self, messages: Sequence[Message], settings: Settings) -> BuiltPrompt:
         """The prompt, less its oldest turns if they leave too little room for the answer."""
         turns = [position for position, message in enumerate(messages) if message["role"] == "user"]
-        wanted = self._n_ctx if settings.max_tokens < 0 else settings.max_tokens
-        room = self._n_ctx - max(1, min(wanted, self._n_ctx // 4))
+        room = self._room(settings)
 
         def without(dropped: int) -> BuiltPrompt | int:
             start = turns[dropped] if dropped else 0
@@ -61,6 +60,14 @@ class PromptBuilder:
             raise self._misfit(prompt)
         self._report(prompt, dropped, settings)
         return prompt
+
+    def leaves_room(self, messages: Sequence[Message], settings: Settings) -> bool:
+        return _length(self._encode(messages, settings)) <= self._room(settings)
+
+    def _room(self, settings: Settings) -> int:
+        """How long a prompt can be before it crowds its answer."""
+        wanted = self._n_ctx if settings.max_tokens < 0 else settings.max_tokens
+        return self._n_ctx - max(1, min(wanted, self._n_ctx // 4))
 
     def _template_for(self, settings: Settings) -> ChatTemplate | None:
         return None if _is_plain(settings) else self._template

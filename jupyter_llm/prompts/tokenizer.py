@@ -28,7 +28,7 @@ class Tokenizer:
         self._openings = {text[:length] for text in controls for length in range(1, len(text))}
         self._longest = max(map(len, controls), default=0)
         self._line_break = vocabulary.encode("\n")
-        self.adds_space = self._bytes(self._line_break).startswith(b" ")
+        self.adds_space = self._bytes(self._line_break or vocabulary.encode("a")).startswith(b" ")
         """Whether encoding puts a space before the text, as SentencePiece does."""
 
     def cut(self, text: str) -> list[str]:

@@ -1,7 +1,9 @@
 """The models that have a short name."""
 
+import re
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
 
@@ -16,11 +18,28 @@ class Entry:
     gigabytes: float
     context: int
     licence: str
-    cache: list[int]
     sources: list[str]
+    cache: list[int] = field(default_factory=lambda: [0, 0, 0])
+    pooling: str = ""
+    normalized: bool = False
+    prefixes: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> str:
+        return "embedding" if self.pooling else "chat"
 
 
 @cache
 def catalogue() -> dict[str, Entry]:
     text = resources.files(__package__).joinpath("catalogue.toml").read_text(encoding="utf-8")
     return {alias: Entry(**facts) for alias, facts in tomllib.loads(text).items()}
+
+
+def embedding_entry_named(names: Iterable[str]) -> Entry | None:
+    """The embedding model whose name stands in one of these, as it does in the names of its copies."""
+    spelt = [re.sub(r"[\W_]", "", name.lower()) for name in names]
+    for entry in catalogue().values():
+        own = re.sub(r"[\W_]", "", entry.repository.partition("/")[2].lower())
+        if entry.kind == "embedding" and any(own in name for name in spelt):
+            return entry
+    return None

@@ -11,6 +11,7 @@ from jupyter_llm.errors import ModelError, SettingError, did_you_mean
 from jupyter_llm.paths import user_path
 from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store.catalogue import catalogue
+from jupyter_llm.store.encoders import root_of
 from jupyter_llm.store.ollama import ollama_file
 
 _HUB_NAME = re.compile(
@@ -20,7 +21,7 @@ _HUB_NAME = re.compile(
     re.ASCII,
 )
 # Any of these stands for the folder that holds it.
-FOLDER_PARTS = (".json", ".onnx", ".data", ".safetensors")
+FOLDER_PARTS = (".onnx", ".json", ".data", ".safetensors")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ def read_source(text: str, options: LoadOptions) -> Source:
         for flag in ("revision", "dir"):
             if getattr(options, flag) is not None:
                 raise SettingError(f"{text} is already on this disk, so --{flag} means nothing. Leave it out.")
+        if path.suffix == ".onnx" and path.is_file() and not path.with_name("genai_config.json").exists():
+            return Source(_with(options, variant=path.relative_to(root_of(path)).as_posix()), root_of(path))
         return Source(options, path.parent if path.is_file() and path.suffix in FOLDER_PARTS else path)
     alias, _, quant = text.partition(":")
     if entry := catalogue().get(alias.lower()):
@@ -43,7 +46,7 @@ def read_source(text: str, options: LoadOptions) -> Source:
     name = _HUB_NAME.fullmatch(text)
     if name and (name["host"] or not text.endswith((".gguf", *FOLDER_PARTS))):
         variant = unquote(name["variant"] or "").strip("/")
-        variant = variant.rpartition("/")[0] if variant.endswith(FOLDER_PARTS) else variant
+        variant = variant.rpartition("/")[0] if variant.endswith(FOLDER_PARTS[1:]) else variant
         said = {"revision": unquote(name["revision"] or ""), "variant": variant, "quant": name["quant"] or ""}
         return Source(_with(options, **said), repository=name["repository"])
     if "://" in text:

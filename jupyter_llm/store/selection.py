@@ -8,6 +8,7 @@ from jupyter_llm.errors import ModelError, SettingError, did_you_mean
 from jupyter_llm.reporting import reporter
 from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store.precision import PRECISIONS, gguf_type_in, onnx_precision_in, satisfies
+from jupyter_llm.store.recipe import recipe_files
 from jupyter_llm.store.tokenizer_files import TOKENIZER_FILES
 
 _SPLIT = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
@@ -30,6 +31,8 @@ def within(repository: str, files: Mapping[str, int], variant: str | None) -> Ma
     """The files of one subfolder or GGUF model, named by its whole path or by the last or first parts of it."""
     if variant is None:
         return files
+    if variant.endswith(".onnx"):  # It stands for the folder that holds it.
+        return within(repository, files, variant.rpartition("/")[0] or None)
     offered, wanted = [*onnx_folders(files), *gguf_files(files)], variant.replace("\\", "/").strip("/")
     found = [wanted] if wanted in offered else [name for name in offered if f"/{wanted}/" in f"/{name}/"]
     if not found:
@@ -45,7 +48,7 @@ def checkpoint_files(files: Collection[str]) -> list[str]:
     weights = ["model.safetensors"] if "model.safetensors" in files else shards
     if not weights or "config.json" not in files:
         return []
-    return ["config.json", *(name for name in TOKENIZER_FILES if name in files), *weights]
+    return ["config.json", *(name for name in TOKENIZER_FILES if name in files), *recipe_files(files), *weights]
 
 
 def onnx_folders(files: Collection[str]) -> list[str]:

@@ -8,8 +8,9 @@ from typing import Protocol
 from jupyter_llm.errors import ModelError, SettingError
 from jupyter_llm.reporting import reporter
 from jupyter_llm.settings import LoadOptions
-from jupyter_llm.store import selection
+from jupyter_llm.store import disk, encoders, selection
 from jupyter_llm.store.adapters import adapter_of
+from jupyter_llm.store.convert.architecture import FAMILIES
 from jupyter_llm.store.convert.conversion import Conversion
 from jupyter_llm.store.filetypes import check_is_gguf
 from jupyter_llm.store.hub import HubRepository
@@ -83,7 +84,8 @@ def make_plan(text: str, options: LoadOptions, runtimes: Runtimes) -> Plan:
         )
     if options.vocab_only and (plan.engine == "onnx" or plan.is_checkpoint):
         small = (*TOKENIZER_FILES, "config.json", "genai_config.json")
-        return dataclasses.replace(plan, files=[name for name in plan.files if PurePosixPath(name).name in small])
+        files = [name for name in plan.files if PurePosixPath(name).name in small]
+        return dataclasses.replace(plan, files=files, entry="." if plan.entry.endswith(".onnx") else plan.entry)
     return plan
 
 
@@ -96,6 +98,9 @@ def _single_file(file: Path, options: LoadOptions, runtimes: Runtimes) -> Plan:
 
 
 def _choose(repository: Repository, options: LoadOptions, runtimes: Runtimes) -> Plan:
+    if graph := _encoder_graph(repository, options):
+        names = encoders.graph_files(repository.name, repository.files, graph)
+        return Plan("onnx", dataclasses.replace(options, device=runtimes.device_for("onnx")), repository, names, graph)
     files = selection.within(repository.name, repository.files, options.variant)
     onnx_folders, ggufs = selection.onnx_folders(files), selection.gguf_files(files)
     checkpoint = selection.checkpoint_files(files)
@@ -116,10 +121,29 @@ def _choose(repository: Repository, options: LoadOptions, runtimes: Runtimes) ->
         engine = "llamacpp" if wants_gguf else "onnx"
         device = runtimes.device_for(engine)
         return plan(engine, _cpu_only(options, device) if engine == "onnx" else device, checkpoint, ".")
-    if onnx_folders or ggufs:
-        kind = "an ONNX model" if onnx_folders else "a GGUF model"
+    if onnx_folders or ggufs or encoders.graphs_in(files):
+        kind = "a GGUF model" if ggufs else "an ONNX model"
         raise SettingError(f"{repository.name} is {kind}, which {options.engine} cannot run. Leave out --engine.")
     raise _no_model_in(repository)
+
+
+def _encoder_graph(repository: Repository, options: LoadOptions) -> str | None:
+    """An embedding model's own ONNX file, if it is asked for or if we cannot write a faster one."""
+    files, graphs = repository.files, encoders.graphs_in(repository.files)
+    if options.variant is not None:
+        graphs = [name for name in graphs if f"/{options.variant.strip('/')}/" in f"/{name}/"]
+    elif selection.onnx_folders(files) or selection.is_gguf_name(options.quant):
+        return None
+    elif graphs and selection.checkpoint_files(files):
+        family = disk.read_json(repository.fetch(["config.json"]) / "config.json").get("model_type")
+        if family in (*FAMILIES, "bert") or "modules.json" not in files:
+            return None
+    if not graphs or (options.engine == "llamacpp" and options.variant is None):
+        return None
+    if options.engine == "llamacpp":
+        raise SettingError(f"{graphs[0]} is an ONNX graph, which llamacpp cannot run. Leave out --engine.")
+    # Where there is one graph its name may say nothing, so its precision is checked once it is open.
+    return graphs[0] if len(graphs) == 1 else encoders.choose_graph(repository.name, graphs, options.quant)
 
 
 def _cpu_only(options: LoadOptions, device: str) -> str:
@@ -138,8 +162,6 @@ def _no_model_in(repository: Repository) -> ModelError:
         cause = "holds its weights only as PyTorch pickles, which can run code and are never opened"
     elif "adapter_config.json" in repository.files:
         return ModelError(f"{repository.name} is a LoRA adapter. Load its base model, with --lora and this folder.")
-    elif ".onnx" in suffixes:
-        cause = "holds an ONNX graph but no genai_config.json"
     else:
         cause = "holds no model"
     return ModelError(

@@ -1,5 +1,6 @@
 """What a Hugging Face folder says about its tokenizer, chat template and sampling."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -77,3 +78,10 @@ def recommended_sampling(config: dict[str, Any]) -> dict[str, Any]:
     if not config.get("do_sample"):
         return {}
     return {name: config[name] for name in ("temperature", "top_k", "top_p") if config.get(name) is not None}
+
+
+def copy_description(source: Path, target: Path) -> None:
+    """The config and the tokenizer, which an ONNX graph needs beside it."""
+    for name in ("config.json", *TOKENIZER_FILES):
+        if (source / name).is_file():
+            shutil.copyfile(source / name, target / name)

@@ -89,7 +89,7 @@ class Kernel:
         return cell
 
     def value(self, expression):
-        (result,) = self.ok(f"repr({expression})").of_kind("execute_result")
+        (result,) = self.ok(f"repr(({expression}))").of_kind("execute_result")
         return ast.literal_eval(ast.literal_eval(result["data"]["text/plain"]))
 
     def use_script(self, answer=None, **limits):

@@ -69,7 +69,11 @@ class ScriptedEngine(Engine):
         self.batches.append(batch)
         for feed in batch:
             self.cache[feed.slot] += feed.tokens
-        return [self.script(self.cache[feed.slot]) if feed.wants_logits else None for feed in batch]
+        return [self._logits(self.cache[feed.slot], feed.outputs) for feed in batch]
+
+    def _logits(self, held, count):
+        rows = [self.script(held[:end]) for end in range(len(held) + 1 - count, len(held) + 1)]
+        return np.array(rows, np.float32).reshape(count, SIZE)
 
     def _trim(self, slot, length):
         del self.cache[slot][length if self.can_trim or length == len(self.cache[slot]) else 0 :]

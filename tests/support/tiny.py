@@ -122,6 +122,58 @@ def phi3(folder, template="june", short_context=None, **config):
     return checkpoint(folder, "phi3", "phi3", PHI3_TEMPLATES[template], **config)
 
 
+def bert(folder, pooling="mean", modules=("Transformer", "Pooling"), **prompts):
+    """A sentence-transformers folder with a cased WordPiece tokenizer."""
+    import torch
+    import transformers
+
+    tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = (
+        normalizers.BertNormalizer(lowercase=False),
+        pre_tokenizers.BertPreTokenizer(),
+    )
+    letters = [chr(code) for code in range(33, 127)]
+    tokenizer.model = models.WordPiece(
+        {
+            text: id_
+            for id_, text in enumerate(
+                ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *letters, *(f"##{each}" for each in letters)]
+            )
+        },
+        unk_token="[UNK]",
+    )
+    tokenizer.add_special_tokens(["[PAD]", "[UNK]", "[CLS]", "[SEP]"])
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    torch.manual_seed(0)
+    sizes = {
+        "vocab_size": 200,
+        "hidden_size": 64,
+        "intermediate_size": 96,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+    }
+    model = transformers.BertModel(transformers.BertConfig(**sizes, max_position_embeddings=64))
+    for name, parameter in model.named_parameters():
+        parameter.data.normal_(1 if "Norm.weight" in name else 0, 0.15)
+    model.save_pretrained(folder)
+    (folder / "1_Pooling").mkdir()
+    paths = {name: f"{number}_{name}" if number else "" for number, name in enumerate(modules)}
+    files = {
+        "modules.json": [
+            {"name": path or "0", "path": path, "type": f"sentence_transformers.models.{name}"}
+            for name, path in paths.items()
+        ],
+        "1_Pooling/config.json": {"embedding_dimension": 64, "pooling_mode": pooling},
+        "sentence_bert_config.json": {"max_seq_length": 32},
+        "config_sentence_transformers.json": {"prompts": prompts},
+        "tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "[PAD]"},
+        "tokenizer.json": json.loads(tokenizer.to_str()),
+    }
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    return folder
+
+
 def true_logits(folder, ids, last=0):
     import torch
     import transformers

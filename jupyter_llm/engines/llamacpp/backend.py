@@ -6,9 +6,10 @@ from jupyter_llm import interrupts
 from jupyter_llm.engines import hardware
 from jupyter_llm.engines.base import Engine
 from jupyter_llm.engines.budget import context_size
+from jupyter_llm.engines.llamacpp.encoder import open_embedding_model
 from jupyter_llm.engines.llamacpp.engine import LlamaEngine
 from jupyter_llm.engines.llamacpp.handles import Handles
-from jupyter_llm.engines.llamacpp.preflight import check_file, trained_context
+from jupyter_llm.engines.llamacpp.preflight import check_file, is_embedding_model, trained_context
 from jupyter_llm.engines.llamacpp.runtime import BOUND_VERSION, native, system_info
 from jupyter_llm.engines.llamacpp.vocabulary import GgufVocabulary
 from jupyter_llm.engines.weightless import WeightlessEngine
@@ -41,9 +42,11 @@ def open_engine(path: Path, options: LoadOptions) -> Engine:
     # An interrupt would be lost in the log callback.
     with interrupts.deferred():
         try:
+            if is_embedding_model(header) and not options.vocab_only:
+                return open_embedding_model(path, header, options, handles)
             if not options.vocab_only:
                 return LlamaEngine(path, header, options, handles)
-            handles.load_model(path, options)
+            handles.load_model(path, header, options)
             n_ctx = context_size(options.n_ctx, trained_context(header, options))
             return WeightlessEngine("llamacpp", GgufVocabulary(handles.model, header), n_ctx, handles.free)
         except BaseException:

@@ -3,17 +3,20 @@
 import ctypes
 import hashlib
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jupyter_llm import machine
-from jupyter_llm.engines.base import CacheFull, Engine, Facts, Feed, Limits, Logits
+from jupyter_llm.engines.base import Engine, Facts, Feed, Limits, Logits, split_logits
 from jupyter_llm.engines.budget import check_memory, context_size
+from jupyter_llm.engines.encoder import Encoder, chat_recipe
 from jupyter_llm.engines.llamacpp import runtime
-from jupyter_llm.engines.llamacpp.handles import Handles, on_gpu
+from jupyter_llm.engines.llamacpp.encoder import LlamaEncoder
+from jupyter_llm.engines.llamacpp.handles import Handles, kv_type_for, on_gpu
 from jupyter_llm.engines.llamacpp.preflight import trained_context
 from jupyter_llm.engines.llamacpp.runtime import native
 from jupyter_llm.engines.llamacpp.vocabulary import GgufVocabulary
@@ -22,103 +25,72 @@ from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store.adapters import adapter_of
 from jupyter_llm.store.disk import fingerprint
 from jupyter_llm.store.gguf_header import GgufHeader
-from jupyter_llm.store.precision import gguf_type_in
 from jupyter_llm.store.selection import gguf_parts
 
 _CPU_BATCH, _GPU_BATCH = 128, 512
 _SLOTS = 32
 # A recurrent model allocates a whole state for each slot.
 _RECURRENT_SLOTS = 4
-_NO_ROOM, _ABORTED = 1, 2
-_FILE_TYPES = {value: name for name, value in vars(native).items() if name.startswith("LLAMA_FTYPE_")}
 _KV_BYTES = {"f32": 4, "f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
 
 
 class LlamaEngine(Engine):
     def __init__(self, path: Path, header: GgufHeader, options: LoadOptions, handles: Handles) -> None:
-        self._handles = handles
-        self._log_level = options.log_level
+        self._handles, self._header, self._options = handles, header, options
         n_ctx = context_size(options.n_ctx, trained_context(header, options))
-        threads = options.threads or machine.usable_cores()
         device = options.device if on_gpu(options) else "cpu"
-        # Whoever chose float32 weights wants exact answers.
-        kv_type = options.kv_type or ("f32" if header.metadata.get("general.file_type") == 0 else "f16")
-        kv_per_token = _kv_width(header) * _KV_BYTES[kv_type]
+        kv_per_token = _kv_width(header) * _KV_BYTES[kv_type_for(header, options)]
         parts = [path.with_name(name) for name in gguf_parts(path.name)]
         if device != "cuda":  # Metal shares the machine's memory.
             check_memory(sum(part.stat().st_size for part in parts), kv_per_token, n_ctx)
-        handles.load_model(path, options)
+        handles.load_model(path, header, options)
         limits = _limits(handles.model, n_ctx, options.batch_size or (_CPU_BATCH if device == "cpu" else _GPU_BATCH))
-        handles.make_context(limits, threads, kv_type, options)
-        self._memory = native.llama_get_memory(handles.context)
+        self._context = handles.make_context(limits, options)
+        self._memory = native.llama_get_memory(self._context.pointer)
         if not self._memory:
-            raise ModelError(f"{path} is an encoder, which cannot generate text. Load a chat model.")
+            raise ModelError(f"{path} keeps no state between tokens, so it cannot write. Load a chat model.")
         # LongRoPE's factors follow the size of the context.
         is_long = n_ctx > header.get("rope.scaling.original_context_length", n_ctx)
-        state_facts = [runtime.BOUND_VERSION, kv_type, device, is_long, *map(fingerprint, parts)]
+        content: list[object] = [handles.kv_type, device, is_long, *map(fingerprint, parts)]
         if (adapter := adapter_of(options)) and adapter.kind == "gguf":
-            handles.apply(adapter)
-            state_facts += [fingerprint(adapter.path), adapter.scale]
-        self._state_key = hashlib.sha256(repr(state_facts).encode()).hexdigest()
+            content += [fingerprint(adapter.path), adapter.scale]
+        self._state_key = hashlib.sha256(repr([runtime.BOUND_VERSION, *content]).encode()).hexdigest()
         vocabulary = GgufVocabulary(handles.model, header)
         facts = Facts(
             engine="llamacpp",
             device=device,
-            quant=gguf_type_in(_FILE_TYPES.get(native.llama_model_ftype(handles.model) & 1023, "")),
+            quant=handles.quant,
             n_vocab=vocabulary.size,
             n_embd=native.llama_model_n_embd(handles.model),
-            threads=threads,
+            threads=options.threads or machine.usable_cores(),
             memory=native.llama_model_size(handles.model) + int(kv_per_token * n_ctx),
             recommended=_recommended(header),
-            runtime=f"llama-cpp-python {runtime.BOUND_VERSION}; {runtime.system_info()}",
+            runtime=runtime.description(),
+            identity=repr(content),
         )
         super().__init__(facts, limits, vocabulary, mapped=parts if options.mmap else ())
         self._free = weakref.finalize(self, handles.free)
         # At exit another thread may still be decoding, and the system takes the memory back anyway.
         self._free.atexit = False
 
+    @contextmanager
+    def encoder(self) -> Iterator[Encoder]:
+        self.check_files()
+        with closing(
+            LlamaEncoder(self._handles, self._header, chat_recipe(self.limits.n_ctx), self._options)
+        ) as encoder:
+            yield encoder
+
     def state_key(self) -> str:
         return self._state_key
 
-    def _forward(self, batch: Sequence[Feed]) -> list[Logits | None]:
-        context, rows, last_rows = self._handles.context, self._handles.batch, []
-        token_ids, positions, counts, sequences, wanted = (
-            rows.token,
-            rows.pos,
-            rows.n_seq_id,
-            rows.seq_id,
-            rows.logits,
-        )
-        row = 0
-        for feed in batch:
-            for position, token in enumerate(feed.tokens, len(self.held[feed.slot])):
-                token_ids[row], positions[row], counts[row], wanted[row] = token, position, 1, feed.for_each_token
-                sequences[row][0] = feed.slot
-                row += 1
-            wanted[row - 1] = feed.wants_logits
-            last_rows.append(row - 1)
-        rows.n_tokens = row
-        # The callback runs after every operation, which would show in the time of a single token.
-        native.llama_set_abort_callback(context, runtime.STOP_ON_INTERRUPT if row > 1 else runtime.NEVER_STOP, None)
-        runtime.begin_call(self._log_level)
-        status = native.llama_decode(context, rows)
-        if status == _NO_ROOM:
-            raise CacheFull
-        if status == _ABORTED:
-            raise KeyboardInterrupt
-        if status != 0:
-            raise ModelError(f"llama.cpp failed: {runtime.logged_error()}. Try a smaller --n-ctx.")
-        return [self._logits(feed, row) for feed, row in zip(batch, last_rows, strict=True)]
-
-    def _logits(self, feed: Feed, last: int) -> Logits | None:
-        def row(index: int) -> Logits:
-            pointer = native.llama_get_logits_ith(self._handles.context, index)
-            return np.ctypeslib.as_array(pointer, (self.facts.n_vocab,))
-
-        # Both copy, as the next call writes over these buffers.
-        if feed.for_each_token:
-            return np.stack([row(index) for index in range(last + 1 - len(feed.tokens), last + 1)])
-        return row(last).copy() if feed.wants_logits else None
+    def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
+        self._context.decode((feed.slot, len(self.held[feed.slot]), feed.tokens, feed.outputs) for feed in batch)
+        # A copy, as the next call writes over llama.cpp's own.
+        rows = np.empty((sum(feed.outputs for feed in batch), self.facts.n_vocab), np.float32)
+        if len(rows):
+            ctypes.memmove(rows.ctypes.data, native.llama_get_logits(self._context.pointer), rows.nbytes)
+        return split_logits(rows, batch)
 
     def _trim(self, slot: int, length: int) -> int:
         trimmed = length > 0 and native.llama_memory_seq_rm(self._memory, slot, length, -1)
@@ -131,14 +103,14 @@ class LlamaEngine(Engine):
         native.llama_memory_seq_cp(self._memory, source, target, 0, length)
 
     def _save(self, slot: int) -> bytes:
-        size = native.llama_state_seq_get_size(self._handles.context, slot)
+        size = native.llama_state_seq_get_size(self._context.pointer, slot)
         buffer = (ctypes.c_uint8 * size)()
-        native.llama_state_seq_get_data(self._handles.context, buffer, size, slot)
+        native.llama_state_seq_get_data(self._context.pointer, buffer, size, slot)
         return bytes(buffer)
 
     def _restore(self, slot: int, length: int, state: bytes) -> bool:
         buffer = ctypes.cast(ctypes.c_char_p(state), ctypes.POINTER(ctypes.c_uint8))
-        read = native.llama_state_seq_set_data(self._handles.context, buffer, len(state), slot)
+        read = native.llama_state_seq_set_data(self._context.pointer, buffer, len(state), slot)
         return bool(read and native.llama_memory_seq_pos_max(self._memory, slot) == length - 1)
 
     def _close(self) -> None:
@@ -150,7 +122,7 @@ def _limits(model: Any, n_ctx: int, batch_size: int) -> Limits:
     batch_tokens = min(batch_size, n_ctx)
     # More sequences than a batch has tokens would abort.
     slots = min(_RECURRENT_SLOTS if recurrent else _SLOTS, batch_tokens)
-    return Limits(n_ctx, slots, rows=slots, batch_tokens=batch_tokens, can_fork=not recurrent)
+    return Limits(n_ctx, slots, rows=slots, batch_tokens=batch_tokens, can_fork=not recurrent, can_draft=not recurrent)
 
 
 def _kv_width(header: GgufHeader) -> int:

@@ -2,17 +2,20 @@
 
 import ctypes
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jupyter_llm.engines.base import Limits
+from jupyter_llm import interrupts, machine
+from jupyter_llm.engines.base import CacheFull, Limits
 from jupyter_llm.engines.llamacpp import runtime
 from jupyter_llm.engines.llamacpp.runtime import native, with_fields
 from jupyter_llm.errors import ModelError
 from jupyter_llm.reporting import reporter
 from jupyter_llm.settings import LoadOptions
-from jupyter_llm.store.adapters import Adapter
-from jupyter_llm.store.gguf_header import read_header
+from jupyter_llm.store.adapters import Adapter, adapter_of
+from jupyter_llm.store.gguf_header import GgufHeader, read_header
+from jupyter_llm.store.precision import gguf_type_in
 
 _LOAD_MODES = {
     (True, False): native.LLAMA_LOAD_MODE_AUTO,
@@ -21,16 +24,65 @@ _LOAD_MODES = {
     (False, True): native.LLAMA_LOAD_MODE_MLOCK,
 }
 _ALL_LAYERS = -1
+_NO_ROOM, _ABORTED = 1, 2
+_FILE_TYPES = {value: name for name, value in vars(native).items() if name.startswith("LLAMA_FTYPE_")}
+
+
+class Context:
+    def __init__(self, pointer: Any, limits: Limits, log_level: str | None) -> None:
+        self.pointer = pointer
+        self.n_ctx, self.batch_tokens = limits.n_ctx, limits.batch_tokens
+        self._log_level = log_level
+        self._batch = batch = native.llama_batch_init(limits.batch_tokens, 0, 1)
+        self._columns = batch.token, batch.pos, batch.seq_id, batch.logits
+        for row in range(limits.batch_tokens):
+            batch.n_seq_id[row] = 1
+        self._can_stop = False
+
+    def decode(self, parts: Iterable[tuple[int, int, Sequence[int], int]]) -> None:
+        """Each part is a sequence's id, its next position, its tokens, and how many of the last give outputs."""
+        token_ids, positions, sequences, wanted = self._columns
+        row = 0
+        for sequence, start, tokens, outputs in parts:
+            first_wanted = start + len(tokens) - outputs
+            for position, token in enumerate(tokens, start):
+                token_ids[row], positions[row], wanted[row] = token, position, position >= first_wanted
+                sequences[row][0] = sequence
+                row += 1
+        self._batch.n_tokens = row
+        # The callback runs after every operation, which would show in the time of a few tokens.
+        if self._can_stop != (row > 8):
+            self._can_stop = row > 8
+            callback = runtime.STOP_ON_INTERRUPT if self._can_stop else runtime.NEVER_STOP
+            native.llama_set_abort_callback(self.pointer, callback, None)
+        runtime.begin_call(self._log_level)
+        status = native.llama_decode(self.pointer, self._batch)
+        if status == _NO_ROOM:
+            raise CacheFull
+        if status == _ABORTED:
+            raise KeyboardInterrupt
+        if status != 0:
+            raise ModelError(f"llama.cpp failed: {runtime.logged_error()}. Try a smaller --n-ctx.")
+
+    def free(self) -> None:
+        native.llama_batch_free(self._batch)
+        native.llama_free(self.pointer)
 
 
 class Handles:
     """They stand apart from the engine so that its finalizer can free them."""
 
-    model: Any = None
-    context: Any = None
-    batch: Any = None
+    def __init__(self) -> None:
+        self.model: Any = None
+        self.kv_type = "f16"
+        self._contexts: list[Context] = []
+        self._adapter: tuple[Any, float] | None = None
 
-    def load_model(self, path: Path, options: LoadOptions) -> None:
+    @property
+    def quant(self) -> str | None:
+        return gguf_type_in(_FILE_TYPES.get(native.llama_model_ftype(self.model) & 1023, ""))
+
+    def load_model(self, path: Path, header: GgufHeader, options: LoadOptions) -> None:
         layers = _ALL_LAYERS if options.gpu_layers is None else options.gpu_layers
         parameters = with_fields(
             native.llama_model_default_params(),
@@ -42,6 +94,7 @@ class Handles:
         runtime.begin_call(options.log_level)
         self.model = native.llama_model_load_from_file(os.fsencode(path), parameters)
         if not self.model:
+            interrupts.check()
             reason = runtime.logged_error()
             if "not within the file bounds" in reason:
                 raise ModelError(f"{path} is cut short or damaged. Copy or fetch it again.")
@@ -50,9 +103,13 @@ class Handles:
             raise ModelError(f"{path} is not a model that writes one token after another. Load a chat model.")
         if options.mlock and runtime.warned_of("failed to mlock"):
             reporter().notice("The system refused to lock all of the weights in memory. Raise `ulimit -l`.")
+        self.kv_type = kv_type_for(header, options)
+        if not options.vocab_only and (adapter := adapter_of(options)) and adapter.kind == "gguf":
+            self._load_adapter(adapter)
 
-    def make_context(self, limits: Limits, threads: int, kv_type: str, options: LoadOptions) -> None:
-        cache_type = getattr(native, f"GGML_TYPE_{kv_type.upper()}")
+    def make_context(self, limits: Limits, options: LoadOptions, **more: object) -> Context:
+        cache_type = getattr(native, f"GGML_TYPE_{self.kv_type.upper()}")
+        threads = options.threads or machine.usable_cores()
         parameters = with_fields(
             native.llama_context_default_params(),
             n_ctx=limits.n_ctx,
@@ -69,16 +126,37 @@ class Handles:
             kv_unified=True,
             # A sliding window must keep its old tokens, or a trim would leave a gap.
             swa_full=True,
+            **more,
         )
-        if kv_type == "f32":  # Flash attention would round it to 16 bits.
+        if self.kv_type == "f32":  # Flash attention would round it to 16 bits.
             with_fields(parameters, flash_attn_type=native.LLAMA_FLASH_ATTN_TYPE_DISABLED)
-        self.context = native.llama_init_from_model(self.model, parameters)
-        if not self.context:
+        runtime.begin_call(options.log_level)
+        pointer = native.llama_init_from_model(self.model, parameters)
+        if not pointer:
             reason = runtime.logged_error()
             raise ModelError(f"llama.cpp cannot make a context: {reason}. Try a smaller --n-ctx, or another --kv-type.")
-        self.batch = native.llama_batch_init(limits.batch_tokens, 0, 1)
+        self._contexts.append(Context(pointer, limits, options.log_level))
+        if self._adapter is not None:
+            adapters, scales = (
+                (native.llama_adapter_lora_p_ctypes * 1)(self._adapter[0]),
+                (ctypes.c_float * 1)(self._adapter[1]),
+            )
+            native.llama_set_adapters_lora(pointer, adapters, 1, scales)
+        return self._contexts[-1]
 
-    def apply(self, adapter: Adapter) -> None:
+    def free_context(self, context: Context) -> None:
+        if context in self._contexts:
+            self._contexts.remove(context)
+            context.free()
+
+    def free(self) -> None:
+        while self._contexts:
+            self._contexts.pop().free()
+        if self.model:
+            native.llama_model_free(self.model)
+        self.model = None
+
+    def _load_adapter(self, adapter: Adapter) -> None:
         """The model owns its adapters, and frees them with itself."""
         read_header(adapter.path)
         loaded = native.llama_adapter_lora_init(self.model, os.fsencode(adapter.path))
@@ -86,18 +164,12 @@ class Handles:
             raise ModelError(
                 f"llama.cpp cannot use {adapter.path}: {runtime.logged_error()}. Use this model's adapter."
             )
-        native.llama_set_adapters_lora(
-            self.context, (native.llama_adapter_lora_p_ctypes * 1)(loaded), 1, (ctypes.c_float * 1)(adapter.scale)
-        )
+        self._adapter = loaded, adapter.scale
 
-    def free(self) -> None:
-        if self.batch is not None:
-            native.llama_batch_free(self.batch)
-        if self.context:
-            native.llama_free(self.context)
-        if self.model:
-            native.llama_model_free(self.model)
-        self.model = self.context = self.batch = None
+
+def kv_type_for(header: GgufHeader, options: LoadOptions) -> str:
+    # Whoever chose float32 weights wants exact answers.
+    return options.kv_type or ("f32" if header.metadata.get("general.file_type") == 0 else "f16")
 
 
 def on_gpu(options: LoadOptions) -> bool:

@@ -1,4 +1,4 @@
-"""Refusing the GGUF files that would abort llama.cpp, or that do not generate text."""
+"""Refusing the GGUF files that would abort llama.cpp, and telling an embedding model from a chat model."""
 
 import collections
 from pathlib import Path
@@ -9,6 +9,7 @@ from jupyter_llm.store.gguf_header import GgufHeader, read_header
 from jupyter_llm.store.selection import gguf_parts
 
 _MOST_LAYERS = 512
+_RANKING = 4
 
 
 def check_file(file: Path) -> GgufHeader:
@@ -19,11 +20,19 @@ def check_file(file: Path) -> GgufHeader:
         read_header(file.with_name(part))
     if header.metadata.get("general.type", "model") != "model":
         raise ModelError(f"{file} holds a model's {header.metadata['general.type']}. Load the model itself.")
-    if header.get("attention.causal") is False:
-        raise ModelError(f"{file} is an encoder, which cannot generate text. Load a chat model.")
+    if header.get("pooling_type") == _RANKING:
+        raise ModelError(f"{file} is a reranker, which gives neither text nor vectors. Try minilm.")
     if fault := _fault(header):
         raise ModelError(f"{file} {fault}, which llama.cpp cannot survive. Get another conversion of the model.")
     return header
+
+
+def looks_both_ways(header: GgufHeader) -> bool:
+    return header.get("attention.causal") is False or "bert" in header.architecture or "embed" in header.architecture
+
+
+def is_embedding_model(header: GgufHeader) -> bool:
+    return looks_both_ways(header) or bool(header.get("pooling_type"))
 
 
 def trained_context(header: GgufHeader, options: LoadOptions) -> int:

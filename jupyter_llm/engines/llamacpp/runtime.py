@@ -55,6 +55,10 @@ def system_info() -> str:
     return " ".join(text.replace(" = 1", "").replace(" |", "").replace(" :", ":").split())
 
 
+def description() -> str:
+    return f"llama-cpp-python {BOUND_VERSION}; {system_info()}"
+
+
 def with_fields(struct: ctypes.Structure, **values: object) -> Any:
     """Set a struct's fields, refusing the misspelt ones that ctypes would accept."""
     for name, value in values.items():

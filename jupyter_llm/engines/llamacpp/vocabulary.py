@@ -6,6 +6,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from jupyter_llm.engines.json_vocabulary import around, frame_of
 from jupyter_llm.engines.llamacpp.runtime import native
 from jupyter_llm.engines.vocabulary import Vocabulary
 from jupyter_llm.errors import PromptError
@@ -55,6 +56,11 @@ class GgufVocabulary(Vocabulary):
             start = cut
         return ids
 
+    def frame(self) -> tuple[list[int], list[int]]:
+        if self._original is not None:
+            return frame_of(self._original)
+        return around(self._encode(b"a"), self._encode(b"a", framed=True))
+
     def piece(self, token: int) -> bytes:
         if not 0 <= token < self.size:
             raise ValueError(f"token ids run from 0 to {self.size - 1}")
@@ -63,11 +69,11 @@ class GgufVocabulary(Vocabulary):
         native.llama_token_to_piece(self._vocab, token, buffer, length, 0, True)
         return buffer.raw
 
-    def _encode(self, data: bytes) -> list[int]:
+    def _encode(self, data: bytes, framed: bool = False) -> list[int]:
         room = len(data) + 8
         while True:
             ids = (native.llama_token * room)()
-            count = native.llama_tokenize(self._vocab, data, len(data), ids, room, False, True)
+            count = native.llama_tokenize(self._vocab, data, len(data), ids, room, framed, True)
             if count >= 0:
                 return list(ids[:count])
             room = -count

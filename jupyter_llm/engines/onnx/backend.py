@@ -5,11 +5,16 @@ from pathlib import Path
 from jupyter_llm.engines import hardware
 from jupyter_llm.engines.base import Engine
 from jupyter_llm.engines.onnx import packages
-from jupyter_llm.engines.onnx.engine import ForcingOnnxEngine, OnnxEngine
+from jupyter_llm.engines.onnx.encoder import open_embedding_model
 from jupyter_llm.engines.onnx.folder import read_folder
+from jupyter_llm.engines.onnx.generators import ForcingEngine, GeneratorEngine
+from jupyter_llm.engines.onnx.opening import Opening
+from jupyter_llm.engines.onnx.packed import PackedEngine
+from jupyter_llm.engines.onnx.packing import packed_graph
 from jupyter_llm.engines.onnx.runtime import genai
 from jupyter_llm.errors import SettingError
 from jupyter_llm.settings import LOAD_OPTIONS, LoadOptions
+from jupyter_llm.store.adapters import adapter_of
 
 _LLAMACPP_ONLY = ("gpu_layers", "kv_type", "mlock", "mmap")
 
@@ -31,4 +36,12 @@ def how_to_get(device: str) -> str | None:
 
 
 def open_engine(path: Path, options: LoadOptions) -> Engine:
-    return (ForcingOnnxEngine if options.device == "directml" else OnnxEngine)(read_folder(path), options)
+    graph = path / "model.onnx" if path.is_dir() else path
+    if not graph.with_name("genai_config.json").exists():
+        return open_embedding_model(graph, options)
+    opening, adapter = Opening(read_folder(path), options), adapter_of(options)
+    folder = opening.folder
+    needs_genai = opening.on_gpu or (adapter and adapter.kind == "onnx") or opening.n_ctx > folder.rope_switch
+    if not needs_genai and folder.is_small_graph and (packed := packed_graph(folder.graph)):
+        return PackedEngine(opening, packed)
+    return (ForcingEngine if options.device == "directml" else GeneratorEngine)(opening)

@@ -26,7 +26,8 @@ class GenaiFolder:
     context: int
     width: int
     layers: int
-    kv_width: int
+    kv_heads: int
+    head_size: int
     eos_ids: object
     search: dict[str, Any]
 
@@ -40,7 +41,16 @@ class GenaiFolder:
 
     @property
     def kv_per_token(self) -> int:
-        return self.layers * 2 * self.kv_width * 4
+        return self.layers * 2 * self.kv_heads * self.head_size * 4
+
+    @property
+    def is_small_graph(self) -> bool:
+        return self.graph.stat().st_size < _SMALL_GRAPH
+
+    @property
+    def has_hidden_states(self) -> bool:
+        # A serialized value's name, followed by its type.
+        return self.is_small_graph and b"\n\rhidden_states\x12" in self.graph.read_bytes()
 
     @property
     def rope_switch(self) -> int:
@@ -71,7 +81,7 @@ class GenaiFolder:
 
     def precision(self) -> str | None:
         """From the graph's quantized operators, or else from the file's and folder's names."""
-        if self.graph.stat().st_size < _SMALL_GRAPH:
+        if self.is_small_graph:
             # A serialized `bits` attribute, followed by its value.
             bits = re.findall(rb"\n\x04bits\x18([\x04\x08])", self.graph.read_bytes())
             if bits:
@@ -94,7 +104,8 @@ def read_folder(path: Path) -> GenaiFolder:
             context=int(model["context_length"]),
             width=int(decoder["hidden_size"]),
             layers=int(decoder["num_hidden_layers"]),
-            kv_width=int(decoder["num_key_value_heads"]) * int(decoder["head_size"]),
+            kv_heads=int(decoder["num_key_value_heads"]),
+            head_size=int(decoder["head_size"]),
             eos_ids=model.get("eos_token_id"),
             search=dict(config.get("search", {})),
         )

@@ -1,10 +1,13 @@
 """A checkpoint's `config.json`, reduced to what both writers need."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from jupyter_llm.errors import ModelError, one_line
+from jupyter_llm.store.convert.bert import Bert, read_bert
 from jupyter_llm.store.convert.rope import Rope, read_rope
+from jupyter_llm.store.convert.sizes import size_in
 
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "phi3")
 
@@ -44,10 +47,10 @@ class Architecture:
         return self.layers * layer + (self.vocabulary * (1 if self.tied else 2) + 1) * self.width
 
 
-def read_architecture(config: dict[str, Any], name: str) -> Architecture:
+def read_architecture(config: dict[str, Any], name: str) -> Architecture | Bert:
     """Refuses whatever a writer would get wrong, before any weights are fetched."""
     try:
-        return _architecture(config)
+        return read_bert(config) if config.get("model_type") == "bert" else _architecture(config)
     except NotImplementedError as error:
         raise ModelError(
             f"{name} has {error}, which cannot be converted. Load a GGUF copy of the model instead."
@@ -59,15 +62,10 @@ def read_architecture(config: dict[str, Any], name: str) -> Architecture:
 
 
 def _architecture(config: dict[str, Any]) -> Architecture:
-    def size(key: str, default: int | None = None) -> int:
-        value = default if config.get(key) is None else config[key]
-        if type(value) is not int or not 0 < value < 2**24:
-            raise ValueError(key)
-        return value
-
+    size = partial(size_in, config)
     family = config.get("model_type")
     if family not in FAMILIES:
-        raise NotImplementedError(f"the {family} architecture (not {', '.join(FAMILIES)})")
+        raise NotImplementedError(f"the {family} architecture (not {', '.join(FAMILIES)}, bert)")
     for key in ("attention_bias", "mlp_bias", "quantization_config", "use_sliding_window"):
         if config.get(key):
             raise NotImplementedError(key)

@@ -8,10 +8,12 @@ from jupyter_llm.reporting import reporter
 from jupyter_llm.store import disk
 from jupyter_llm.store.adapters import Adapter
 from jupyter_llm.store.convert.architecture import read_architecture
+from jupyter_llm.store.convert.bert import Bert
 from jupyter_llm.store.convert.checkpoint import Checkpoint
 from jupyter_llm.store.convert.peft import PeftAdapter
 from jupyter_llm.store.convert.weights import Weights
 from jupyter_llm.store.precision import GGUF_TYPES, PRECISIONS, default_precision, quantizable_type
+from jupyter_llm.store.recipe import read_recipe
 from jupyter_llm.store.repository import Repository
 from jupyter_llm.store.selection import checkpoint_files
 
@@ -36,7 +38,8 @@ class Conversion:
         self._architecture = read_architecture(disk.read_json(config), repository.name)
         if "tokenizer.json" not in repository.files:
             raise ModelError(f"{repository.name} has no tokenizer.json. Use a GGUF copy of the model.")
-        self.precision = named or default_precision(self._architecture.parameters)
+        is_encoder = isinstance(self._architecture, Bert)
+        self.precision = named or ("f32" if is_encoder else default_precision(self._architecture.parameters))
         self._repository, self._engine, self._quantize = repository, engine, quantize
         self._inputs = checkpoint_files(repository.files)
         self._peft = PeftAdapter(adapter.path, adapter.scale) if adapter and adapter.kind == "peft" else None
@@ -72,14 +75,17 @@ class Conversion:
         with reporter().progress(label, self._architecture.parameters, "weights") as advance:
             weights = Weights(checkpoint, self._architecture, advance, self._peft)
             # Imported here, since `onnx` and `gguf` are slow to import and most loads convert nothing.
-            if self._engine == "onnx":
-                from jupyter_llm.store.convert.onnx_writer import write_onnx
+            from jupyter_llm.store.convert import bert_gguf, bert_onnx, gguf_writer, onnx_writer
 
-                write_onnx(weights, precision, folder)
+            model, is_onnx = self._architecture, self._engine == "onnx"
+            out = folder if is_onnx else folder / gguf_name
+            if isinstance(model, Bert):
+                recipe = read_recipe(checkpoint.folder, self._repository.name)
+                (bert_onnx.write_bert_onnx if is_onnx else bert_gguf.write_bert_gguf)(
+                    weights, model, recipe, precision, out
+                )
             else:
-                from jupyter_llm.store.convert.gguf_writer import write_gguf
-
-                write_gguf(weights, precision, folder / gguf_name)
+                (onnx_writer.write_onnx if is_onnx else gguf_writer.write_gguf)(weights, model, precision, out)
 
 
 def _precision_named(quant: str, engine: str) -> str:

@@ -30,7 +30,7 @@ def add_vocabulary(writer: GGUFWriter, files: TokenizerFiles, model: Architectur
     spec = json.loads(files.tokenizer.to_str())
     if spec["model"]["type"] != "BPE":
         raise _unsupported(f"a {spec['model']['type']} tokenizer")
-    tokens, types = _tokens(spec, model.vocabulary)
+    tokens, types = padded_tokens(spec, spec["model"]["vocab"], model.vocabulary)
     writer.add_token_list(tokens)
     writer.add_token_types(types)
     if spec["model"].get("byte_fallback"):
@@ -57,11 +57,11 @@ def _llamacpp_would_differ(spec: dict[str, Any]) -> bool:
     return strips or bool(spec["normalizer"]) or bool(spec["model"].get("byte_fallback"))
 
 
-def _tokens(spec: dict[str, Any], rows: int) -> tuple[list[str], list[int]]:
+def padded_tokens(spec: dict[str, Any], ids: dict[str, int], rows: int) -> tuple[list[str], list[int]]:
     """One token for each row of the embedding matrix."""
     known = {
         id_: (text, TokenType.BYTE if re.fullmatch(r"<0x[0-9A-F]{2}>", text) else TokenType.NORMAL)
-        for text, id_ in spec["model"]["vocab"].items()
+        for text, id_ in ids.items()
     }
     for token in spec["added_tokens"]:
         known[token["id"]] = (

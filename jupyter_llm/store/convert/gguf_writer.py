@@ -1,7 +1,7 @@
 """Writing a model as GGUF."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import gguf
@@ -22,33 +22,50 @@ _FILE_TYPES = {
 }
 
 
-def write_gguf(weights: Weights, precision: str, file: Path) -> None:
-    model = weights.architecture
-    kinds = {
-        name: gguf.GGMLQuantizationType[GGUF_TYPES[precision_of(name, shape, precision)]]
-        for name, shape in weights.shapes.items()
-    }
-    constants = _rope_tensors(model)
-    family = "llama" if model.family == "mistral" else model.family
+def write_gguf(weights: Weights, model: Architecture, precision: str, file: Path) -> None:
+    family, constants = "llama" if model.family == "mistral" else model.family, _rope_tensors(model)
+
+    def describe(writer: gguf.GGUFWriter) -> None:
+        _add_architecture(writer, model)
+        add_vocabulary(writer, TokenizerFiles(weights.folder), model)
+
+    def slabs_of(name: str) -> Iterable[NDArray[np.float32]]:
+        if name in constants:
+            return [constants[name]]
+        slabs = weights.slabs(name, multiple=model.head_size)
+        if family == "llama" and name.endswith(("attn_q.weight", "attn_k.weight")):
+            return (_interleave_halves(slab, model.head_size) for slab in slabs)
+        return slabs
+
+    shapes = {name: values.shape for name, values in constants.items()} | weights.shapes
+    precisions = {name: precision_of(name, shape, precision) for name, shape in shapes.items()}
+    write_file(file, family, precision, describe, shapes, precisions, slabs_of)
+
+
+def write_file(
+    file: Path,
+    family: str,
+    precision: str,
+    describe: Callable[[gguf.GGUFWriter], None],
+    shapes: Mapping[str, tuple[int, ...]],
+    precisions: Mapping[str, str],
+    slabs_of: Callable[[str], Iterable[NDArray[np.float32]]],
+) -> None:
+    """The metadata that `describe` adds, then one tensor at a time."""
+    kinds = {name: gguf.GGMLQuantizationType[GGUF_TYPES[each]] for name, each in precisions.items()}
     writer = gguf.GGUFWriter(file, family)
     try:
-        _add_architecture(writer, model, precision)
-        add_vocabulary(writer, TokenizerFiles(weights.folder), model)
-        for name, values in constants.items():
-            writer.add_tensor_info(name, values.shape, values.dtype, values.nbytes)
-        for name, shape in weights.shapes.items():
+        writer.add_file_type(_FILE_TYPES[precision])
+        writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+        describe(writer)
+        for name, shape in shapes.items():
             size = math.prod(gguf.quant_shape_to_byte_shape(shape, kinds[name]))
             writer.add_tensor_info(name, shape, np.dtype(np.float32), size, raw_dtype=kinds[name])
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for values in constants.values():
-            writer.write_tensor_data(values)
-        for name, kind in kinds.items():
-            slabs = weights.slabs(name, multiple=model.head_size)
-            if family == "llama" and name.endswith(("attn_q.weight", "attn_k.weight")):
-                slabs = (_interleave_halves(slab, model.head_size) for slab in slabs)
-            writer.write_tensor_data(_quantized(slabs, weights.shapes[name], kind))
+        for name, shape in shapes.items():
+            writer.write_tensor_data(_quantized(slabs_of(name), shape, kinds[name]))
     finally:
         writer.close()
 
@@ -64,9 +81,7 @@ def _quantized(
     return tensor
 
 
-def _add_architecture(writer: gguf.GGUFWriter, model: Architecture, precision: str) -> None:
-    writer.add_file_type(_FILE_TYPES[precision])
-    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+def _add_architecture(writer: gguf.GGUFWriter, model: Architecture) -> None:
     writer.add_block_count(model.layers)
     # llama.cpp has no sliding window for these families, so the context ends where the window would begin.
     writer.add_context_length(model.window or model.context)

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from jupyter_llm.store.convert.weights import BLOCK
 
@@ -107,6 +107,11 @@ class Graph:
         scales = self.add("Unsqueeze", self.add("Gather", f"{matrix.name}.scales", ids), self.constant([-1]))
         blocks = self.add("Mul", self.add("Sub", rows, self.constant(128, np.float32)), scales)
         return self.add("Reshape", blocks, self.constant([0, 0, matrix.columns]))
+
+    def model(self, name: str, inputs: Sequence[ValueInfoProto], outputs: Sequence[ValueInfoProto]) -> ModelProto:
+        graph = helper.make_graph(self.nodes, name, inputs, outputs, self.initializers)
+        opsets = [helper.make_opsetid("", 21), helper.make_opsetid(CONTRIB, 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10, producer_name="jupyter-llm")
 
     def _widen(self, values: str) -> str:
         return self.add("Cast", values, to=TensorProto.FLOAT)

@@ -1,6 +1,5 @@
 """Writing a model as a folder that ONNX Runtime GenAI opens."""
 
-import shutil
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,28 +11,26 @@ from jupyter_llm.store import disk
 from jupyter_llm.store.convert.architecture import Architecture
 from jupyter_llm.store.convert.onnx_graph import CONTRIB, Graph, Matrix
 from jupyter_llm.store.convert.weights import Weights, precision_of
-from jupyter_llm.store.tokenizer_files import TOKENIZER_FILES, TokenizerFiles
+from jupyter_llm.store.tokenizer_files import TokenizerFiles, copy_description
 
 _PAST, _PRESENT = "past_key_values.%d.", "present.%d."
 _HALVES = ("key", "value")
 
 
-def write_onnx(weights: Weights, precision: str, folder: Path) -> None:
-    config = _genai_config(weights.architecture, TokenizerFiles(weights.folder))
+def write_onnx(weights: Weights, model: Architecture, precision: str, folder: Path) -> None:
+    config = _genai_config(model, TokenizerFiles(weights.folder))
     with (folder / "model.onnx.data").open("wb") as data:
-        model = _Decoder(Graph(data), weights, precision).build()
-    (folder / "model.onnx").write_bytes(model.SerializeToString())
+        proto = _Decoder(Graph(data), weights, model, precision).build()
+    (folder / "model.onnx").write_bytes(proto.SerializeToString())
     disk.write_json(folder / "genai_config.json", config)
-    for name in ("config.json", *TOKENIZER_FILES):
-        if (weights.folder / name).is_file():
-            shutil.copyfile(weights.folder / name, folder / name)
+    copy_description(weights.folder, folder)
 
 
 class _Decoder:
-    def __init__(self, graph: Graph, weights: Weights, precision: str) -> None:
+    def __init__(self, graph: Graph, weights: Weights, model: Architecture, precision: str) -> None:
         self._graph = graph
         self._weights = weights
-        self._model = weights.architecture
+        self._model = model
         self._precision = precision
 
     def build(self) -> ModelProto:
@@ -180,9 +177,7 @@ class _Decoder:
             value("hidden_states", TensorProto.FLOAT, ["batch_size", "sequence_length", model.width]),
             *cache(_PRESENT, "total_sequence_length"),
         ]
-        graph = helper.make_graph(self._graph.nodes, model.family, inputs, outputs, self._graph.initializers)
-        opsets = [helper.make_opsetid("", 21), helper.make_opsetid(CONTRIB, 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10, producer_name="jupyter-llm")
+        return self._graph.model(model.family, inputs, outputs)
 
 
 def _genai_config(model: Architecture, files: TokenizerFiles) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A checkpoint's tensors under one set of names (GGUF's), checked against its architecture."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from jupyter_llm.errors import ModelError
 from jupyter_llm.reporting import Advance
 from jupyter_llm.store.convert.architecture import Architecture
+from jupyter_llm.store.convert.bert import Bert
 from jupyter_llm.store.convert.checkpoint import Checkpoint
 from jupyter_llm.store.convert.peft import PeftAdapter
 
@@ -16,6 +18,8 @@ BLOCK = 32
 """Weights that share a scale, in both formats."""
 # Small slabs bound the memory, and keep an interrupt from waiting on one large tensor.
 _SLAB = 1 << 20
+# Constants that are computed again, and the heads that BERT was trained with.
+_UNNEEDED = re.compile(r"\.inv_freq$|\.position_ids$|^(bert\.)?pooler\.|^cls\.")
 
 
 @dataclass(frozen=True)
@@ -26,15 +30,17 @@ class _Place:
 
 class Weights:
     def __init__(
-        self, checkpoint: Checkpoint, architecture: Architecture, advance: Advance, peft: PeftAdapter | None
+        self, checkpoint: Checkpoint, architecture: Architecture | Bert, advance: Advance, peft: PeftAdapter | None
     ) -> None:
         self.folder = checkpoint.folder
-        self.architecture = architecture
         self._checkpoint = checkpoint
         self._advance = advance
-        self._places = _places(architecture)
+        if isinstance(architecture, Bert):
+            self._places = {name: _Place(*place) for name, place in architecture.places(checkpoint.shapes).items()}
+        else:
+            self._places = _places(architecture)
         self._peft = peft
-        self._check(checkpoint.shapes)
+        self._check(checkpoint.shapes, "bert" if isinstance(architecture, Bert) else architecture.family)
         if peft is not None:
             peft.check({place.tensor: place.shape for place in self._places.values()})
         self.shapes = {name: place.shape for name, place in self._places.items()}
@@ -51,7 +57,7 @@ class Weights:
             yield slab if change is None else slab + change
             self._advance(slab.size)
 
-    def _check(self, stored: dict[str, tuple[int, ...]]) -> None:
+    def _check(self, stored: dict[str, tuple[int, ...]], family: str) -> None:
         for place in self._places.values():
             if stored.get(place.tensor) != place.shape:
                 found = f"has the shape {stored[place.tensor]}" if place.tensor in stored else "is missing"
@@ -60,9 +66,9 @@ class Weights:
                     "Copy or fetch the whole checkpoint again."
                 )
         used = {"lm_head.weight", *(place.tensor for place in self._places.values())}
-        if unknown := [name for name in stored if name not in used and not name.endswith(".inv_freq")]:
+        if unknown := [name for name in stored if name not in used and not _UNNEEDED.search(name)]:
             raise ModelError(
-                f"{self.folder} has {unknown[0]}, which the {self.architecture.family} architecture does not use. "
+                f"{self.folder} has {unknown[0]}, which the {family} architecture does not use. "
                 "Load a GGUF copy of the model instead."
             )
 

@@ -1,4 +1,4 @@
-"""The ONNX engine: one GenAI `Generator` for each slot, driven by `append_tokens` and `get_logits` alone.
+"""The ONNX engine for any graph and device: a GenAI `Generator` for each slot, driven by `append_tokens` alone.
 
 Mixing in `generate_next_token`, or asking for logits straight after a rewind, gives wrong logits with
 no error. A `Generator` cannot copy or save its cache, or share a step with another, so there are no
@@ -6,59 +6,34 @@ forks, and a batch has one row.
 """
 
 import json
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jupyter_llm import interrupts, machine
-from jupyter_llm.engines.base import Engine, Facts, Feed, Limits, Logits
-from jupyter_llm.engines.budget import check_memory, context_size
-from jupyter_llm.engines.json_vocabulary import JsonVocabulary
-from jupyter_llm.engines.onnx.folder import GenaiFolder
+from jupyter_llm import interrupts
+from jupyter_llm.engines.base import Engine, Feed, Limits, Logits
+from jupyter_llm.engines.encoder import Encoder, Ids, Vectors, chat_recipe
+from jupyter_llm.engines.onnx.opening import Opening
 from jupyter_llm.engines.onnx.runtime import genai
+from jupyter_llm.engines.onnx.sessions import SEVERITIES, load_failure, run_failure
 from jupyter_llm.errors import ModelError, SettingError, one_line
 from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store.adapters import adapter_of
-from jupyter_llm.store.tokenizer_files import TokenizerFiles, recommended_sampling
 
-# Weights times tokens that one thread gets through in about a quarter of a second.
-_WORK_IN_A_CHUNK = 6e9
 _GPU_CHUNK = 512
-_SEVERITIES = {"debug": 0, "info": 1, "warning": 2, "error": 3, None: 4}
 _PROVIDERS = {"cuda": "cuda", "directml": "dml"}
 _ADAPTER = "lora"
 
 
-class OnnxEngine(Engine):
-    def __init__(self, folder: GenaiFolder, options: LoadOptions) -> None:
-        n_ctx = context_size(options.n_ctx, folder.context)
-        threads = options.threads or machine.usable_cores()
-        on_gpu = options.device in _PROVIDERS
-        if not on_gpu:
-            check_memory(folder.weight_bytes, folder.kv_per_token, n_ctx)
-        files = TokenizerFiles(folder.path)
-        if files.tokenizer.get_vocab_size(with_added_tokens=False) > folder.vocabulary:
-            raise ModelError(
-                f"The tokenizer in {folder.path} is larger than its vocab_size. Use the model's own files."
-            )
-        limits = self._limits(folder, options, n_ctx, threads)
-        facts = Facts(
-            engine="onnx",
-            device=options.device if on_gpu else "cpu",
-            quant=folder.precision(),
-            n_vocab=folder.vocabulary,
-            n_embd=folder.width,
-            threads=threads,
-            memory=folder.weight_bytes + limits.slots * n_ctx * folder.kv_per_token,
-            recommended=recommended_sampling(folder.search) or files.recommended,
-            runtime=f"ONNX Runtime GenAI {genai.__version__}; CPU: {machine.cpu_features()}",
-        )
-        super().__init__(
-            facts, limits, JsonVocabulary(files, folder.vocabulary, folder.eos_ids), mapped=folder.weight_files
-        )
+class GeneratorEngine(Engine):
+    def __init__(self, opening: Opening) -> None:
+        folder, options, limits = opening.folder, opening.options, self._limits(opening)
+        facts = opening.facts(caches=limits.slots, runtime=f"ONNX Runtime GenAI {genai.__version__}")
+        super().__init__(facts, limits, opening.vocabulary, mapped=folder.weight_files)
+        self._has_states = folder.has_hidden_states
         self._rope_switch = folder.rope_switch
         self._generators: list[Any] = [None] * limits.slots
         try:
@@ -67,7 +42,7 @@ class OnnxEngine(Engine):
             self._adapters = _load_adapter(self._model, options)
             self._generators[0] = self._new_generator()
         except (RuntimeError, MemoryError) as error:
-            raise _load_failure(folder, facts.device, error) from error
+            raise load_failure(folder.path, facts.device, error) from error
         if self._adapters is not None:
             self._try_adapter(options)
 
@@ -79,19 +54,26 @@ class OnnxEngine(Engine):
             raise ModelError(f"{options.lora} does not fit this model: {one_line(error)}. Use its own.") from error
         self._trim(0, 0)
 
-    def _limits(self, folder: GenaiFolder, options: LoadOptions, n_ctx: int, threads: int) -> Limits:
-        if options.device in _PROVIDERS:
-            return Limits(n_ctx, slots=1, rows=1, batch_tokens=options.batch_size or _GPU_CHUNK, can_fork=False)
-        # The second slot keeps a conversation warm while another prompt runs. It is made on first need.
-        slots = 2 if n_ctx * folder.kv_per_token < (machine.available_memory() - folder.weight_bytes) / 8 else 1
-        # `append_tokens` cannot be interrupted, so it gets little at a time; 16 tokens are as fast as 512.
-        # The size is not tuned by the clock, since it can change how quantized kernels round.
-        chunk = max(4, min(128, int(threads * _WORK_IN_A_CHUNK / (12 * folder.layers * folder.width**2))))
-        return Limits(n_ctx, slots, rows=1, batch_tokens=options.batch_size or chunk, can_fork=False)
+    @contextmanager
+    def encoder(self) -> Iterator[Encoder]:
+        self.check_files()
+        if not self._has_states:
+            raise self._cannot_embed()
+        # A text stops short of LongRoPE's switch, where it would have to be read again.
+        yield _GeneratorEncoder(self, min(self.limits.n_ctx, self._rope_switch))
+
+    def _limits(self, opening: Opening) -> Limits:
+        if opening.on_gpu:
+            return Limits(
+                opening.n_ctx, 1, rows=1, batch_tokens=opening.options.batch_size or _GPU_CHUNK, can_fork=False
+            )
+        # The second slot is made on first need.
+        slots = 2 if opening.has_room_for_two else 1
+        return Limits(opening.n_ctx, slots, rows=1, batch_tokens=opening.cpu_chunk, can_fork=False)
 
     def _configuration(self, path: Path, options: LoadOptions) -> Any:
         config = genai.Config(str(path))
-        session = {"intra_op_num_threads": self.facts.threads, "log_severity_level": _SEVERITIES[options.log_level]}
+        session = {"intra_op_num_threads": self.facts.threads, "log_severity_level": SEVERITIES[options.log_level]}
         # We never pad and we find the end ourselves. GenAI needs some end token; the last one is seldom used.
         model = {"pad_token_id": -1, "eos_token_id": self.facts.n_vocab - 1, "decoder": {"session_options": session}}
         config.overlay(json.dumps({"model": model}))
@@ -100,26 +82,24 @@ class OnnxEngine(Engine):
             config.append_provider(_PROVIDERS[self.facts.device])
         return config
 
-    def _forward(self, batch: Sequence[Feed]) -> list[Logits | None]:
+    def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
         (feed,) = batch
+        # Many graphs give the last token's logits alone, so each output takes a pass.
+        first = min(len(feed.tokens), len(feed.tokens) + 1 - feed.outputs)
+        rows, held = np.empty((feed.outputs, self.facts.n_vocab), np.float32), list(self.held[feed.slot])
         try:
-            if not feed.for_each_token:
-                generator = self._append(feed.slot, self.held[feed.slot], feed.tokens)
-                return [generator.get_logits().reshape(-1) if feed.wants_logits else None]
-            # Many graphs give the last token's logits alone.
-            rows, held = [], list(self.held[feed.slot])
-            for token in feed.tokens:
-                if interrupts.pending():
+            for row, tokens in enumerate([feed.tokens[:first], *([token] for token in feed.tokens[first:])]):
+                if row and interrupts.pending():
                     self._generators[feed.slot] = None
                     raise KeyboardInterrupt
-                rows.append(self._append(feed.slot, held, [token]).get_logits().reshape(-1))
-                held.append(token)
-            return [np.stack(rows)]
+                generator = self._append(feed.slot, held, tokens)
+                held += tokens
+                if feed.outputs:
+                    rows[row] = generator.get_logits().reshape(-1)
         except (RuntimeError, MemoryError) as error:
             self._generators[feed.slot] = None
-            raise ModelError(
-                f"ONNX Runtime failed: {one_line(error)}. Try a smaller --n-ctx, or another build."
-            ) from error
+            raise run_failure(error) from error
+        return [rows]
 
     def _append(self, slot: int, held: list[int], tokens: Sequence[int]) -> Any:
         if held and len(held) <= self._rope_switch < len(held) + len(tokens):
@@ -150,24 +130,47 @@ class OnnxEngine(Engine):
         self._generators.clear()
         self._adapters = self._model = None
 
-    def _new_generator(self) -> Any:
+    def _new_generator(self, length: int | None = None) -> Any:
         parameters = genai.GeneratorParams(self._model)
         # The folder's own search options could change the logits that we read, or a token that we force.
         plain = {"batch_size": 1, "num_beams": 1, "do_sample": False, "repetition_penalty": 1.0, "min_length": 0}
-        parameters.set_search_options(max_length=self.limits.n_ctx, **plain)
+        parameters.set_search_options(max_length=length or self.limits.n_ctx, **plain)
         generator = genai.Generator(self._model, parameters)
         if self._adapters is not None:
             generator.set_active_adapter(self._adapters, _ADAPTER)
         return generator
 
 
-class ForcingOnnxEngine(OnnxEngine):
+class _GeneratorEncoder(Encoder):
+    """Each text gets a generator of its own size, so that no conversation's cache is touched."""
+
+    def __init__(self, engine: GeneratorEngine, limit: int) -> None:
+        super().__init__(chat_recipe(limit), engine.facts.n_vocab, batch_tokens=1)
+        self._engine = engine
+
+    def _hidden_states(self, ids: Ids) -> Vectors:
+        step, chunks = self._engine.limits.batch_tokens, []
+        try:
+            generator = self._engine._new_generator(ids.size)
+            for start in range(0, ids.size, step):
+                interrupts.check()
+                generator.append_tokens(ids[0, start : start + step].astype(np.int32))
+                chunks.append(np.array(generator.get_output("hidden_states"), np.float32))
+        except (RuntimeError, MemoryError) as error:
+            raise run_failure(error) from error
+        return np.concatenate(chunks, axis=1)
+
+    def close(self) -> None:
+        pass
+
+
+class ForcingEngine(GeneratorEngine):
     """For DirectML, which cannot append twice or rewind: the prompt goes in whole, and each later token is forced."""
 
-    def _limits(self, folder: GenaiFolder, options: LoadOptions, n_ctx: int, threads: int) -> Limits:
-        if options.batch_size is not None:
+    def _limits(self, opening: Opening) -> Limits:
+        if opening.options.batch_size is not None:
             raise SettingError("DirectML reads a prompt in one step, and cannot honour --batch-size. Leave it out.")
-        return Limits(n_ctx, slots=1, rows=1, batch_tokens=n_ctx, can_fork=False)
+        return Limits(opening.n_ctx, slots=1, rows=1, batch_tokens=opening.n_ctx, can_fork=False)
 
     def _extend(self, generator: Any, tokens: Sequence[int], is_empty: bool) -> None:
         if is_empty:
@@ -195,13 +198,3 @@ def _load_adapter(model: Any, options: LoadOptions) -> Any:
     except RuntimeError as error:
         raise ModelError(f"Cannot read {adapter.path}: {one_line(error)}. Export the adapter again.") from error
     return adapters
-
-
-def _load_failure(folder: GenaiFolder, device: str, error: Exception) -> ModelError:
-    if re.search(r"[Ee]xternal (data|initializer)|out of bounds|\.data.*No such file|No such file.*\.data", str(error)):
-        return ModelError(
-            f"The weights in {folder.path} are missing, cut short, or links to another folder "
-            f"({one_line(error, 200)}). Copy the whole folder as plain files."
-        )
-    advice = "Check that it is whole, and built for the CPU" if device == "cpu" else "Check the GPU's libraries"
-    return ModelError(f"ONNX Runtime cannot load {folder.path} on {device}: {one_line(error)}. {advice}.")

@@ -1,0 +1,14 @@
+"""How the benchmarks write a figure."""
+
+import platform
+import statistics
+
+from jupyter_llm.machine import cpu_features, usable_cores
+
+
+def spread(values):
+    return f"**{statistics.median(values):.3g}** ({min(values):.3g} to {max(values):.3g})"
+
+
+def machine_line():
+    return f"{usable_cores()} {platform.machine()} cores with {cpu_features()}, {platform.system()}, Python {platform.python_version()}"

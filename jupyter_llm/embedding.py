@@ -1,0 +1,167 @@
+"""Texts to vectors: each different text once, in batches of one length."""
+
+import collections
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from jupyter_llm import interrupts
+from jupyter_llm.engines.encoder import Encoder, Vectors
+from jupyter_llm.errors import ModelError, PromptError
+from jupyter_llm.prompts.messages import well_formed
+from jupyter_llm.prompts.tokenizer import Tokenizer
+from jupyter_llm.reporting import reporter
+from jupyter_llm.settings import EmbedOptions
+
+# Few tokenizers get through more characters than this with one token.
+_CHARACTERS_IN_A_TOKEN = 16
+
+
+@dataclass(frozen=True, slots=True)
+class _Window:
+    """A text, or a part of a long one, as the model reads it."""
+
+    row: int
+    ids: list[int]
+    order: int = 0
+    share: float = 1.0
+    """How much of the text it holds."""
+
+
+class Embedder:
+    """One call's work."""
+
+    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, options: EmbedOptions, width: int) -> None:
+        self._encoder, self._tokenizer, self._options, self._width = encoder, tokenizer, options, width
+        recipe, vocabulary = encoder.recipe, tokenizer.vocabulary
+        self._pooling = options.pooling or recipe.pooling
+        self._prefix = recipe.prefixes.get(options.kind or "default", "")
+        self._opening, self._closing = vocabulary.frame()
+        self._room = recipe.limit - len(self._opening) - len(self._closing)
+        # A model cannot read nothing.
+        self._blank = [vocabulary.bos_id or vocabulary.eos_id or 0]
+        self._cut: set[int] = set()
+
+    def vectors(self, texts: list[str]) -> Vectors:
+        result = np.zeros((len(texts), self._width), np.float32)
+        firsts = _first_rows(texts)
+        for windows, vectors in self._compute(texts, firsts):
+            shares = np.array([window.share for window in windows], np.float32)
+            if shares.min() == 1:
+                result[[window.row for window in windows]] = vectors
+            else:
+                np.add.at(result, [window.row for window in windows], vectors * shares[:, None])
+        # In slices, since a second array of this size could be what does not fit.
+        for start in range(0, len(texts), 1024):
+            result[start : start + 1024] = self._scaled(result[firsts[start : start + 1024]])
+        for row in np.flatnonzero(firsts != np.arange(len(texts))):
+            result[row] = result[firsts[row]]
+        return result
+
+    def token_vectors(self, texts: list[str]) -> list[Vectors]:
+        parts: dict[int, dict[int, Vectors]] = collections.defaultdict(dict)
+        firsts = _first_rows(texts)
+        for windows, vectors in self._compute(texts, firsts):
+            for window, states in zip(windows, vectors, strict=True):
+                parts[window.row][window.order] = self._scaled(states)
+        return [np.concatenate([parts[row][order] for order in sorted(parts[row])]) for row in firsts.tolist()]
+
+    def _compute(self, texts: list[str], firsts: np.ndarray) -> Iterator[tuple[list[_Window], Vectors]]:
+        rows = np.flatnonzero(firsts == np.arange(len(texts)))
+        rows = rows[np.argsort([-len(texts[row]) for row in rows], kind="stable")]
+        windows = (window for row in map(int, rows) for window in self._windows(row, texts[row]))
+        with reporter().progress("Embedding", len(rows), "text") as advance:
+            for batch, vectors in _in_parallel(self._encode, self._batches(windows), self._encoder.workers):
+                yield batch, vectors
+                advance(sum(window.order == 0 for window in batch))
+        if count := int(np.isin(firsts, list(self._cut)).sum()):
+            reporter().notice(
+                f"{count:,} of {len(texts):,} texts {'was' if count == 1 else 'were'} cut at this model's limit of "
+                f'{self._encoder.recipe.limit:,} tokens. With long="mean" (--long mean) all of a text counts.'
+            )
+
+    def _windows(self, row: int, text: str) -> Iterator[_Window]:
+        text, room = well_formed(text), self._room
+        ids = self._start_of(self._prefix + text) if self._options.long != "mean" else self._ids(self._prefix + text)
+        if len(ids) <= room:
+            yield _Window(row, self._framed(ids) or self._blank)
+        elif self._options.long == "error":
+            raise PromptError(
+                f'The text at position {row} is longer than {room:,} tokens. Split it, or use long="mean".'
+            )
+        elif self._options.long == "cut":
+            self._cut.add(row)
+            yield _Window(row, self._framed(ids[:room]))
+        else:
+            lead = self._ids(self._prefix.rstrip())[: room // 2]
+            body = ids[len(lead) :]
+            # Of equal size, since a last window of a few tokens would say little.
+            size = -(-len(body) // -(-len(body) // (room - len(lead))))
+            for order, start in enumerate(range(0, len(body), size)):
+                part = body[start : start + size]
+                yield _Window(row, self._framed(lead + part), order, len(part) / len(body))
+
+    def _start_of(self, text: str) -> list[int]:
+        """Enough ids to fill the room, without reading the whole of a huge text."""
+        size = self._room * _CHARACTERS_IN_A_TOKEN
+        while len(ids := self._ids(text[:size])) < 2 * self._room and size < len(text):
+            size *= 4
+        return ids
+
+    def _ids(self, text: str) -> list[int]:
+        return self._tokenizer.encode(self._tokenizer.cut(text.lower() if self._encoder.recipe.lowercase else text))
+
+    def _framed(self, ids: list[int]) -> list[int]:
+        return [*self._opening, *ids, *self._closing]
+
+    def _batches(self, windows: Iterable[_Window]) -> Iterator[list[_Window]]:
+        """Each length fills a batch of its own, so at most one batch of each length waits in memory."""
+        filling: dict[int, list[_Window]] = collections.defaultdict(list)
+        for window in windows:
+            length = len(window.ids)
+            filling[length].append(window)
+            if (len(filling[length]) + 1) * length > self._encoder.batch_tokens:
+                yield filling.pop(length)
+        yield from filling.values()
+
+    def _encode(self, batch: list[_Window]) -> Vectors:
+        vectors = self._encoder.encode(np.array([window.ids for window in batch], np.int64), self._pooling)
+        if not np.isfinite(vectors).all():
+            raise ModelError("The model computed NaN. Its weights may be damaged: fetch them, or try another --quant.")
+        return vectors
+
+    def _scaled(self, vectors: Vectors) -> Vectors:
+        return unit_length(vectors) if self._options.normalize or self._encoder.recipe.normalized else vectors
+
+
+def unit_length(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12), np.float32)
+
+
+def _first_rows(texts: list[str]) -> np.ndarray:
+    """For each text, where it first stands."""
+    first: dict[str, int] = {}
+    return np.fromiter((first.setdefault(text, row) for row, text in enumerate(texts)), np.int64, len(texts))
+
+
+def _in_parallel(
+    encode: Callable[[list[_Window]], Vectors], batches: Iterable[list[_Window]], workers: int
+) -> Iterator[tuple[list[_Window], Vectors]]:
+    """In order, with only a few batches ahead. An interrupt waits for those that are running, and no others."""
+    if workers == 1:
+        yield from ((batch, encode(batch)) for batch in batches)
+        return
+    ahead: collections.deque[tuple[list[_Window], Future[Vectors]]] = collections.deque()
+    pool = ThreadPoolExecutor(workers, thread_name_prefix="jupyter-llm-embed")
+    try:
+        for batch in batches:
+            ahead.append((batch, pool.submit(encode, batch)))
+            if len(ahead) > 3 * workers:
+                done, future = ahead.popleft()
+                yield done, future.result()
+        yield from ((batch, future.result()) for batch, future in ahead)
+    finally:
+        with interrupts.deferred():
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,86 @@
+"""The embedding interface: texts' token ids in, their vectors out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jupyter_llm.engines.base import Engine, Facts, Feed, Limits, Logits
+from jupyter_llm.engines.vocabulary import Vocabulary
+from jupyter_llm.errors import ModelError, SettingError
+from jupyter_llm.store.recipe import Recipe
+
+Ids = NDArray[np.int64]
+Vectors = NDArray[np.float32]
+
+
+class Encoder(ABC):
+    """A batch holds texts of one length. With no padding, no work is wasted and no text can sway another."""
+
+    def __init__(self, recipe: Recipe, n_vocab: int, batch_tokens: int, workers: int = 1) -> None:
+        self.recipe = recipe
+        self.batch_tokens = batch_tokens
+        """A batch may pass this only if it is one text."""
+        self.workers = workers
+        """How many threads may call `encode` at once."""
+        self._n_vocab = n_vocab
+
+    def encode(self, ids: Ids, pooling: str) -> Vectors:
+        """A vector for each row of `ids`, or with the pooling "none", for each id."""
+        if not ids.size or ids.shape[1] > self.recipe.limit or ids.size > max(self.batch_tokens, ids.shape[1]):
+            raise ValueError(f"cannot encode a batch of the shape {ids.shape}")
+        if ids.min() < 0 or ids.max() >= self._n_vocab:
+            raise ModelError("The tokenizer gave a token that the weights lack. Use the model's own files.")
+        return self._pooled(ids, pooling)
+
+    def _pooled(self, ids: Ids, pooling: str) -> Vectors:
+        return pool(self._hidden_states(ids), pooling)
+
+    @abstractmethod
+    def _hidden_states(self, ids: Ids) -> Vectors: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def pool(states: Vectors, pooling: str) -> Vectors:
+    if pooling in ("mean", "max"):
+        return np.asarray(states.mean(axis=1) if pooling == "mean" else states.max(axis=1))
+    return states if pooling == "none" else states[:, 0 if pooling == "cls" else -1]
+
+
+def chat_recipe(n_ctx: int) -> Recipe:
+    return Recipe("mean", n_ctx)
+
+
+def length_limit(asked: int | None, recipe: Recipe, positions: int) -> int:
+    """The recipe's limit is where the model was tuned, and `--n-ctx` may go as far as it has positions."""
+    if asked is not None and asked > positions:
+        raise SettingError(f"This model reads at most {positions:,} tokens, not {asked:,}. Lower --n-ctx.")
+    return asked or min(recipe.limit, positions)
+
+
+class EmbeddingEngine(Engine):
+    """An embedding model behind the engine interface. It has an encoder, and writes nothing."""
+
+    def __init__(self, facts: Facts, vocabulary: Vocabulary, encoder: Encoder, mapped: Iterable[Path]) -> None:
+        limit = encoder.recipe.limit
+        super().__init__(facts, Limits(limit, slots=1, rows=1, batch_tokens=limit, can_fork=False), vocabulary, mapped)
+        self._encoder = encoder
+
+    @contextmanager
+    def encoder(self) -> Iterator[Encoder]:
+        self.check_files()
+        yield self._encoder
+
+    def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
+        raise ModelError("An embedding model has no logits. Load a chat model, such as smollm2-360m.")
+
+    def _trim(self, slot: int, length: int) -> int:
+        return 0
+
+    def _close(self) -> None:
+        self._encoder.close()

@@ -1,0 +1,103 @@
+"""An embedding model's ONNX graph: one that we wrote, or a repository's own."""
+
+import dataclasses
+import mmap
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jupyter_llm import machine
+from jupyter_llm.engines.base import Engine, Facts
+from jupyter_llm.engines.budget import check_memory
+from jupyter_llm.engines.encoder import EmbeddingEngine, Encoder, Ids, Vectors, length_limit
+from jupyter_llm.engines.json_vocabulary import JsonVocabulary
+from jupyter_llm.engines.onnx import sessions
+from jupyter_llm.errors import ModelError, SettingError
+from jupyter_llm.settings import LoadOptions
+from jupyter_llm.store import disk
+from jupyter_llm.store.encoders import precision_of_graph, root_of
+from jupyter_llm.store.filetypes import read_start
+from jupyter_llm.store.hub import HUB_RECORD
+from jupyter_llm.store.recipe import RECIPE_KEY, Recipe, positions_in, read_recipe, recipe_from_json
+from jupyter_llm.store.tokenizer_files import TokenizerFiles
+
+# Enough for the matrix kernels' full speed, and few enough to stay in a core's cache.
+_CPU_BATCH, _GPU_BATCH = 384, 8192
+_STATES = ("last_hidden_state", "token_embeddings", "hidden_states")
+_FILLED_WITH = {"attention_mask": 1, "token_type_ids": 0}
+
+
+class OnnxEncoder(Encoder):
+    def __init__(
+        self, session: Any, graph: Path, recipe: Recipe, n_vocab: int, batch_tokens: int, workers: int
+    ) -> None:
+        super().__init__(recipe, n_vocab, batch_tokens, workers)
+        self._session = session
+        self._inputs = {each.name: np.int32 if "int32" in each.type else np.int64 for each in session.get_inputs()}
+        self._output = next((each.name for each in session.get_outputs() if each.name in _STATES), None)
+        if self._output is None or set(self._inputs) - set(_FILLED_WITH) != {"input_ids"}:
+            raise ModelError(
+                f"{graph} is no text encoder, and there is no genai_config.json beside it. "
+                "Use the model's safetensors checkpoint or a GGUF copy."
+            )
+
+    def _hidden_states(self, ids: Ids) -> Vectors:
+        feeds = {
+            name: np.full(ids.shape, _FILLED_WITH[name], kind) if name in _FILLED_WITH else ids.astype(kind)
+            for name, kind in self._inputs.items()
+        }
+        try:
+            return np.asarray(self._session.run([self._output], feeds)[0], np.float32)
+        except Exception as error:  # Its errors share no base class.
+            raise sessions.run_failure(error) from error
+
+    def close(self) -> None:
+        self._session = None
+
+
+def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
+    if options.lora:
+        raise SettingError("An embedding model's ONNX graph takes no --lora. Leave it out.")
+    read_start(graph)
+    folder, threads, on_cpu = root_of(graph), options.threads or machine.usable_cores(), options.device == "cpu"
+    parts = [file for file in graph.parent.iterdir() if file.name.startswith(graph.name)]
+    size = sum(part.stat().st_size for part in parts)
+    check_memory(size, 0, 0)
+    files, config = TokenizerFiles(folder), disk.read_json(folder / "config.json", missing_ok=True)
+    # Whole batches on a thread each beat sharing every small operator out between threads.
+    session = sessions.open_session(graph, graph.parent, 1 if on_cpu else threads, options)
+    metadata = session.get_modelmeta().custom_metadata_map
+    if RECIPE_KEY in metadata:
+        recipe = recipe_from_json(metadata[RECIPE_KEY], graph)
+    else:
+        recipe = read_recipe(
+            folder, disk.read_json(folder / HUB_RECORD, missing_ok=True).get("repository", folder.name)
+        )
+    recipe = dataclasses.replace(recipe, limit=length_limit(options.n_ctx, recipe, positions_in(config)))
+    batch_tokens = options.batch_size or (_CPU_BATCH if on_cpu else _GPU_BATCH)
+    if _scales_whole_batches(graph):
+        batch_tokens = 1
+    vocabulary = JsonVocabulary(files, config.get("vocab_size") or files.tokenizer.get_vocab_size(), None)
+    encoder = OnnxEncoder(session, graph, recipe, vocabulary.size, batch_tokens, threads if on_cpu else 1)
+    facts = Facts(
+        engine="onnx",
+        device=options.device,
+        quant=metadata.get("quant") or precision_of_graph(graph.name),
+        n_vocab=vocabulary.size,
+        n_embd=encoder.encode(np.zeros((1, 2), np.int64), "mean").shape[-1],
+        threads=threads,
+        memory=size,
+        recommended={},
+        runtime=f"ONNX Runtime {sessions.VERSION}; CPU: {machine.cpu_features()}",
+        identity=" ".join(map(disk.fingerprint, sorted(parts))),
+        kind="embedding",
+    )
+    return EmbeddingEngine(facts, vocabulary, encoder, parts)
+
+
+def _scales_whole_batches(graph: Path) -> bool:
+    """Such a graph makes a text's vector depend on its neighbours, so it gets one text at a time."""
+    with graph.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        # The operators come before the weights.
+        return data.find(b"DynamicQuantize", 0, 20_000_000) >= 0

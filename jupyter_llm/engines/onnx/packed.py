@@ -1,0 +1,139 @@
+"""The ONNX engine for a CPU: a packed graph, whose one row holds the tokens of many sequences."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from jupyter_llm import interrupts, machine
+from jupyter_llm.engines.base import Engine, Feed, Limits, Logits, split_logits
+from jupyter_llm.engines.encoder import Encoder, Ids, Vectors, chat_recipe
+from jupyter_llm.engines.onnx import sessions
+from jupyter_llm.engines.onnx.cells import Cells
+from jupyter_llm.engines.onnx.folder import GenaiFolder
+from jupyter_llm.engines.onnx.opening import Opening
+from jupyter_llm.engines.onnx.packing import BIAS, POSITIONS, WANTED, WINDOW_KEY
+
+_SLOTS = 16
+_STATES = "hidden_states"
+
+
+class _Runner:
+    """A session, bound to one cache."""
+
+    def __init__(self, session: Any, folder: GenaiFolder, slots: int, capacity: int, most_kept: int) -> None:
+        names = [each.name for each in session.get_inputs() if each.name.startswith("past_key_values")]
+        window = int(session.get_modelmeta().custom_metadata_map[WINDOW_KEY])
+        self.cells = Cells((len(names), folder.kv_heads, folder.head_size), slots, capacity, most_kept, window)
+        self._session, self._mask = session, np.ones((1, capacity), np.int64)
+        self._tensors = {
+            name: sessions.as_tensor(half[None]) for name, half in zip(names, self.cells.buffer, strict=True)
+        }
+        self._binding: Any = None
+
+    def run(self, batch: Sequence[Feed], output: str = "logits") -> Logits:
+        slots, counts = [feed.slot for feed in batch], [len(feed.tokens) for feed in batch]
+        positions, bias = self.cells.prepare(slots, counts)
+        ends = np.cumsum(counts).tolist()
+        inputs = {
+            "input_ids": np.array([[token for feed in batch for token in feed.tokens]], np.int64),
+            "attention_mask": self._mask[:, : bias.shape[1]],
+            POSITIONS: positions[None],
+            BIAS: bias[None, None],
+            WANTED: np.array(
+                [row for feed, end in zip(batch, ends, strict=True) for row in range(end - feed.outputs, end)], np.int64
+            ),
+        }
+        try:
+            binding = self._binding or self._bind(output)
+            for name, values in inputs.items():
+                binding.bind_cpu_input(name, values)
+            binding.bind_output(output)
+            self._session.run_with_iobinding(binding)
+            result: Logits = binding.get_outputs_as_ortvaluevector()[0].numpy()[0].copy()
+        except Exception as error:  # Its errors share no base class.
+            raise sessions.run_failure(error) from error
+        self.cells.commit(slots, counts)
+        return result
+
+    def _bind(self, output: str) -> Any:
+        self._binding = binding = self._session.io_binding()
+        binding.bind_output(output)
+        # With the past and the present in one buffer, the graph appends in place.
+        for name, tensor in self._tensors.items():
+            binding.bind_ortvalue_input(name, tensor)
+            binding.bind_ortvalue_output(name.replace("past_key_values", "present"), tensor)
+        return binding
+
+
+class PackedEngine(Engine):
+    def __init__(self, opening: Opening, graph: bytes) -> None:
+        folder, n_ctx = opening.folder, opening.n_ctx
+        batch_tokens = min(opening.cpu_chunk, n_ctx - 1)
+        limits = Limits(n_ctx, _SLOTS, min(_SLOTS, batch_tokens), batch_tokens, can_fork=True, can_draft=True)
+        facts = opening.facts(caches=1, runtime=f"ONNX Runtime {sessions.VERSION}")
+        super().__init__(facts, limits, opening.vocabulary, mapped=folder.weight_files)
+        self._folder = folder
+        with folder.without_symlinks() as path:
+            self._session = sessions.open_session(graph, path, facts.threads, opening.options)
+        most_kept = n_ctx * (2 if opening.has_room_for_two else 1)
+        self._runner: Any = _Runner(self._session, folder, _SLOTS, n_ctx, most_kept)
+
+    def state_key(self) -> str:
+        return hashlib.sha256(f"cells {self.facts.identity}".encode()).hexdigest()
+
+    @contextmanager
+    def encoder(self) -> Iterator[Encoder]:
+        self.check_files()
+        if _STATES not in {each.name for each in self._session.get_outputs()}:
+            raise self._cannot_embed()
+        with closing(_ChatEncoder(self._session, self._folder, self.limits)) as encoder:
+            yield encoder
+
+    def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
+        return split_logits(self._runner.run(batch), batch)
+
+    def _trim(self, slot: int, length: int) -> int:
+        self._runner.cells.trim(slot, length)
+        return length
+
+    def _fork(self, source: int, target: int, length: int) -> None:
+        self._runner.cells.fork(source, target, length)
+
+    def _save(self, slot: int) -> bytes:
+        return bytes(self._runner.cells.read(slot).astype("<f4", copy=False).tobytes())
+
+    def _restore(self, slot: int, length: int, state: bytes) -> bool:
+        if len(state) != length * self._folder.kv_per_token:
+            return False
+        values = np.frombuffer(state, "<f4").reshape(-1, self._folder.kv_heads, length, self._folder.head_size)
+        # A NaN would reach other sequences too, as a hidden cell is still multiplied by zero.
+        return bool(np.isfinite(values).all() and self._runner.cells.write(slot, values))
+
+    def _close(self) -> None:
+        self._runner = self._session = None
+
+
+class _ChatEncoder(Encoder):
+    """It has a cache of its own, so that no conversation's is touched."""
+
+    def __init__(self, session: Any, folder: GenaiFolder, limits: Limits) -> None:
+        super().__init__(chat_recipe(limits.n_ctx), folder.vocabulary, limits.batch_tokens)
+        self._runner: Any = _Runner(session, folder, limits.batch_tokens, limits.n_ctx, limits.n_ctx + 1)
+
+    def _hidden_states(self, ids: Ids) -> Vectors:
+        for slot in range(self.batch_tokens):
+            self._runner.cells.trim(slot, 0)
+        step, chunks = self.batch_tokens // len(ids), []
+        for start in range(0, ids.shape[1], step):
+            interrupts.check()
+            batch = [Feed(slot, text, outputs=0) for slot, text in enumerate(ids[:, start : start + step].tolist())]
+            states = self._runner.run(batch, _STATES)
+            chunks.append(states.reshape(len(ids), -1, states.shape[-1]))
+        return np.concatenate(chunks, axis=1)
+
+    def close(self) -> None:
+        self._runner = None
+        machine.return_freed_memory()

@@ -1,0 +1,55 @@
+"""Opening a graph with ONNX Runtime itself, for the work that GenAI has no calls for."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from jupyter_llm.errors import ModelError, one_line
+from jupyter_llm.settings import LoadOptions
+
+# Read once, as the library loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+
+SEVERITIES = {"debug": 0, "info": 1, "warning": 2, "error": 3, None: 4}
+_PROVIDERS = {"cuda": "CUDAExecutionProvider", "directml": "DmlExecutionProvider"}
+VERSION: str = onnxruntime.__version__
+as_tensor = onnxruntime.OrtValue.ortvalue_from_numpy
+
+
+def open_session(graph: Path | bytes, weights_in: Path, threads: int, options: LoadOptions) -> Any:
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads, settings.log_severity_level = threads, SEVERITIES[options.log_level]
+    if isinstance(graph, bytes):
+        settings.add_session_config_entry("session.model_external_initializers_file_folder_path", str(weights_in))
+    provider = _PROVIDERS.get(options.device, "CPUExecutionProvider")
+    if provider not in onnxruntime.get_available_providers():
+        raise ModelError(f"ONNX Runtime has no {provider}. Run: jupyter-llm doctor")
+    try:
+        # The fused form of an addition and a LayerNorm is the slower one on a CPU.
+        session = onnxruntime.InferenceSession(
+            graph, settings, [provider], disabled_optimizers=["SkipLayerNormFusion"], enable_fallback=False
+        )
+    except Exception as error:  # Its errors share no base class.
+        raise load_failure(weights_in, options.device, error) from error
+    if provider not in session.get_providers():
+        raise load_failure(weights_in, options.device, RuntimeError(f"{provider} did not start"))
+    return session
+
+
+def load_failure(folder: Path, device: str, error: Exception) -> ModelError:
+    if re.search(r"[Ee]xternal (data|initializer)|out of bounds|\.data.*No such file|No such file.*\.data", str(error)):
+        return ModelError(
+            f"The weights in {folder} are missing, cut short, or links to another folder "
+            f"({one_line(error, 200)}). Copy the whole folder as plain files."
+        )
+    advice = "Check the GPU's libraries" if device in _PROVIDERS else "Check that it is whole, and built for the CPU"
+    return ModelError(f"ONNX Runtime cannot load {folder} on {device}: {one_line(error)}. {advice}.")
+
+
+def run_failure(error: Exception) -> ModelError:
+    return ModelError(f"ONNX Runtime failed: {one_line(error)}. Try a smaller --n-ctx, or another build.")

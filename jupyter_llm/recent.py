@@ -1,0 +1,40 @@
+"""The models that this process has loaded, for the calls that are not given one."""
+
+import weakref
+from typing import Literal
+
+from jupyter_llm.errors import ModelError, SettingError, did_you_mean
+from jupyter_llm.model import Model
+
+Kind = Literal["chat", "embedding"]
+_EXAMPLES = {"chat": "smollm2-360m", "embedding": "minilm"}
+
+# Oldest first.
+_names: weakref.WeakKeyDictionary[Model, str] = weakref.WeakKeyDictionary()
+# The last of each kind stays loaded even if nobody keeps what `load` returned.
+_kept: dict[str, Model] = {}
+
+
+def remember(model: Model, name: str) -> None:
+    _names.pop(model, None)
+    if model.info.kind in _EXAMPLES:
+        _names[model], _kept[model.info.kind] = name, model
+
+
+def find(given: object, *kinds: Kind) -> Model:
+    """`given` is a model, a loaded one's name, or None for the latest of the first of `kinds` that is loaded."""
+    if isinstance(given, Model):
+        return given
+    loaded = [(name, model) for model, name in reversed(list(_names.items())) if not model._engine.closed]
+    if given is None:
+        for kind in kinds:
+            if latest := next((model for _, model in loaded if model.info.kind == kind), None):
+                return latest
+        example = _EXAMPLES[kinds[0]]
+        raise ModelError(f'No {kinds[0]} model is loaded. Run %llm_load {example}, or jupyter_llm.load("{example}").')
+    if not isinstance(given, str):
+        raise SettingError(f"model must be a loaded model or its name, not a {type(given).__name__}.")
+    for name, model in loaded:
+        if given in (name, model.info.source):
+            return model
+    raise ModelError(f"No loaded model is named {given}. {did_you_mean(given, dict(loaded), 'Load it first.')}")

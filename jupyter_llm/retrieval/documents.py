@@ -1,0 +1,78 @@
+"""Gathering the texts that an index is given, each with where it came from."""
+
+import json
+import numbers
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from jupyter_llm.errors import PromptError, one_line
+from jupyter_llm.paths import user_path
+from jupyter_llm.reporting import Held, reporter, reporting_to
+from jupyter_llm.textfiles import read_text
+from jupyter_llm.texts import as_list, check_text
+
+Source = str | int
+"""A file's path, a Series' label, or a text's position."""
+
+# Some of these would pass for text in Windows-1252.
+_BINARY = re.compile(r"\A(%PDF-|\{\\rtf)|[\0-\x08\x0e-\x19\x1c-\x1f]")
+
+
+def documents(given: Any, first_position: int) -> list[tuple[str, Source]]:
+    """A `Path` is a file or a folder, and a `str` is text."""
+    items = [given] if isinstance(given, str | os.PathLike) else as_list(given, "texts or paths")
+    is_labelled = hasattr(getattr(given, "index", None), "tolist")
+    labels = given.index.tolist() if is_labelled else range(first_position, first_position + len(items))
+    found: list[tuple[str, Source]] = []
+    for position, (item, label) in enumerate(zip(items, labels, strict=True)):
+        if isinstance(item, os.PathLike):
+            found += _files(Path(item))
+            continue
+        check_text(item, position)
+        found.append((item, int(label) if isinstance(label, numbers.Integral) else str(label)))
+    if isinstance(given, str) and os.path.exists(given):  # noqa: PTH110
+        reporter().notice(f"{given!r} was taken as text. For the file or folder of that name, give Path({given!r}).")
+    return found
+
+
+def _files(path: Path) -> Iterator[tuple[str, Source]]:
+    place = user_path(path)
+    if not place.is_dir():
+        yield _text_of(place), str(path)
+        return
+    skipped: list[str] = []
+
+    def skip(error: OSError) -> None:
+        skipped.append(str(error.filename))
+
+    for folder, subfolders, names in os.walk(place, onerror=skip):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name != "__pycache__")
+        skipped += [name for name in subfolders if Path(folder, name).is_symlink()]
+        for file in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+            try:
+                yield _text_of(file), str(path / file.relative_to(place))
+            except PromptError:
+                skipped.append(str(file.relative_to(place)))
+    if skipped:
+        listed = ", ".join(skipped[:5]) + (", …" if len(skipped) > 5 else "")
+        reporter().notice(
+            f"Skipped {len(skipped):,} in {path} (binary, unreadable, too large or a linked folder): {listed}"
+        )
+
+
+def _text_of(file: Path) -> str:
+    with reporting_to(held := Held()):
+        text = read_text(file)
+    if _BINARY.search(text):
+        raise PromptError(f"{file} is not plain text. Save its text in a file of its own first.")
+    for notice in held.notices:
+        reporter().notice(notice)
+    if file.suffix.lower() != ".ipynb":
+        return text
+    try:
+        return "\n\n".join("".join(cell["source"]) for cell in json.loads(text)["cells"])
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise PromptError(f"{file} is not a notebook ({one_line(error)}). Check that Jupyter opens it.") from error

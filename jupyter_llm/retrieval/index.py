@@ -1,0 +1,140 @@
+"""Exact search over passages."""
+
+import numbers
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from jupyter_llm import interrupts, recent
+from jupyter_llm.decoding.filters import top_k
+from jupyter_llm.engines.encoder import Vectors
+from jupyter_llm.errors import ModelError, PromptError, SettingError
+from jupyter_llm.model import Model
+from jupyter_llm.paths import PathLike, user_path
+from jupyter_llm.reporting import reporter
+from jupyter_llm.response import Response
+from jupyter_llm.retrieval import saved_indexes
+from jupyter_llm.retrieval.documents import Source, documents
+from jupyter_llm.retrieval.grounding import PASSAGES, Passage, grounded
+from jupyter_llm.retrieval.passages import split
+
+if TYPE_CHECKING:
+    import pandas
+
+_PASSAGE_TOKENS = 200
+# Room for the tokens that open and close a text, and for a prefix such as "passage: ".
+_FRAME_TOKENS = 16
+_PROBES = ("The river froze in January.", "def add(a, b): return a + b", "Wie spät ist es?", "refund my order, please")
+# One model at two precisions agrees better than this, and two models far worse.
+_SAME_MODEL = 0.95
+
+
+class Index:
+    """Passages and their vectors. `texts` is a text, a `Path` to a file or folder, or a list or Series of them."""
+
+    def __init__(self, texts: Any = (), model: Model | str | None = None, passage_tokens: int | None = None) -> None:
+        self._model = recent.find(model, "embedding", "chat")
+        most = max(self._model.info.n_ctx - _FRAME_TOKENS, self._model.info.n_ctx // 2)
+        self._passage_tokens = min(_PASSAGE_TOKENS, most) if passage_tokens is None else passage_tokens
+        if not isinstance(self._passage_tokens, int) or not 1 <= self._passage_tokens <= most:
+            raise SettingError(f"passage_tokens must be a whole number from 1 to {most} for this model.")
+        self._probes = dict(zip(_PROBES, self._model.embed(_PROBES).tolist(), strict=True))
+        self._texts: list[str] = []
+        self._sources: list[Source] = []
+        self._vectors: Vectors = np.empty((0, self._model.info.n_embd), np.float32)
+        self._documents = 0
+        self.add(texts)
+
+    def add(self, texts: Any) -> None:
+        """Add more, of any kind that an index is made from. If it fails or is interrupted, nothing is added."""
+        model, found = self._usable_model(), documents(texts, self._documents)
+        passages: list[str] = []
+        sources: list[Source] = []
+        with reporter().progress("Splitting", len(found), "text") as advance:
+            for text, source in found:
+                parts = split(text, model._count_tokens, self._passage_tokens)
+                passages += parts
+                sources += [source] * len(parts)
+                advance(1)
+        if blank := sum(not text.strip() for text, _ in found):
+            reporter().notice(
+                f"{blank:,} of the {len(found):,} texts {'is' if blank == 1 else 'are'} blank, and left out."
+            )
+        vectors = model.embed(passages, kind="passage")
+        with interrupts.deferred():
+            self._vectors = np.concatenate([self._vectors, vectors]) if self._texts else vectors
+            self._texts += passages
+            self._sources += sources
+            self._documents += len(found)
+
+    def search(self, query: str, k: int = 5) -> "pandas.DataFrame":
+        """The k closest passages, best first, with their `text`, cosine `similarity` and `source`."""
+        import pandas
+
+        return pandas.DataFrame(self._closest(query, k), columns=["text", "similarity", "source"])
+
+    def ask(
+        self,
+        question: str,
+        *,
+        model: Model | str | None = None,
+        k: int = PASSAGES,
+        on_text: Callable[[str], object] | None = None,
+        **settings: Any,
+    ) -> Response:
+        """Answer from as many of the k closest passages as fit. They are the response's `sources`."""
+        answerer = recent.find(model, "chat")
+        prompt, used = grounded(answerer, question, self._closest(question, k), settings)
+        return answerer._stream(prompt, settings, sources=used)._finish(on_text)
+
+    def save(self, path: PathLike) -> None:
+        record = saved_indexes.SavedIndex(
+            self._model.info.source, self._probes, self._passage_tokens, self._documents, self._texts, self._sources
+        )
+        saved_indexes.write(user_path(path), record, self._vectors)
+
+    @classmethod
+    def open(cls, path: PathLike, model: Model | str | None = None) -> Self:
+        """Open what `save` wrote, with the model that made it, on either engine."""
+        saved, vectors = saved_indexes.read(user_path(path))
+        index = cls(model=model)
+        if not _is_same(index._model, saved.probes):
+            raise ModelError(
+                f"{path} was made with {saved.model}, and {index._model.info.source} gives other vectors. "
+                f"Load {saved.model}, or make the index again."
+            )
+        index._texts, index._sources, index._vectors = saved.texts, saved.sources, vectors
+        index._probes, index._passage_tokens, index._documents = saved.probes, saved.passage_tokens, saved.documents
+        return index
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def __repr__(self) -> str:
+        return f"<Index of {len(self):,} passages from {self._documents:,} texts, by {self._model.info.source}>"
+
+    def _closest(self, query: str, k: int) -> list[Passage]:
+        if not isinstance(query, str) or not query.strip():
+            raise PromptError(f"A query is text that is not blank, not {query!r}.")
+        if not isinstance(k, numbers.Integral) or k < 1:
+            raise SettingError(f"k must be a whole number of 1 or more, not {k!r}.")
+        similarities = self._vectors @ self._usable_model().embed(query, kind="query")
+        return [
+            {"text": self._texts[row], "similarity": float(similarities[row]), "source": self._sources[row]}
+            for row in top_k(similarities, k)
+        ]
+
+    def _usable_model(self) -> Model:
+        """An index outlives its model's unloading, as long as the same one is loaded again."""
+        if self._model._engine.closed:
+            latest = recent.find(None, "chat" if self._model.info.kind == "chat" else "embedding")
+            if not _is_same(latest, self._probes):
+                raise ModelError(f"This index needs {self._model.info.source}, which has been unloaded. Load it again.")
+            self._model = latest
+        return self._model
+
+
+def _is_same(model: Model, probes: dict[str, list[float]]) -> bool:
+    theirs, ours = np.array(list(probes.values())), model.embed(list(probes))
+    return theirs.shape == ours.shape and bool((theirs * ours).sum(axis=1).min() >= _SAME_MODEL)

@@ -1,0 +1,46 @@
+"""Splitting a text into passages that a model reads whole."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+# Where to split, best first: before a heading, then after a paragraph, a sentence, a line or a word.
+_BREAKS = [re.compile(each) for each in (r"\n+(?=#{1,6} )", r"\n\s*\n", r"[.!?]\s+|[。！？]", r"\n", r"\s+")]
+# Counting the tokens of a text far longer than a passage would be wasted.
+_CHARACTERS_IN_A_TOKEN = 20
+
+
+def split(text: str, count: Callable[[str], int], limit: int) -> list[str]:
+    """Passages of at most `limit` tokens, which together hold all of the text but the space around them."""
+
+    def size(part: str) -> int:
+        return count(part.strip()) if len(part) <= limit * _CHARACTERS_IN_A_TOKEN else limit + 1
+
+    def parts_of(whole: str, level: int, size_of_whole: int) -> Iterator[str]:
+        if size_of_whole <= limit or len(whole) == 1:
+            yield whole
+            return
+        breaks = _BREAKS[level].finditer(whole) if level < len(_BREAKS) else None
+        cuts = [len(whole) // 2] if breaks is None else [found.end() for found in breaks]
+        pieces = [whole[start:stop] for start, stop in pairwise([0, *cuts, len(whole)]) if start < stop]
+        # A section is about one thing, so sections are never joined.
+        for piece in pieces if level == 0 else _joined(pieces, size, limit):
+            yield from parts_of(piece, level + 1, size_of_whole if piece == whole else size(piece))
+
+    parts = list(parts_of(text, 0, size(text)))
+    return parts if len(parts) == 1 and text.strip() else [part.strip() for part in parts if part.strip()]
+
+
+def _joined(pieces: list[str], size: Callable[[str], int], limit: int) -> Iterator[str]:
+    """Neighbours that seem to fit together; the tokens of a whole are not quite the sum of its parts'."""
+    held, total = "", 0
+    for piece in pieces:
+        tokens = size(piece)
+        if held and total + tokens > limit:
+            yield held
+            held, total = "", 0
+        held, total = held + piece, total + tokens
+    if held == "".join(pieces) and len(pieces) > 1:  # It has already proved too long.
+        yield from ("".join(pieces[: len(pieces) // 2]), "".join(pieces[len(pieces) // 2 :]))
+    else:
+        yield held

@@ -1,0 +1,76 @@
+"""A BERT checkpoint: its `config.json`, and its tensors under GGUF's names."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from jupyter_llm.store.convert.sizes import size_in
+
+Place = tuple[str, tuple[int, ...]]
+"""A tensor's name in the checkpoint, and its shape."""
+
+
+@dataclass(frozen=True)
+class Bert:
+    layers: int
+    width: int
+    mlp_width: int
+    heads: int
+    vocabulary: int
+    positions: int
+    token_types: int
+    norm_epsilon: float
+
+    @property
+    def parameters(self) -> int:
+        return sum(math.prod(shape) for _, shape in self.places(()).values())
+
+    def places(self, stored: Collection[str]) -> dict[str, Place]:
+        """`stored` tells the spelling: checkpoints with a head have a prefix, and early ones say gamma and beta."""
+        prefix = "bert." * any(name.startswith("bert.") for name in stored)
+        gain, shift = ("gamma", "beta") if any(name.endswith(".gamma") for name in stored) else ("weight", "bias")
+        width, places = self.width, {}
+
+        def add(ours: str, theirs: str, *shape: int) -> None:
+            weight, bias = (gain, shift) if len(shape) == 1 else ("weight", "bias")
+            places[f"{ours}.weight"] = f"{prefix}{theirs}.{weight}", shape
+            if not theirs.endswith("_embeddings"):
+                places[f"{ours}.bias"] = f"{prefix}{theirs}.{bias}", shape[:1]
+
+        add("token_embd", "embeddings.word_embeddings", self.vocabulary, width)
+        add("position_embd", "embeddings.position_embeddings", self.positions, width)
+        add("token_types", "embeddings.token_type_embeddings", self.token_types, width)
+        add("token_embd_norm", "embeddings.LayerNorm", width)
+        for layer in range(self.layers):
+            ours, theirs = f"blk.{layer}", f"encoder.layer.{layer}"
+            for part in ("query", "key", "value"):
+                add(f"{ours}.attn_{part[0]}", f"{theirs}.attention.self.{part}", width, width)
+            add(f"{ours}.attn_output", f"{theirs}.attention.output.dense", width, width)
+            add(f"{ours}.attn_output_norm", f"{theirs}.attention.output.LayerNorm", width)
+            add(f"{ours}.ffn_up", f"{theirs}.intermediate.dense", self.mlp_width, width)
+            add(f"{ours}.ffn_down", f"{theirs}.output.dense", width, self.mlp_width)
+            add(f"{ours}.layer_output_norm", f"{theirs}.output.LayerNorm", width)
+        return places
+
+
+def read_bert(config: dict[str, Any]) -> Bert:
+    if config.get("hidden_act", "gelu") != "gelu":
+        raise NotImplementedError(f"the {config['hidden_act']} activation")
+    if config.get("position_embedding_type", "absolute") != "absolute":
+        raise NotImplementedError(f"{config['position_embedding_type']} positions")
+    for key in ("is_decoder", "quantization_config", "auto_map"):
+        if config.get(key):
+            raise NotImplementedError(key)
+    if size_in(config, "hidden_size") % size_in(config, "num_attention_heads"):
+        raise ValueError("the number of heads")
+    return Bert(
+        layers=size_in(config, "num_hidden_layers"),
+        width=size_in(config, "hidden_size"),
+        mlp_width=size_in(config, "intermediate_size"),
+        heads=size_in(config, "num_attention_heads"),
+        vocabulary=size_in(config, "vocab_size"),
+        positions=size_in(config, "max_position_embeddings", 512),
+        token_types=size_in(config, "type_vocab_size", 2),
+        norm_epsilon=float(config.get("layer_norm_eps", 1e-12)),
+    )
