@@ -7,7 +7,7 @@ CPU = $(shell cc -march=native -dM -E - </dev/null 2>/dev/null | sort | cksum | 
 WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/jupyter-llm-wheels/$(CPU)
 LLAMA = $(shell grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
 
-.PHONY: demo lab test lint docs bench check-model
+.PHONY: demo lab test lint docs bench soak extension check-extension check-model
 
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/run_notebook.py examples/quickstart.ipynb
@@ -32,7 +32,22 @@ docs: $(VENV)/.demo
 	$(BIN)/python docs/make_reference.py
 
 bench: $(VENV)/.test
-	$(BIN)/python benchmarks/streaming.py $(ARGS)
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+soak: $(VENV)/.test
+	SOAK_STEPS=2000 $(BIN)/pytest -s tests/test_soak.py
+
+extension: $(VENV)/.test labextension/node_modules
+	cd labextension && PATH="$(abspath $(BIN)):$$PATH" npm run --silent build
+
+check-extension: extension
+	cd labextension && npm run --silent lint
+	@test -z "$$(git status --porcelain labextension/prebuilt)" || \
+		{ echo "labextension/prebuilt is stale. Run make extension, and commit the result."; exit 1; }
+
+labextension/node_modules: labextension/package-lock.json
+	cd labextension && npm ci --silent --ignore-scripts
+	@touch $@
 
 $(VENV)/.created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "jupyter-llm needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
@@ -52,5 +67,5 @@ $(VENV)/.test: pyproject.toml $(VENV)/.created
 	@echo "The first run compiles llama.cpp, which takes several minutes."
 	CMAKE_ARGS="-DLLAVA_BUILD=OFF $$CMAKE_ARGS" $(BIN)/python -m pip wheel --quiet --no-deps --no-cache-dir \
 		--find-links '$(WHEELS)' --wheel-dir '$(WHEELS)' '$(LLAMA)'
-	$(INSTALL) --find-links '$(WHEELS)' --editable '.[explore,gguf,lab]' --group test
+	$(INSTALL) --find-links '$(WHEELS)' --editable '.[explore,gguf,lab,spark]' --group test
 	@touch $@

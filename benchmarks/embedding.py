@@ -31,12 +31,17 @@ FIRST_VECTOR = {
     "theirs": "import sys, sentence_transformers as s; s.SentenceTransformer(sys.argv[1]).encode('tea')",
 }
 AT_SCALE = """
-import json, resource, sys, time, jupyter_llm
-texts, model = json.load(sys.stdin), jupyter_llm.load("minilm")
+import json, sys, threading, time, psutil, jupyter_llm
+texts, model, memory = json.load(sys.stdin), jupyter_llm.load("minilm"), psutil.Process().memory_info
 model.embed(texts[:200])
-before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-size = model.embed(texts).nbytes
-print(time.perf_counter() - start, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024, size)
+sizes, start = [memory().rss], time.perf_counter()
+def watch():
+    while True:
+        sizes.append(memory().rss)
+        time.sleep(0.1)
+threading.Thread(target=watch, daemon=True).start()
+vectors = model.embed(texts)
+print(time.perf_counter() - start, max(*sizes, memory().rss) - sizes[0], vectors.nbytes)
 """
 
 
@@ -87,14 +92,12 @@ def rates(name, texts, ours, peers, runs):
 def at_scale(words):
     draws = random.Random(0)
     for count in (10_000, 100_000):
-        texts = json.dumps([" ".join(draws.choices(words, k=draws.randint(2, 6))) for _ in range(count)])
+        texts = json.dumps([" ".join(draws.choices(words, k=draws.randint(2, 3))) for _ in range(count)])
         result = subprocess.run(
             [sys.executable, "-c", AT_SCALE], input=texts, text=True, capture_output=True, check=True
         )
         seconds, growth, size = map(float, result.stdout.split())
-        print(
-            f"{count:,} short texts: {seconds:.1f} s; memory grew {growth / 1e6:.0f} MB for a result of {size / 1e6:.0f} MB."
-        )
+        print(f"{count:,} texts: {seconds:.1f} s; memory grew {growth / 1e6:.0f} MB, the result {size / 1e6:.0f} MB.")
 
 
 def main():

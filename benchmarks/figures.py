@@ -11,4 +11,5 @@ def spread(values):
 
 
 def machine_line():
-    return f"{usable_cores()} {platform.machine()} cores with {cpu_features()}, {platform.system()}, Python {platform.python_version()}"
+    system = f"{platform.system()}, Python {platform.python_version()}"
+    return f"{usable_cores()} {platform.machine()} cores with {cpu_features()}, {system}"

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from jupyter_llm.errors import LLMError, LLMWarning, ModelError, PromptError, SettingError
+from jupyter_llm.errors import AnswerError, LLMError, LLMWarning, ModelError, PromptError, SettingError
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AnswerError",
     "Chat",
     "Index",
     "LLMError",

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from jupyter_llm import __version__, doctor, files, overview
-from jupyter_llm.errors import LLMError, PromptError
+from jupyter_llm.errors import AnswerError, LLMError, PromptError
 from jupyter_llm.loading import load
 from jupyter_llm.notebook.commands import explanation
 from jupyter_llm.notebook.escaping import printable
@@ -22,6 +22,7 @@ from jupyter_llm.stream import Stream
 from jupyter_llm.textfiles import decode_text
 
 _INTERRUPTED = 130
+_PYTHON_ONLY = ("logprobs", "tools", "tool_rounds")
 
 
 class _Console(Reporter):
@@ -54,7 +55,7 @@ def chat(model: str, **flags: Any) -> None:
                     _print(conversation.stream(line))
             except KeyboardInterrupt:
                 print("[interrupted]", file=sys.stderr)
-            except PromptError as error:
+            except (PromptError, AnswerError) as error:
                 print(printable(str(error)), file=sys.stderr)
 
 
@@ -85,7 +86,7 @@ def check() -> int:
     return int(any(level == doctor.PROBLEM for level, _, _ in found))
 
 
-_GENERATING = (*(option for option in SETTINGS.values() if option.name != "logprobs"), *LOAD_OPTIONS.values())
+_GENERATING = (*(option for option in SETTINGS.values() if option.name not in _PYTHON_ONLY), *LOAD_OPTIONS.values())
 _COMMANDS: dict[str, tuple[Callable[..., int | None], Sequence[str], Sequence[Option]]] = {
     "ask": (ask, ["model", "prompt"], _GENERATING),
     "chat": (chat, ["model"], _GENERATING),

@@ -12,7 +12,7 @@ from jupyter_llm.engines.encoder import Encoder, Vectors
 from jupyter_llm.errors import ModelError, PromptError
 from jupyter_llm.prompts.messages import well_formed
 from jupyter_llm.prompts.tokenizer import Tokenizer
-from jupyter_llm.reporting import reporter
+from jupyter_llm.reporting import Held, reporter
 from jupyter_llm.settings import EmbedOptions
 
 # Few tokenizers get through more characters than this with one token.
@@ -42,7 +42,7 @@ class Embedder:
         self._room = recipe.limit - len(self._opening) - len(self._closing)
         # A model cannot read nothing.
         self._blank = [vocabulary.bos_id or vocabulary.eos_id or 0]
-        self._cut: set[int] = set()
+        self.cut: set[int] = set()
 
     def vectors(self, texts: list[str]) -> Vectors:
         result = np.zeros((len(texts), self._width), np.float32)
@@ -72,11 +72,13 @@ class Embedder:
         rows = np.flatnonzero(firsts == np.arange(len(texts)))
         rows = rows[np.argsort([-len(texts[row]) for row in rows], kind="stable")]
         windows = (window for row in map(int, rows) for window in self._windows(row, texts[row]))
-        with reporter().progress("Embedding", len(rows), "text") as advance:
+        with (reporter() if len(rows) > 1 else Held()).progress("Embedding", len(rows), "text") as advance:
             for batch, vectors in _in_parallel(self._encode, self._batches(windows), self._encoder.workers):
                 yield batch, vectors
+                interrupts.check()
                 advance(sum(window.order == 0 for window in batch))
-        if count := int(np.isin(firsts, list(self._cut)).sum()):
+        self.cut.update(np.flatnonzero(np.isin(firsts, list(self.cut))).tolist())
+        if count := len(self.cut):
             reporter().notice(
                 f"{count:,} of {len(texts):,} texts {'was' if count == 1 else 'were'} cut at this model's limit of "
                 f'{self._encoder.recipe.limit:,} tokens. With long="mean" (--long mean) all of a text counts.'
@@ -92,7 +94,7 @@ class Embedder:
                 f'The text at position {row} is longer than {room:,} tokens. Split it, or use long="mean".'
             )
         elif self._options.long == "cut":
-            self._cut.add(row)
+            self.cut.add(row)
             yield _Window(row, self._framed(ids[:room]))
         else:
             lead = self._ids(self._prefix.rstrip())[: room // 2]

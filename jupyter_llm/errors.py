@@ -22,13 +22,17 @@ class PromptError(LLMError):
     """A prompt is malformed or does not fit."""
 
 
+class AnswerError(LLMError):
+    """An answer does not fit its shape. Its text is in `model.last_response`."""
+
+
 class LLMWarning(UserWarning):
     """Something was left out or replaced, and the call went on."""
 
 
-def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
+def did_you_mean(word: str, known: Iterable[str], otherwise: str = "", cutoff: float = 0.6) -> str:
     """A sentence with the nearest right spelling, or `otherwise`."""
-    nearest = difflib.get_close_matches(word, list(known), n=1)
+    nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=cutoff)
     return f"Did you mean {nearest[0]}?" if nearest else otherwise
 
 

@@ -13,7 +13,7 @@ from jupyter_llm.model import Model
 from jupyter_llm.paths import PathLike, path_text, user_path
 from jupyter_llm.prompts.template import ChatTemplate
 from jupyter_llm.reporting import reporter
-from jupyter_llm.settings import LoadOptions, check_load_options, is_template_text
+from jupyter_llm.settings import LOAD_OPTIONS, LoadOptions, check_load_options, is_template_text
 from jupyter_llm.store.precision import satisfies
 from jupyter_llm.store.sources import Plan, make_plan
 from jupyter_llm.textfiles import read_text
@@ -45,7 +45,10 @@ def load(source: PathLike, **options: Any) -> Model:
             )
         engine.vocabulary.chat_template = template or engine.vocabulary.chat_template
         engine.facts = dataclasses.replace(engine.facts, quant=quant)
-        model = Model(name, engine, path, plan.variant)
+        given = {key: value for key, value in vars(checked).items() if value != LOAD_OPTIONS[key].default}
+        # A name that was read off a file need not be one that --quant takes.
+        settled = {"engine": plan.engine, "quant": converted_to or asked, "revision": plan.repository.commit}
+        model = Model(name, engine, path, plan.variant, given | {key: value for key, value in settled.items() if value})
         recent.remember(model, name)
         return model
     except BaseException:

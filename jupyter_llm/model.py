@@ -2,9 +2,7 @@
 
 import dataclasses
 import operator
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NoReturn, Self
@@ -12,23 +10,22 @@ from typing import Any, Literal, NoReturn, Self
 import numpy as np
 
 from jupyter_llm import machine, saved_chats
+from jupyter_llm.answering import Call, Job, Runner, raise_for
+from jupyter_llm.as_code import Origin, plain_settings
 from jupyter_llm.chat import Chat
 from jupyter_llm.decoding.sampling import log_softmax
-from jupyter_llm.decoding.scheduler import Scheduler
-from jupyter_llm.decoding.sequence import Sequence
-from jupyter_llm.decoding.slots import Slots, common_prefix
+from jupyter_llm.decoding.slots import common_prefix
 from jupyter_llm.embedding import Embedder
 from jupyter_llm.engines.base import Engine, Logits
-from jupyter_llm.errors import ModelError, PromptError, SettingError
+from jupyter_llm.errors import AnswerError, ModelError, PromptError, SettingError
 from jupyter_llm.paths import PathLike, user_path
-from jupyter_llm.prompts.builder import PromptBuilder
 from jupyter_llm.prompts.messages import Message, Prompt, as_messages, well_formed
-from jupyter_llm.prompts.tokenizer import Tokenizer
 from jupyter_llm.reporting import Held, reporter, reporting_to
-from jupyter_llm.response import Response, Score, failed_response, response_of
-from jupyter_llm.settings import Settings, check_embed_options, check_settings, resolve_settings, usable_settings
+from jupyter_llm.response import Response, Score
+from jupyter_llm.settings import EmbedOptions, check_embed_options, check_settings, usable_settings
 from jupyter_llm.stream import Stream
 from jupyter_llm.texts import as_texts
+from jupyter_llm.tools import first_prompt, prepare
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,12 +50,21 @@ class ModelInfo:
     """The file or folder that the engine opened."""
     variant: str | None
     """The subfolder or file that was chosen from the source."""
+    revision: str | None
+    """The commit of a Hub repository."""
 
 
 class Model:
     """Made by `jupyter_llm.load`. Threads may share it; their calls take turns."""
 
-    def __init__(self, source: str, engine: Engine, path: Path | None = None, variant: str | None = None) -> None:
+    def __init__(
+        self,
+        source: str,
+        engine: Engine,
+        path: Path | None = None,
+        variant: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
         facts, vocabulary = engine.facts, engine.vocabulary
         self.info = ModelInfo(
             source=source,
@@ -76,14 +82,12 @@ class Model:
             runtime=facts.runtime,
             path=path,
             variant=variant,
+            revision=(options or {}).get("revision"),
         )
         self._engine = engine
-        self._recommended = usable_settings(facts.recommended)
-        self._tokenizer = Tokenizer(vocabulary)
-        self._builder = PromptBuilder(self._tokenizer, engine.limits.n_ctx)
-        self._slots = Slots(engine)
-        self._lock = threading.RLock()
-        self._last_call: list[Sequence | Response] = []
+        self._runner = Runner(engine, Origin(source, options or {}, usable_settings(facts.recommended), facts.quant))
+        self._tokenizer, self._slots, self._in_use = self._runner.tokenizer, self._runner.slots, self._runner.in_use
+        self._last_call: tuple[Call, list[Job]] | None = None
 
     def generate(self, prompt: Prompt, *, on_text: Callable[[str], object] | None = None, **settings: Any) -> Response:
         """Answer a text, or a list of `{"role", "content"}`. `on_text` gets each piece as it comes."""
@@ -105,16 +109,17 @@ class Model:
             or hasattr(prompts, "columns")
         ):
             raise PromptError(f"generate_many takes a list of prompts, not one {type(prompts).__name__}.")
-        check_settings(settings)
+        call = Call(self._runner, settings)
         with self._in_use():
-            jobs = [self._job(position, prompt, settings, errors) for position, prompt in enumerate(prompts)]
-            self._last_call = jobs
-            sequences = [job for job in jobs if isinstance(job, Sequence)]
-            scheduler = Scheduler(self._engine, self._slots, sequences)
-            with reporter().progress("Generating", len(sequences), "prompt") as advance:
-                while not scheduler.done:
-                    advance(scheduler.step())
-            return list(map(_as_response, jobs))
+            jobs = [self._job(call, position, prompt, errors) for position, prompt in enumerate(prompts)]
+            self._last_call = call, jobs
+            with reporter().progress("Generating", len(jobs), "prompt") as advance:
+                for _ in call.run(enumerate(jobs)):
+                    advance(1)
+        responses = list(map(call.response, jobs))
+        for position, response in enumerate(responses if errors == "raise" else ()):
+            raise_for(response, f"Prompt {position} (model.last_responses has every answer): ")
+        return responses
 
     def chat(self, **settings: Any) -> Chat:
         """Start a conversation. The settings, `system` among them, hold for each of its turns."""
@@ -123,9 +128,11 @@ class Model:
 
     def render(self, messages: Prompt, **settings: Any) -> str:
         """The text that the chat template makes of a prompt."""
+        call = Call(self._runner, settings)
+        if call.settings.tools:
+            return first_prompt(call, messages).text
         with self._in_use():
-            resolved = self._resolve(settings)
-            return self._builder.render(as_messages(messages, resolved.system), resolved)
+            return self._runner.builder.render(call.told(messages), call.prompt_settings)
 
     def tokenize(self, text: str, special: bool = False) -> list[int]:
         """Token ids, with no BOS added. Control tokens are ordinary text unless `special` is true."""
@@ -164,11 +171,7 @@ class Model:
 
         With `pooling="none"` each text gives an array, with a row for each token. The options are in docs/reference.md.
         """
-        checked = check_embed_options(options)
-        listed = [texts] if isinstance(texts, str) else as_texts(texts)
-        with self._in_use(), self._engine.encoder() as encoder:
-            embedder = Embedder(encoder, self._tokenizer, checked, self.info.n_embd)
-            vectors = embedder.token_vectors(listed) if checked.pooling == "none" else embedder.vectors(listed)
+        vectors, _ = self._embed([texts] if isinstance(texts, str) else as_texts(texts), check_embed_options(options))
         return vectors[0] if isinstance(texts, str) else vectors
 
     def restore(self, path: PathLike) -> Chat:
@@ -185,16 +188,17 @@ class Model:
     @property
     def last_response(self) -> Response | None:
         """The latest answer, as far as it got if it was interrupted."""
-        return _as_response(self._last_call[-1]) if self._last_call else None
+        call, jobs = self._last_call or (None, [])
+        return call.response(jobs[-1]) if call and jobs else None
 
     @property
     def last_responses(self) -> list[Response]:
         """Every answer of the latest call, so that interrupting `generate_many` loses none."""
-        return list(map(_as_response, self._last_call))
+        return list(map(self._last_call[0].response, self._last_call[1])) if self._last_call else []
 
     def close(self) -> None:
         """Give the memory back."""
-        with self._lock:
+        with self._runner.lock:
             self._engine.close()
         machine.return_freed_memory()
 
@@ -212,21 +216,28 @@ class Model:
         state = "closed" if self._engine.closed else f"{info.engine}, {info.quant}, n_ctx={info.n_ctx}"
         return f"<Model {info.source}: {state}>"
 
-    @contextmanager
-    def _in_use(self) -> Iterator[None]:
-        self._engine.check_usable()  # Before the lock too, which a fork may have copied while held.
-        with self._lock:
-            self._engine.check_usable()
-            yield
-
     def _stream(
         self, prompt: Prompt, settings: Mapping[str, object], sources: list[dict[str, Any]] | None = None
     ) -> Stream:
+        call = Call(self._runner, settings)
+        job = prepare(call, prompt)
+        job.sources = sources or []
+        return self._start(call, job)
+
+    def _start(self, call: Call, job: Job) -> Stream:
+        self._last_call = call, [job]
+        return Stream(call, job)
+
+    def _embed(self, texts: list[str], options: EmbedOptions) -> tuple[Any, set[int]]:
+        """The vectors, and the positions of the texts that were cut."""
+        with self._in_use(), self._engine.encoder() as encoder:
+            embedder = Embedder(encoder, self._tokenizer, options, self.info.n_embd)
+            return (embedder.token_vectors if options.pooling == "none" else embedder.vectors)(texts), embedder.cut
+
+    def _forget_prefixes(self) -> None:
         with self._in_use():
-            sequence = self._sequence(prompt, self._resolve(settings))
-            sequence.sources = sources or []
-            self._last_call = [sequence]
-            return Stream(sequence, Scheduler(self._engine, self._slots, [sequence]), self._lock)
+            for slot in range(self._engine.limits.slots):
+                self._slots.empty(slot)
 
     def _count_tokens(self, text: str) -> int:
         with self._in_use():
@@ -234,20 +245,8 @@ class Model:
 
     def _leaves_room(self, prompt: str, settings: Mapping[str, object]) -> bool:
         with self._in_use(), reporting_to(Held()):
-            resolved = self._resolve(settings)
-            return self._builder.leaves_room(as_messages(prompt, resolved.system), resolved)
-
-    def _resolve(self, settings: Mapping[str, object]) -> Settings:
-        if self.info.kind == "embedding":
-            raise ModelError(
-                f"{self.info.source} is an embedding model, and writes no text. Load one such as smollm2-360m."
-            )
-        resolved = resolve_settings(settings, self._recommended)
-        if max(resolved.logit_bias or [0]) >= self.info.n_vocab:
-            raise SettingError(f"logit_bias names a token beyond this model's last, {self.info.n_vocab - 1}.")
-        if list((resolved.logit_bias or {}).values()).count(-np.inf) == self.info.n_vocab:
-            raise SettingError("logit_bias bans every token. Leave at least one.")
-        return resolved
+            call = Call(self._runner, settings)
+            return self._runner.builder.leaves_room(call.told(prompt), call.prompt_settings)
 
     def _plain_ids(self, text: str | Iterable[int]) -> tuple[int, list[int]]:
         """How many tokens were given, and what the model reads: text gets the model's BOS, and ids do not."""
@@ -262,6 +261,9 @@ class Model:
 
     def _save(self, path: Path, messages: list[Message], settings: dict[str, Any]) -> None:
         with self._in_use():
+            if settings.get("tools"):
+                reporter().notice("Functions are not saved. Give tools again after you restore the conversation.")
+            settings = plain_settings({name: value for name, value in settings.items() if name != "tools"})
             saved = saved_chats.SavedChat(as_messages(messages) if messages else [], settings)
             key = self._engine.state_key()
             if key is not None and (tokens := self._next_turn_start(saved.messages, settings)):
@@ -272,28 +274,21 @@ class Model:
         """The tokens that the next turn's prompt will begin with, whatever the user says."""
         try:
             with reporting_to(Held()):
+                call = Call(self._runner, settings)
                 first, second = (
-                    self._sequence([*messages, {"role": "user", "content": text}], self._resolve(settings)).prompt_ids
-                    for text in "AZ"
+                    first_prompt(call, [*messages, {"role": "user", "content": text}]).ids for text in "AZ"
                 )
         except PromptError:  # The messages are worth saving even so.
             return []
         return first[: common_prefix(first, second)]
 
-    def _sequence(self, prompt: object, settings: Settings) -> Sequence:
-        messages = as_messages(prompt, settings.system)
-        if messages[0]["role"] == "system":
-            settings = dataclasses.replace(settings, system=messages[0]["content"])
-        return Sequence(self._builder.build(messages, settings), settings, self._tokenizer, self.info.n_ctx)
-
-    def _job(self, position: int, prompt: object, given: Mapping[str, object], errors: str) -> Sequence | Response:
-        settings = self._resolve(given)
+    def _job(self, call: Call, position: int, prompt: object, errors: str) -> Job:
         try:
-            return self._sequence(prompt, settings)
-        except PromptError as error:
+            return prepare(call, prompt)
+        except (PromptError, AnswerError) as error:
             if errors == "keep":
-                return failed_response(error, settings)
-            raise PromptError(f'Prompt {position}: {error} With errors="keep" the others are answered.') from error
+                return call.failed(error)
+            raise type(error)(f'Prompt {position}: {error} With errors="keep" the others are answered.') from error
 
     def _token_ids(self, ids: Iterable[int]) -> list[int]:
         try:
@@ -304,7 +299,3 @@ class Model:
             if not 0 <= id_ < self.info.n_vocab:
                 raise PromptError(f"There is no token {id_}: this model's ids run from 0 to {self.info.n_vocab - 1}.")
         return checked
-
-
-def _as_response(job: Sequence | Response) -> Response:
-    return job if isinstance(job, Response) else response_of(job)

@@ -6,13 +6,14 @@ import numbers
 import os
 import re
 import reprlib
+import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from jupyter_llm.errors import SettingError, did_you_mean
 
-Kind = Literal["text", "texts", "path", "int", "float", "switch", "biases", "expression"]
+Kind = Literal["text", "texts", "path", "int", "float", "switch", "biases", "expression", "schema", "functions"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Option:
     short: str = ""
     escapes: bool = False
     """Whether the flag reads `\\n` and `\\t`."""
+    commas: bool = False
+    """Whether the flag takes a list with commas."""
+    slider: tuple[float, float, float] | None = None
+    """The usual range and step. Values beyond it are still allowed."""
+    off: float | None = None
+    """The value that does the same as leaving the option unset."""
 
     @property
     def flag(self) -> str:
@@ -55,7 +62,10 @@ class Option:
                 return self.check({int(token): float(bias) for token, bias in pairs}, self.flag)
             except ValueError:
                 raise self._refusal(word, self.flag) from None
-        return self.check(word, self.flag)
+        return self.check([each.strip() for each in word.split(",")] if self.commas else word, self.flag)
+
+    def escape(self, text: str) -> str:
+        return text.replace("\n", "\\n").replace("\t", "\\t") if self.escapes else text
 
     def unescape(self, word: str) -> str:
         return word.replace("\\n", "\n").replace("\\t", "\t") if self.escapes else word
@@ -64,8 +74,8 @@ class Option:
         """One value from each time that the flag was given."""
         if len(values) == 1:
             return values[0]
-        if self.kind == "texts":
-            return [text for value in values for text in value]
+        if self.kind in ("texts", "functions"):
+            return [each for value in values for each in value or ()]
         if self.kind == "biases":
             return {token: bias for value in values for token, bias in (value or {}).items()}
         raise SettingError(f"{self.flag} is given twice. Keep one of them.")
@@ -85,6 +95,8 @@ class Option:
             "path": "a path",
             "biases": "token ids with their biases, as in {42: -5}, or 42=-5 on a flag",
             "switch": "True or False",
+            "schema": 'a JSON Schema, a Pydantic model, a dataclass, or fields such as "name, age int"',
+            "functions": "a list of functions",
             "expression": "a Python expression",
         }[self.kind]
 
@@ -99,9 +111,14 @@ class Option:
             case "path" if isinstance(value, str | os.PathLike):
                 return os.fspath(value) or None
             case "texts":
-                texts = [value] if isinstance(value, str) else value
+                texts = [value] if isinstance(value, str) else value.tolist() if hasattr(value, "tolist") else value
                 if isinstance(texts, list | tuple) and all(isinstance(text, str) and text for text in texts):
                     return list(texts)
+            case "schema" if isinstance(value, str | Mapping | type) or typing.get_origin(value):
+                return value
+            case "functions":
+                functions = list(value) if isinstance(value, list | tuple) else [value]
+                return functions if all(callable(each) and hasattr(each, "__name__") for each in functions) else None
             case "biases" if isinstance(value, Mapping):
                 if all(_is_bias(token, bias) for token, bias in value.items()):
                     return {int(token): float(bias) for token, bias in value.items()}

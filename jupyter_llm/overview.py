@@ -1,5 +1,6 @@
 """Plain-text reports on models, for the magics and the command alike."""
 
+import collections
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 
@@ -14,6 +15,7 @@ from jupyter_llm.store.inventory import stored_models
 # About ten tokens a second on a CPU, which is as slow as a reader will bear.
 _BILLIONS_FOR_A_CORE = 1.0
 _LARGEST_ADVISED = 5
+_TOO_LARGE = "too large for this machine"
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
@@ -21,14 +23,51 @@ def table(rows: Sequence[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows)
 
 
+def recommended() -> str | None:
+    """The best chat model that this machine runs at a reader's pace."""
+    largest, free = min(machine.usable_cores() * _BILLIONS_FOR_A_CORE, _LARGEST_ADVISED), machine.available_memory()
+    suits = (
+        alias
+        for alias, entry in catalogue().items()
+        if entry.kind == "chat" and entry.billions <= largest and not _obstacle(entry, free)
+    )
+    return next(suits, None)
+
+
+def offers() -> list[tuple[str, str]]:
+    """A label and a source for each model on disk, and then for the rest of the catalogue."""
+    free, sizes = machine.available_memory(), collections.Counter[str]()
+    for stored in stored_models():
+        sizes[stored.source] = max(sizes[stored.source], stored.size)
+    listed = []
+    for alias, entry in catalogue().items():
+        is_here = sizes.pop(entry.repository.replace("{device}", "cpu"), None) is not None
+        facts = [format_bytes(entry.gigabytes * 1e9), "embeds" * (entry.kind == "embedding"), "on disk" * is_here]
+        listed.append((not is_here, " · ".join(filter(None, [alias, *facts, _obstacle(entry, free) or "fits"])), alias))
+    listed += [
+        (False, f"{source} · {format_bytes(size)} · on disk · {'fits' if size < free else _TOO_LARGE}", source)
+        for source, size in sizes.items()
+    ]
+    return [(label, source) for _, label, source in sorted(listed, key=lambda each: each[0])]
+
+
+def one_line_report(model: Model) -> str:
+    info = model.info
+    size = f"vectors of {info.n_embd}" * (info.kind == "embedding")
+    facts = [
+        info.variant,
+        info.engine,
+        info.quant,
+        info.device,
+        f"{info.threads} threads",
+        f"{info.n_ctx:,}-token context",
+        size,
+    ]
+    return "vocabulary only" if info.kind == "vocabulary" else ", ".join(filter(None, facts))
+
+
 def catalogue_report() -> str:
-    free, has_gguf = machine.available_memory(), find_spec("llama_cpp") is not None
-
-    def obstacle(entry: Entry) -> str:
-        if _memory(entry) > free:
-            return "too large for this machine"
-        return "needs the gguf extra" if entry.engine == "llamacpp" and not has_gguf else ""
-
+    free, best = machine.available_memory(), recommended()
     rows = [
         (
             alias,
@@ -37,15 +76,10 @@ def catalogue_report() -> str:
             format_bytes(_memory(entry)),
             f"{entry.context:,}",
             entry.licence,
-            obstacle(entry),
+            _obstacle(entry, free),
         )
         for alias, entry in catalogue().items()
     ]
-    largest = min(machine.usable_cores() * _BILLIONS_FOR_A_CORE, _LARGEST_ADVISED)
-    chat_models = {alias: entry for alias, entry in catalogue().items() if entry.kind == "chat"}
-    best = next(
-        (alias for alias, entry in chat_models.items() if entry.billions <= largest and not obstacle(entry)), None
-    )
     here = f"{machine.usable_cores()} cores, {format_bytes(free)} free"
     advice = (
         f"For this machine ({here}), try: %llm_load {best}" if best else f"None of them fits this machine ({here})."
@@ -88,6 +122,12 @@ def model_report(model: Model) -> str:
         speed = f"{last.usage.completion_tokens:,} tokens at {last.timings.tokens_per_second:.1f} a second"
         rows.append(("last answer", f"{read} in {last.timings.seconds_to_first_token:.2f} s, then {speed}"))
     return table(rows)
+
+
+def _obstacle(entry: Entry, free: int) -> str:
+    if _memory(entry) > free:
+        return _TOO_LARGE
+    return "needs the gguf extra" if entry.engine == "llamacpp" and find_spec("llama_cpp") is None else ""
 
 
 def _memory(entry: Entry) -> int:

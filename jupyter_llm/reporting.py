@@ -3,9 +3,10 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from jupyter_llm.errors import LLMWarning
 
@@ -18,9 +19,12 @@ class Reporter:
     def notice(self, text: str) -> None:
         warnings.warn(text, LLMWarning, stacklevel=_depth_of_caller())
 
-    @contextmanager
-    def progress(self, label: str, total: int | None, unit: str) -> Iterator[Advance]:
+    def progress(self, label: str, total: int | None, unit: str) -> AbstractContextManager[Advance]:
         """Show one bar while the block runs. The block calls `advance` with each amount done."""
+        return self._bar_on_stderr(label, total, unit)
+
+    @contextmanager
+    def _bar_on_stderr(self, label: str, total: int | None, unit: str) -> Iterator[Advance]:
         from tqdm import tqdm
 
         hidden = sys.stderr is None
@@ -35,6 +39,9 @@ class Reporter:
     def thinking(self, text: str) -> None:
         """A thinking model has added `text` to its reasoning."""
 
+    def tool_called(self, call: dict[str, Any]) -> None:
+        """A tool has run. `call` has its "name", "arguments" and "result"."""
+
 
 class Held(Reporter):
     """Keeps notices back, for work that may turn out not to count."""
@@ -44,6 +51,9 @@ class Held(Reporter):
 
     def notice(self, text: str) -> None:
         self.notices.append(text)
+
+    def progress(self, label: str, total: int | None, unit: str) -> AbstractContextManager[Advance]:
+        return nullcontext(int)
 
 
 _current: ContextVar[Reporter] = ContextVar("reporter")

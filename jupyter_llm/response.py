@@ -7,8 +7,8 @@ import statistics
 from dataclasses import dataclass
 from typing import Any
 
-from jupyter_llm.decoding.sequence import FinishReason, Sequence
-from jupyter_llm.settings import Settings
+from jupyter_llm.as_code import Origin, python_lines
+from jupyter_llm.decoding.answer import FinishReason
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,8 @@ class Timings:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Response:
     text: str = ""
+    value: Any = None
+    """The parsed answer under a shape, and otherwise the text. Never half a value: None, with an `error`."""
     reasoning: str = ""
     """A thinking model's thoughts, which are no part of `text`."""
     prompt_ids: list[int] = dataclasses.field(default_factory=list)
@@ -36,18 +38,25 @@ class Response:
     """Every generated token but the one that ended the turn."""
     logprobs: list[float] | None = None
     top_logprobs: list[dict[int, float]] | None = None
+    probabilities: dict[str, float] | None = None
     finish_reason: FinishReason | None = None
-    """None only where there is an `error`."""
+    """None only for a prompt that could not be run."""
     usage: Usage = Usage()
     timings: Timings = Timings()
     settings: dict[str, Any]
     sources: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     """The passages in the prompt, each with its "text", "similarity" and "source"."""
+    tool_calls: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    """Each with its "name", "arguments" and "result"."""
+    stored: bool = False
+    """Whether it was read from the stored answers."""
     error: str | None = None
+    _origin: Origin | None = None
+    _messages: list[dict[str, str]] = dataclasses.field(default_factory=list)
 
-    @property
-    def value(self) -> Any:
-        return self.text
+    def as_code(self) -> str:
+        """Python that loads the same model and gives this answer again."""
+        return python_lines(self._origin, self._messages, self.settings)
 
     def __str__(self) -> str:
         return self.text
@@ -71,41 +80,5 @@ class Score:
 
 
 def makes_a_turn(response: Response) -> bool:
-    """A conversation keeps every answer but one that was interrupted before its first word."""
-    return bool(response.text) or response.finish_reason != "interrupted"
-
-
-def failed_response(error: Exception, settings: Settings) -> Response:
-    return Response(error=str(error), settings=dataclasses.asdict(settings))
-
-
-def response_of(sequence: Sequence) -> Response:
-    """The answer as it stands; one that has not ended counts as interrupted."""
-    has_logprobs = sequence.settings.logprobs is not None
-    return Response(
-        text="".join(sequence.text.pieces),
-        reasoning="".join(sequence.text.thoughts).strip(),
-        prompt_ids=list(sequence.prompt_ids),
-        token_ids=list(sequence.answer_ids),
-        logprobs=list(sequence.logprobs) if has_logprobs else None,
-        top_logprobs=list(sequence.top_logprobs) if has_logprobs else None,
-        finish_reason=sequence.finish_reason or "interrupted",
-        usage=Usage(
-            prompt_tokens=len(sequence.prompt_ids),
-            cached_tokens=sequence.cached_tokens,
-            completion_tokens=len(sequence.answer_ids),
-        ),
-        timings=_timings(sequence),
-        sources=sequence.sources,
-        settings=dataclasses.asdict(sequence.settings),
-    )
-
-
-def _timings(sequence: Sequence) -> Timings:
-    if sequence.started is None or not sequence.choices_made:
-        return Timings()
-    answering = sequence.last_choice_at - sequence.first_choice_at
-    return Timings(
-        seconds_to_first_token=sequence.first_choice_at - sequence.started,
-        tokens_per_second=(sequence.choices_made - 1) / answering if answering else 0.0,
-    )
+    """A conversation keeps every answer but one that failed, or was interrupted before its first word."""
+    return response.error is None and (bool(response.text) or response.finish_reason != "interrupted")

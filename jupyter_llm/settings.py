@@ -1,13 +1,18 @@
 """Every setting and load option, declared once."""
 
+import copy
+import dataclasses
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from jupyter_llm.errors import SettingError
 from jupyter_llm.options import check_all, declare, options_of
 from jupyter_llm.reporting import reporter
+
+_SHARE: dict[str, Any] = {"low": 0, "high": 1, "slider": (0, 1, 0.01)}
+_PENALTY: dict[str, Any] = {"low": -100, "high": 100, "slider": (-2, 2, 0.05), "off": 0}
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,9 @@ class Settings:
     suffix: str | None = declare("text", None, "In place of the template: text after each user turn.", escapes=True)
     think: bool | None = declare("switch", None, "Whether a thinking model thinks first; by default, its own choice.")
 
-    max_tokens: int = declare("int", 1024, "The longest answer, in tokens; -1 is no limit.", low=-1)
+    max_tokens: int = declare(
+        "int", 1024, "The longest answer, in tokens; -1 is no limit.", low=-1, slider=(1, 4096, 1)
+    )
     stop: list[str] = declare("texts", [], "Text that ends the answer and is left out of it.", escapes=True)
     overflow: str = declare(
         "text",
@@ -27,34 +34,79 @@ class Settings:
         "When the context is full: drop the oldest turns, raise an error, or also shift old tokens out and go on.",
         choices=("drop", "error", "shift"),
     )
-    keep: int = declare("int", 0, "Tokens at the start that a shift retains; -1 is the whole prompt.", low=-1)
-
-    temperature: float = declare("float", 0.6, "Higher is more varied; 0 is greedy.", low=0)
-    seed: int | None = declare("int", None, "Fixes the random draws; drawn anew unless set.", low=0)
-    top_k: int | None = declare("int", None, "Keeps the k likeliest tokens; 0 is off.", low=0)
-    top_p: float | None = declare("float", None, "Keeps the likeliest tokens that add up to this.", low=0, high=1)
-    min_p: float | None = declare("float", None, "Keeps tokens at least this likely beside the best.", low=0, high=1)
-    typical_p: float | None = declare("float", None, "Keeps the most typical tokens, up to this.", low=0, high=1)
-    tfs_z: float | None = declare("float", None, "Tail-free sampling: cuts the flat tail; 1 is off.", low=0, high=1)
-    repeat_penalty: float | None = declare("float", None, "Scales down recent tokens; 1 is off.", low=0.01, high=100)
-    frequency_penalty: float | None = declare(
-        "float", None, "Taken off a token's logit for each recent use.", low=-100, high=100
+    keep: int = declare(
+        "int", 0, "Tokens at the start that a shift retains; -1 is the whole prompt.", low=-1, slider=(-1, 1024, 1)
     )
-    presence_penalty: float | None = declare("float", None, "Taken off a recent token's logit.", low=-100, high=100)
-    repeat_last_n: int = declare("int", 64, "How many tokens the penalties look back; -1 is all.", low=-1)
-    mirostat: int | None = declare("int", None, "Mirostat 1 or 2, in place of the filters; 0 is off.", low=0, high=2)
-    mirostat_tau: float = declare("float", 5.0, "The surprise that Mirostat aims at, in bits.", low=0, high=100)
-    mirostat_eta: float = declare("float", 0.1, "How fast Mirostat corrects itself.", low=0, high=10)
+
+    temperature: float = declare("float", 0.6, "Higher is more varied; 0 is greedy.", low=0, slider=(0, 2, 0.05))
+    seed: int | None = declare(
+        "int", None, "Fixes the random draws; drawn anew unless set.", low=0, slider=(-1, 1000, 1), off=-1
+    )
+    top_k: int | None = declare(
+        "int", None, "Keeps the k likeliest tokens; 0 is off.", low=0, slider=(0, 200, 1), off=0
+    )
+    top_p: float | None = declare("float", None, "Keeps the likeliest tokens that add up to this.", **_SHARE, off=1)
+    min_p: float | None = declare("float", None, "Keeps tokens at least this likely beside the best.", **_SHARE, off=0)
+    typical_p: float | None = declare("float", None, "Keeps the most typical tokens, up to this.", **_SHARE, off=1)
+    tfs_z: float | None = declare("float", None, "Tail-free sampling: cuts the flat tail; 1 is off.", **_SHARE, off=1)
+    repeat_penalty: float | None = declare(
+        "float", None, "Scales down recent tokens; 1 is off.", low=0.01, high=100, slider=(1, 2, 0.01), off=1
+    )
+    frequency_penalty: float | None = declare(
+        "float", None, "Taken off a token's logit for each recent use.", **_PENALTY
+    )
+    presence_penalty: float | None = declare("float", None, "Taken off a recent token's logit.", **_PENALTY)
+    repeat_last_n: int = declare(
+        "int", 64, "How many tokens the penalties look back; -1 is all.", low=-1, slider=(-1, 512, 1)
+    )
+    mirostat: int | None = declare(
+        "int", None, "Mirostat 1 or 2, in place of the filters; 0 is off.", low=0, high=2, slider=(0, 2, 1), off=0
+    )
+    mirostat_tau: float = declare(
+        "float", 5.0, "The surprise that Mirostat aims at, in bits.", low=0, high=100, slider=(0, 10, 0.1)
+    )
+    mirostat_eta: float = declare(
+        "float", 0.1, "How fast Mirostat corrects itself.", low=0, high=10, slider=(0, 1, 0.01)
+    )
     logit_bias: dict[int, float] | None = declare("biases", None, "Added to a token's logit; -inf bans it.")
 
+    choices: list[str] | None = declare(
+        "texts", None, "The answer is one of these, each with a probability.", commas=True
+    )
+    regex: str | None = declare("text", None, "The whole answer matches this regular expression.")
+    schema: Any = declare(
+        "schema", None, 'The answer is JSON that fits a JSON Schema, a Pydantic model, a dataclass or "name, age int".'
+    )
+    grammar: str | None = declare("text", None, "The answer follows this Lark or GBNF grammar.")
+
     logprobs: int | None = declare(
-        "int", None, "Records each token's log-probability, and this many alternatives.", low=0, high=1000
+        "int",
+        None,
+        "Records each token's log-probability, and this many alternatives.",
+        low=0,
+        high=1000,
+        slider=(0, 20, 1),
+        off=0,
+    )
+    cache: bool = declare("switch", False, "Stores the answer on disk, and takes it from there the next time.")
+    draft: bool = declare("switch", True, "Guesses repeated text from the prompt, and checks each guess in one pass.")
+    tools: list[Callable[..., Any]] | None = declare("functions", None, "Python functions that the model may call.")
+    tool_rounds: int = declare(
+        "int", 5, "The most calls of tools before the answer.", low=1, high=100, slider=(1, 20, 1)
     )
 
     @property
     def filters(self) -> dict[str, float]:
         """The sampling filters that are on."""
-        return {name: value for name, off in _FILTERS.items() if (value := getattr(self, name)) not in (None, off)}
+        return {name: value for name in _FILTERS if (value := getattr(self, name)) not in (None, SETTINGS[name].off)}
+
+    def as_dict(self, changed_only: bool = False) -> dict[str, Any]:
+        values = ((name, getattr(self, name)) for name in SETTINGS)
+        return {name: copy.copy(value) for name, value in values if not changed_only or value != SETTINGS[name].default}
+
+    def without_token_rules(self) -> "Settings":
+        """For a draw among whole choices."""
+        return dataclasses.replace(self, **dict.fromkeys(_TOKEN_RULES))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -116,8 +168,10 @@ class EmbedOptions:
 EMBED_OPTIONS = options_of(EmbedOptions)
 SETTINGS = options_of(Settings)
 LOAD_OPTIONS = options_of(LoadOptions)
-# Each filter, and the value that turns it off.
-_FILTERS = {"top_k": 0, "tfs_z": 1, "typical_p": 1, "top_p": 1, "min_p": 0}
+SHAPES = ("choices", "regex", "schema", "grammar")
+# In the order that they are applied.
+_FILTERS = ("top_k", "tfs_z", "typical_p", "top_p", "min_p")
+_TOKEN_RULES = ("logit_bias", "repeat_penalty", "frequency_penalty", "presence_penalty")
 # What PyLLaMACpp, the Phi-3 tutorial and transformers call things.
 _OUR_NAME_FOR = {
     "prompt_context": "context",
@@ -198,9 +252,25 @@ def resolve_settings(given: Mapping[str, object], recommended: Mapping[str, Any]
     settings = Settings(**{**recommended, **values})
     if settings.mirostat and settings.filters:
         raise SettingError(f"mirostat takes the place of {' and '.join(settings.filters)}. Set one or the other.")
+    shapes = [name for name in SHAPES if values.get(name) is not None]
+    if len(shapes) > 1:
+        raise SettingError(f"An answer has one shape, and {' and '.join(shapes)} are both set. Keep one.")
+    if settings.choices is not None and settings.think:
+        raise SettingError(
+            "choices are scored straight after the prompt, with no thinking. Use regex, or leave out think."
+        )
+    for name in ("stop", *_TOKEN_RULES) if settings.choices is not None else ("stop",) if shapes else ():
+        if values.get(name):
+            reporter().notice(f"{name} has no effect with {shapes[0]}.")
     needs = {"keep": "overflow set to shift"} if settings.overflow != "shift" else {}
     needs |= {} if settings.mirostat else {"mirostat_tau": "mirostat", "mirostat_eta": "mirostat"}
     for name, need in needs.items():
         if getattr(settings, name) != SETTINGS[name].default:
             reporter().notice(f"{name} has no effect without {need}.")
     return settings
+
+
+def layered(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """A shape takes the place of any other shape beneath it."""
+    has_shape = any(above.get(name) is not None for name in SHAPES)
+    return {**{name: value for name, value in below.items() if not (has_shape and name in SHAPES)}, **above}

@@ -1,22 +1,15 @@
 """Answers in a real JupyterLab. It needs Chromium on the PATH, or its path in CHROMIUM."""
 
-import os
 import random
-import shutil
 
 import nbformat
-import pytest
 from playwright.sync_api import expect
 
 from jupyter_llm.notebook.markdown import safe_markdown
 from support.answers import AS_WRITTEN, FRAGMENTS
-from support.lab import jupyter_lab, run_command
+from support.lab import jupyter_lab, needs_browser, run_command
 
-pytestmark = pytest.mark.skipif(
-    not any(map(os.environ.get, ("CI", "CHROMIUM"))) and not any(map(shutil.which, ("chromium", "chromium-browser"))),
-    reason="Chromium is not installed",
-)
-expect.set_options(timeout=90_000)
+pytestmark = needs_browser
 
 
 def test_an_answer_grows_and_an_interrupt_stops_run_all(tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jupyter_llm import LLMError, LLMWarning, PromptError
-from jupyter_llm.notebook.fields import Fields
+from jupyter_llm.prompts.fields import Fields
 
 
 def double(x):

@@ -265,7 +265,7 @@ def test_a_new_kernel_goes_on_with_a_saved_conversation(real, engine, tmp_path):
         other.ok("%%llm --chat old --max-tokens 2 --response r\nWhat is my name?")
         assert other.value("r.settings['system']") == "Be brief."
         is_warm = other.value("r.usage.cached_tokens") > real.value("first.usage.prompt_tokens")
-    assert is_warm == (engine == "llamacpp")
+    assert is_warm
 
 
 def test_fast_output_stays_under_the_servers_limits(kernel):

@@ -9,7 +9,7 @@ import numpy as np
 from jupyter_llm.decoding import filters
 from jupyter_llm.decoding.filters import Weights
 from jupyter_llm.engines.base import Logits
-from jupyter_llm.errors import ModelError
+from jupyter_llm.errors import AnswerError, ModelError
 from jupyter_llm.settings import Settings
 
 # The most that all the unlikely tokens can weigh together, where the best token weighs 1.
@@ -33,8 +33,7 @@ class Sampler:
         settings = self._settings
         logits = penalized(biased(logits, settings.logit_bias), history, settings)
         best = int(logits.argmax())  # The first NaN, if there is one.
-        if not math.isfinite(logits[best]):
-            raise ModelError("The model computed NaN. Its weights may be damaged: fetch them, or try another --quant.")
+        check_finite(logits[best])
         if settings.temperature < _COLDEST:
             return best
         if not self._filters and not settings.mirostat:
@@ -57,6 +56,13 @@ class Sampler:
         surprise = -math.log2(weights[token] / weights[kept].sum(dtype=np.float64))
         self._mu -= settings.mirostat_eta * (surprise - settings.mirostat_tau)
         return token
+
+
+def check_finite(best: float) -> None:
+    if best == -math.inf:
+        raise AnswerError("logit_bias bans every token that the shape allows here. Ban fewer.")
+    if not math.isfinite(best):
+        raise ModelError("The model computed NaN. Its weights may be damaged: fetch them, or try another --quant.")
 
 
 def biased(logits: Logits, bias: dict[int, float] | None) -> Logits:

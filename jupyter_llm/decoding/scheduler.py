@@ -1,11 +1,12 @@
-"""Continuous batching: sequences join as rows come free, and each step is plan, run, record."""
+"""Continuous batching: answers join as rows come free, and each step is plan, run, record."""
 
 import collections
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from jupyter_llm import interrupts
-from jupyter_llm.decoding.sequence import Sequence
+from jupyter_llm.decoding.answer import Answer
+from jupyter_llm.decoding.constraints import compute_masks
 from jupyter_llm.decoding.slots import Slots, common_prefix
 from jupyter_llm.engines.base import CacheFull, Engine, Feed
 from jupyter_llm.errors import ModelError
@@ -16,18 +17,18 @@ _WORTH_WAITING = 8
 
 @dataclass(frozen=True)
 class _Row:
-    sequence: Sequence
+    answer: Answer
     slot: int
     ticket: int
 
 
 class Scheduler:
-    """Runs one call's sequences. The caller holds the model's lock during each step."""
+    """Runs one call's answers. The caller holds the model's lock during each step."""
 
-    def __init__(self, engine: Engine, slots: Slots, sequences: Iterable[Sequence]) -> None:
+    def __init__(self, engine: Engine, slots: Slots, answers: Iterable[Answer] = ()) -> None:
         self._engine = engine
         self._slots = slots
-        self._waiting = collections.deque(each for each in sequences if each.finish_reason is None)
+        self._waiting = collections.deque(each for each in answers if each.finish_reason is None)
         self._alone = len(self._waiting) == 1
         self._rows: list[_Row] = []
         self._crowded = False
@@ -36,12 +37,20 @@ class Scheduler:
     def done(self) -> bool:
         return not self._waiting and not self._rows
 
+    @property
+    def is_fed(self) -> bool:
+        """Whether enough answers wait to fill the next step."""
+        return len(self._waiting) + len(self._rows) > self._engine.limits.rows
+
+    def add(self, answer: Answer) -> None:
+        self._waiting.append(answer)
+
     def unread(self) -> int:
-        """Tokens that the running sequences have yet to read."""
+        """Tokens that the running answers have yet to read."""
         return sum(map(self._unread, self._rows))
 
-    def step(self) -> int:
-        """One forward pass. Returns how many sequences it finished."""
+    def step(self) -> list[Answer]:
+        """One forward pass. Returns the answers that it finished."""
         self._engine.check_usable()
         interrupts.check()
         with interrupts.deferred():
@@ -51,42 +60,46 @@ class Scheduler:
                 results = self._engine.forward([feed for _, feed in batch])
             except CacheFull:
                 self._make_room()
-                return 0
-            for (row, _), logits in zip(batch, results, strict=True):
-                if len(logits):
-                    row.sequence.advance(logits[0])
+                return []
+            compute_masks([row.answer.constraint for row, feed in batch if feed.outputs and row.answer.constraint])
+            for (row, feed), logits in zip(batch, results, strict=True):
+                if feed.outputs:
+                    row.answer.advance(logits)
+                    if row.answer.finish_reason is None:
+                        self._engine.trim(row.slot, row.answer.intact)
             return self._retire()
 
     def _admit(self) -> None:
         # Another call may have taken a slot between our steps.
         for row in [row for row in reversed(self._rows) if self._slots.ticket(row.slot) != row.ticket]:
             self._send_back(row)
-        for row in self._rows:
-            if self._unread(row) <= 0:  # It has shifted.
-                self._engine.trim(row.slot, common_prefix(self._engine.held[row.slot], row.sequence.tokens[:-1]))
         while self._waiting and (not self._rows or self._has_room_for(self._waiting[0])):
-            sequence = self._waiting.popleft()
-            slot = self._slots.claim(sequence.tokens, self._busy())
-            sequence.start(cached_tokens=len(self._engine.held[slot]))
-            self._rows.append(_Row(sequence, slot, self._slots.ticket(slot)))
+            answer = self._waiting.popleft()
+            slot = self._slots.claim(answer.tokens[: len(answer.tokens) + 1 - answer.outputs], self._busy())
+            answer.start(cached_tokens=len(self._engine.held[slot]))
+            self._rows.append(_Row(answer, slot, self._slots.ticket(slot)))
 
-    def _has_room_for(self, sequence: Sequence) -> bool:
+    def _has_room_for(self, answer: Answer) -> bool:
         limits = self._engine.limits
         if self._crowded or len(self._rows) == limits.rows or self.unread() >= limits.batch_tokens:
             return False
-        coming = max(common_prefix(row.sequence.tokens, sequence.tokens) for row in self._rows)
-        return not limits.can_fork or coming - self._slots.longest_prefix(sequence.tokens) < _WORTH_WAITING
+        coming = max(common_prefix(row.answer.tokens, answer.tokens) for row in self._rows)
+        return not limits.can_fork or coming - self._slots.longest_prefix(answer.tokens) < _WORTH_WAITING
 
     def _plan(self) -> list[tuple[_Row, Feed]]:
-        """One token for each row that is answering; the rest of the batch goes to prompts, oldest first."""
-        batch, budget = [], self._engine.limits.batch_tokens
-        for row in sorted(self._rows, key=lambda row: self._unread(row) > 1):
-            start, unread = len(self._engine.held[row.slot]), self._unread(row)
+        """The rows that are answering come first; the rest of the batch goes to prompts, oldest first."""
+        limits = self._engine.limits
+        # Drafts use arithmetic that a lone row leaves idle, and a full batch has none to spare.
+        if limits.can_draft and len(self._rows) == 1 and not self._waiting:
+            self._rows[0].answer.draft(limits.batch_tokens - self.unread())
+        batch, budget = [], limits.batch_tokens
+        for row in sorted(self._rows, key=lambda row: not row.answer.passes):
+            answer, start, unread = row.answer, len(self._engine.held[row.slot]), self._unread(row)
             # A repeated prompt has only its last token left to read, and kernels round a lone token
             # differently. Reading it alone the first time too makes a seed repeat at any precision.
-            count = min(budget, unread - 1 if self._alone and unread > 1 else unread)
-            if count:
-                batch.append((row, Feed(row.slot, row.sequence.tokens[start : start + count], int(count == unread))))
+            ends = unread <= budget and not (self._alone and not answer.passes and unread > answer.outputs)
+            if count := unread if ends else min(budget, unread - answer.outputs):
+                batch.append((row, Feed(row.slot, answer.tokens[start : start + count], answer.outputs * ends)))
                 budget -= count
         return batch
 
@@ -101,19 +114,18 @@ class Scheduler:
         self._send_back(newest)
         self._crowded = True
 
-    def _retire(self) -> int:
-        running = [row for row in self._rows if row.sequence.finish_reason is None]
-        finished, self._rows = len(self._rows) - len(running), running
+    def _retire(self) -> list[Answer]:
+        finished = [row.answer for row in self._rows if row.answer.finish_reason is not None]
         if finished:
-            self._crowded = False
+            self._rows, self._crowded = [row for row in self._rows if row.answer.finish_reason is None], False
         return finished
 
     def _send_back(self, row: _Row) -> None:
         self._rows.remove(row)
-        self._waiting.appendleft(row.sequence)
+        self._waiting.appendleft(row.answer)
 
     def _busy(self) -> set[int]:
         return {row.slot for row in self._rows}
 
     def _unread(self, row: _Row) -> int:
-        return len(row.sequence.tokens) - len(self._engine.held[row.slot])
+        return len(row.answer.tokens) - len(self._engine.held[row.slot])

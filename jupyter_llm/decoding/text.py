@@ -9,7 +9,9 @@ _OPEN, _CLOSE = "<think>", "</think>"
 class TextAssembler:
     """Whatever may turn out to be a stop string or a thinking tag is held back until that is known."""
 
-    def __init__(self, stops: Sequence[str], prompt: str = "", drop_space: bool = False) -> None:
+    def __init__(
+        self, stops: Sequence[str], prompt: str = "", drop_space: bool = False, may_think: bool = True
+    ) -> None:
         self.pieces: list[str] = []
         self.thoughts: list[str] = []
         self.stopped = False
@@ -19,6 +21,13 @@ class TextAssembler:
         self._drop_space = drop_space
         # Some templates open the tag themselves.
         self._read = self._read_thoughts if prompt.rstrip().endswith(_OPEN) else self._read_opening
+        if not may_think:
+            self._read = self._read_answer
+
+    @property
+    def has_thought(self) -> bool:
+        """Whether the thoughts have ended, or there are none."""
+        return self._read in (self._read_gap, self._read_answer)
 
     def add(self, piece: bytes) -> None:
         text = self._decoder.decode(piece)

@@ -1,6 +1,7 @@
 """Finding an engine by name, and a device for it. Its native runtime is imported only then."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -58,6 +59,10 @@ class Runtimes:
         if hardware.has_nvidia_gpu():
             reporter().notice(f"Using the CPU. For this machine's GPU, run: {chosen.how_to_get('cuda')}")
         return "cpu"
+
+    def default_engine(self) -> str:
+        """ONNX, which every install has, so that one notebook gives one answer everywhere; unless it is gone."""
+        return "llamacpp" if find_spec("onnxruntime_genai") is None and find_spec("llama_cpp") is not None else "onnx"
 
     def quantize(self, source: Path, target: Path, gguf_type: str) -> None:
         backend("llamacpp")

@@ -1,82 +1,128 @@
-"""`%%llm`: from checked flags and a prompt to a streamed answer, variables and a turn."""
+"""`%%llm`: from checked flags and a prompt to streamed answers, variables and a turn."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from jupyter_llm import interrupts
-from jupyter_llm.errors import SettingError
-from jupyter_llm.model import Model
-from jupyter_llm.notebook.answer_view import answer_view, footer_of
+from jupyter_llm.answering import Call, raise_for
+from jupyter_llm.errors import AnswerError
+from jupyter_llm.notebook.answer_view import answer_view
+from jupyter_llm.notebook.code_cells import code_in
 from jupyter_llm.notebook.conversation import LASTING_SETTINGS, Conversation, Turn
+from jupyter_llm.notebook.detaching import run_detached
+from jupyter_llm.notebook.display import CellReporter
+from jupyter_llm.notebook.drawing import Drawing
+from jupyter_llm.notebook.loaded import Loaded
+from jupyter_llm.notebook.request import Request
 from jupyter_llm.notebook.state import NotebookState
-from jupyter_llm.notebook.values import check_variable_name
 from jupyter_llm.reporting import reporter, reporting_to
 from jupyter_llm.response import Response, makes_a_turn
 from jupyter_llm.retrieval.grounding import PASSAGES, Passage, grounded
-from jupyter_llm.retrieval.index import Index
-from jupyter_llm.settings import SETTINGS
+from jupyter_llm.tools import first_prompt, prepare
 
 
-def ask(state: NotebookState, prompt: str, flags: Mapping[str, Any]) -> None:
-    _check_variables(flags)
-    chat = _chat_name(flags)
-    loaded = state.models.get(flags.get("model"))
-    earlier = state.conversations.get(chat or "", Conversation()).before(state.run)
-    given = {name: value for name, value in flags.items() if name in SETTINGS}
-    settings = {**state.defaults.chosen(), **earlier.own_settings, **given}
-    prompt, sources = _grounded(loaded.model, prompt, flags, settings)
-    view = answer_view(state.shell, flags.get("format", "markdown"), flags.get("quiet", False))
+def ask(state: NotebookState, text: str, flags: Mapping[str, Any]) -> None:
+    asking = _Asking(state, text, Request(state, flags))
+    if flags.get("show_prompt"):
+        asking.show_prompt()
+    elif flags.get("background"):
+        asking.detach()
+    else:
+        with reporting_to(asking.view):
+            asking.run()
 
-    def keep(response: Response) -> None:
-        with interrupts.deferred():
-            view.end(response, footer_of(loaded.name, response))
-            for flag, value in (("output", response.value), ("response", response)):
-                if flags.get(flag):
-                    state.shell.user_ns[flags[flag]] = value
-            if chat and makes_a_turn(response):
-                lasting = {name: flags[name] for name in LASTING_SETTINGS if name in flags}
-                _add_turn(state, chat, Turn(state.run, prompt, response.text, lasting))
 
-    with reporting_to(view):
-        stream = loaded.model._stream([*earlier.messages, {"role": "user", "content": prompt}], settings, sources)
+def show_prompt(out: CellReporter, call: Call, prompt: object, what: str = "") -> None:
+    built = first_prompt(call, prompt)
+    out.say(f"{built.text}\n\n[{what}{len(built.ids):,} tokens, in a context of {call.runner.engine.limits.n_ctx:,}]")
+
+
+class _Asking:
+    def __init__(self, state: NotebookState, text: str, request: Request) -> None:
+        self._state, self._text, self._request, self._run = state, text, request, state.run
+        self.view = answer_view(state.shell, request.flags.get("quiet", False))
+        # Every model's settings are checked before the first one starts.
+        self._calls = [(loaded, Call(loaded.model._runner, request.settings)) for loaded in request.models]
+        self._responses: list[Response] = []
+
+    def show_prompt(self) -> None:
+        for loaded, call in self._calls:
+            name = f"{loaded.name}: " * (len(self._calls) > 1)
+            show_prompt(CellReporter(self._state.shell), call, self._prompt(loaded)[0], name)
+
+    def detach(self) -> None:
+        chat = self._request.chat
+        if chat:  # By the time that the answer is there, the cell's earlier turn will have been forgotten.
+            self._report_dropped(self._state.conversations.setdefault(chat, Conversation()).rewind(self._run))
+        work = run_detached(self._state, self.run, self.view)
+        if chat:
+            self._state.unfinished_turns[chat] = work
+
+    def run(self) -> None:
         try:
-            for piece in stream:
-                view.add(piece)
+            for loaded, call in self._calls:
+                for sample in range(self._request.samples):
+                    self._answer(loaded, call, sample)
+        finally:
+            with interrupts.deferred():
+                self._keep()
+        for response in self._responses:
+            raise_for(response)
+
+    def _prompt(self, loaded: Loaded) -> tuple[list[dict[str, str]], list[Passage]]:
+        request, text, sources = self._request, self._text, list[Passage]()
+        if request.index is not None:
+            closest = request.index._closest(text, request.flags.get("passages", PASSAGES))
+            text, sources = grounded(loaded.model, text, closest, request.settings)
+        return [*request.earlier.messages, {"role": "user", "content": text}], sources
+
+    def _answer(self, loaded: Loaded, call: Call, sample: int) -> None:
+        messages, sources = self._prompt(loaded)
+        self._question = messages[-1]["content"]
+        self.view.begin(drawing := Drawing(loaded.name, loaded.model, self._request.style))
+        job = prepare(call, messages, call.next_seed() + sample)
+        job.sources = sources
+        stream = loaded.model._start(call, job)
+
+        def end() -> None:
+            with interrupts.deferred():
+                self._responses.append(stream.response)
+                drawing.finish(self._responses[-1])
+                self.view.end()
+
+        try:
+            with suppress(AnswerError):  # It is in the response, and is raised once all is shown and kept.
+                for piece in stream:
+                    self.view.add(piece)
         except KeyboardInterrupt:
-            keep(stream.response)
+            end()
             raise
-        keep(stream.response)
+        end()
 
+    def _keep(self) -> None:
+        request, responses = self._request, self._responses
+        if not responses:
+            return
+        if request.is_several:
+            request.store(responses, [response.value for response in responses])
+            return
+        (response,) = responses
+        is_whole = response.error is None and (response.finish_reason != "interrupted" or response.value is not None)
+        request.store(response, *[response.value] * is_whole)
+        if request.chat and makes_a_turn(response):
+            lasting = {name: request.given[name] for name in LASTING_SETTINGS if name in request.given}
+            conversation = self._state.conversations.setdefault(request.chat, Conversation())
+            self._report_dropped(conversation.record(Turn(self._run, self._question, response.text, lasting)))
+        if request.style == "code" and response.finish_reason != "interrupted":
+            if code := code_in(response.text):
+                self._state.shell.set_next_input(code, replace=False)
+            else:
+                reporter().notice("The answer holds no code, so no cell was added.")
 
-def _check_variables(flags: Mapping[str, Any]) -> None:
-    for flag, spelt in (("output", "-o"), ("response", "--response")):
-        if flags.get(flag) is not None:
-            check_variable_name(flags[flag], spelt)
-    if flags.get("output") and flags.get("output") == flags.get("response"):
-        raise SettingError("-o and --response name the same variable. Give each its own.")
-
-
-def _grounded(
-    model: Model, prompt: str, flags: Mapping[str, Any], settings: Mapping[str, Any]
-) -> tuple[str, list[Passage]]:
-    index = flags.get("with")
-    if index is None:
-        if "passages" in flags:
-            raise SettingError("--passages counts the passages of --with. Add --with and an index, or leave it out.")
-        return prompt, []
-    if not isinstance(index, Index):
-        raise SettingError(f"--with needs an index, not a {type(index).__name__}. Make one: jupyter_llm.Index(texts)")
-    return grounded(model, prompt, index._closest(prompt, flags.get("passages", PASSAGES)), settings)
-
-
-def _chat_name(flags: Mapping[str, Any]) -> str | None:
-    name: str | None = flags.get("chat")
-    if name == "":
-        raise SettingError("--chat needs a name, such as --chat review.")
-    return name or ("main" if flags.get("continue") else None)
-
-
-def _add_turn(state: NotebookState, chat: str, turn: Turn) -> None:
-    if dropped := state.conversations.setdefault(chat, Conversation()).record(turn):
-        turns = "turn was" if dropped == 1 else f"{dropped} turns were"
-        reporter().notice(f"This cell ran again, so the later {turns} dropped from {chat}. Run those cells again.")
+    def _report_dropped(self, count: int) -> None:
+        if count:
+            turns = "turn was" if count == 1 else f"{count} turns were"
+            reporter().notice(
+                f"This cell ran again, so the later {turns} dropped from {self._request.chat}. Run those cells again."
+            )

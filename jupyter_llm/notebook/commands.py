@@ -27,6 +27,7 @@ class Command:
 
 def spelling(option: Option) -> str:
     names = {"switch": "", "int": " N", "float": " X", "path": " PATH", "biases": " ID=BIAS", "expression": " EXPR"}
+    names["functions"] = " F,G"
     value = " " + "|".join(option.choices) if option.choices else names.get(option.kind, " TEXT")
     return ", ".join(filter(None, [option.short, option.flag])) + value
 
@@ -38,14 +39,31 @@ def explanation(option: Option) -> str:
 
 _MODEL = Option("model", "text", "Another loaded model, by name.", short="-m")
 _LITERAL = Option("literal", "switch", "Fills no {field}.", False)
+_PRESET = Option("preset", "text", "Uses a system prompt and settings that were saved in the panel.")
 ASK_FLAGS = (
-    _MODEL,
+    Option("model", "texts", "Another loaded model, by name. Several are shown side by side.", short="-m"),
+    Option("samples", "int", "Shows this many answers side by side.", low=1, high=32, short="-n"),
     Option("output", "text", "Stores the answer in this variable.", short="-o"),
     Option("response", "text", "Stores the whole Response in this variable."),
     Option("continue", "switch", "Continues the conversation named main.", False, short="-c"),
     Option("chat", "text", "Continues the conversation of this name."),
-    Option("format", "text", "How the answer is shown.", "markdown", choices=("markdown", "text"), short="-f"),
+    Option(
+        "format",
+        "text",
+        "How it is shown. code also puts it in a new cell, unrun; tokens colours each by its probability.",
+        "markdown",
+        choices=("markdown", "text", "json", "code", "tokens"),
+        short="-f",
+    ),
     Option("quiet", "switch", "Shows no answer.", False, short="-q"),
+    Option(
+        "each", "expression", "Once for each row of a DataFrame or item of a list; {column} and {item} refer to it."
+    ),
+    Option(
+        "background", "switch", "Frees the kernel at once. The answer goes on in this cell, with a Stop button.", False
+    ),
+    Option("show_prompt", "switch", "Shows what the model would be given, and generates nothing.", False),
+    _PRESET,
     Option("with", "expression", "Answers from the closest passages of this Index, and lists them."),
     Option("passages", "int", "How many passages --with takes, at most.", 4, low=1),
     _LITERAL,
@@ -75,7 +93,7 @@ COMMANDS = {
         "%llm_set [flags]",
         "Sets defaults for later cells, as %config LLM.top_p = 0.9 does. With no flags it shows them.",
         "%llm_set --temperature 0 --max-tokens 200",
-        (Option("reset", "switch", "Clears every default first.", False), *SETTINGS.values()),
+        (Option("reset", "switch", "Clears every default first.", False), _PRESET, *SETTINGS.values()),
     ),
     "llm_unload": Command(
         "%llm_unload [NAME]",
@@ -109,6 +127,22 @@ COMMANDS = {
             *EMBED_OPTIONS.values(),
         ),
     ),
+    "llm_fix": Command(
+        "%llm_fix [flags]",
+        "Explains the last error, and puts the corrected cell in a new one, without running it.",
+        "%llm_fix",
+        (
+            *(option for option in ASK_FLAGS if option.name in ("model", "output", "response", "show_prompt")),
+            *SETTINGS.values(),
+        ),
+    ),
+    "llm_cache": Command(
+        "%llm_cache [flags]",
+        "Shows where the stored answers are, and their size.",
+        "%llm_cache --clear",
+        (Option("clear", "switch", "Deletes them.", False),),
+    ),
+    "llm_panel": Command("%llm_panel", "Shows the control panel.", "%llm_panel"),
     "llm_save": Command(
         "%llm_save FILE [flags]",
         "Saves a conversation, with its computed state where the engine allows.",

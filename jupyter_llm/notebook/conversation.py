@@ -39,11 +39,16 @@ class Conversation:
                 return replace(self, turns=self.turns[:position])
         return replace(self, turns=self.turns[:])
 
+    def rewind(self, run: CellRun) -> int:
+        """Keep only what a cell sees, and return how many later turns of other cells that dropped."""
+        kept = self.before(run).turns
+        dropped = sum(old.run.cell_id != run.cell_id for old in self.turns[len(kept) :])
+        self.turns = kept
+        return dropped
+
     def record(self, turn: Turn) -> int:
-        """Add a turn, and return how many later turns of other cells it dropped."""
-        kept = self.before(turn.run).turns
-        dropped = sum(old.run.cell_id != turn.run.cell_id for old in self.turns[len(kept) :])
-        self.turns = [*kept, turn]
+        dropped = self.rewind(turn.run)
+        self.turns.append(turn)
         return dropped
 
     def forget_cells(self, cell_ids: Collection[str], but: CellRun | None = None) -> None:

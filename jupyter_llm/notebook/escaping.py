@@ -40,5 +40,10 @@ def as_html(text: str) -> str:
     return re.sub(r"[<>&\"'$\\`@\n]", lambda found: spellings.get(found[0]) or _spell(found[0]), printable(text))
 
 
+def small(content: str) -> str:
+    """A line of small print, from content that is already escaped."""
+    return content and f'<small style="opacity: 0.65">{content}</small>'
+
+
 def _spell(character: str) -> str:
     return _SPELLINGS.get(character) or f"&#{ord(character)};"

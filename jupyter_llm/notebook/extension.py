@@ -6,6 +6,7 @@ from IPython.core.inputtransformer2 import HelpEnd
 from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.notebook import magics
+from jupyter_llm.notebook.completion import matcher_for
 from jupyter_llm.notebook.display import CellReporter
 from jupyter_llm.notebook.state import state_of
 from jupyter_llm.notebook.syntax import HelpUnlessPrompt, asks_a_question, keep_cell_as_typed
@@ -26,6 +27,8 @@ def install(shell: InteractiveShell) -> None:
     shell.events.register("post_run_cell", state.end_cell)
     shell.input_transformers_cleanup.insert(0, keep_cell_as_typed)
     _swap_transformer(shell, HelpEnd, HelpUnlessPrompt)
+    state.matcher = matcher_for(state)
+    shell.Completer.custom_matchers.append(state.matcher)
     state.begin_cell()
 
 
@@ -41,6 +44,7 @@ def remove(shell: InteractiveShell) -> None:
     shell.events.unregister("pre_run_cell", state.begin_cell)
     shell.events.unregister("post_run_cell", state.end_cell)
     shell.input_transformers_cleanup.remove(keep_cell_as_typed)
+    shell.Completer.custom_matchers.remove(state.matcher)
     _swap_transformer(shell, HelpUnlessPrompt, HelpEnd)
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jupyter_llm.errors import SettingError, did_you_mean
-from jupyter_llm.notebook.fields import FIELD, Fields
-from jupyter_llm.notebook.values import as_text
 from jupyter_llm.options import Option
+from jupyter_llm.prompts.fields import FIELD, Fields
+from jupyter_llm.prompts.values import as_text
 from jupyter_llm.settings import hint_for, is_template_text
 
 _CLOSERS = {'"': '"”“', "“": '”"“', "”": '”"', "„": '“”"', "'": "'’", "‘": "’'"}
@@ -37,11 +37,11 @@ class Line:
     rest: str = ""
     wants_help: bool = False
 
-    def values(self, fields: Fields | None) -> dict[str, Any]:
-        """Each flag's checked value, with fields filled unless `fields` is None."""
+    def values(self, fields: Fields, fills: bool = True) -> dict[str, Any]:
+        """Each flag's checked value, with its fields filled if `fills`."""
         options = {option.name: option for option, _ in self.flags}
         return {
-            name: option.combine([_value(option, word, fields) for given, word in self.flags if given is option])
+            name: option.combine([_value(option, word, fields, fills) for given, word in self.flags if given is option])
             for name, option in options.items()
         }
 
@@ -101,7 +101,7 @@ def _spellings(options: Iterable[Option]) -> dict[str, tuple[Option, bool]]:
         spellings[option.flag] = option, True
         if option.short:
             spellings[option.short] = option, True
-        if option.kind in ("switch", "texts") or option.default is None:
+        if option.kind in ("switch", "texts") or (option.default is None and option.kind != "expression"):
             spellings["--no-" + option.flag[2:]] = option, False
     return spellings
 
@@ -146,21 +146,41 @@ def _read_expression(text: str, start: int) -> Word:
     return Word(text[start:], start, len(text))
 
 
-def _value(option: Option, word: Word | bool, fields: Fields | None) -> Any:
+def _value(option: Option, word: Word | bool, fields: Fields, fills: bool) -> Any:
     if isinstance(word, bool):
         return word if option.kind == "switch" else option.default
-    text = word.text
+    return value_of_word(option, word.text, fields, fills)
+
+
+def value_of_word(option: Option, text: str, fields: Fields, fills: bool) -> Any:
     if option.kind == "expression":
-        return text
-    if fields is not None and fields.is_one_field(text):
+        return fields.evaluate(text)
+    if fills and fields.is_one_field(text):
         value = fields.value_of(text)
         if option.kind == "text" and value is not None:
             value = as_text(value, "", text[1:-1])
+        if option.name == "choices" and isinstance(value, str):
+            return option.parse(value)
         return option.default if value is None else option.check(value, option.flag)
+    if option.kind == "functions":
+        return option.check([_function_named(name.strip(), fields) for name in text.split(",")], option.flag)
+    if option.kind == "schema" and isinstance(fields.namespace.get(text), type):
+        return fields.namespace[text]
+    if option.kind == "schema" and re.fullmatch(r"[A-Z]\w*|\{\w+\}", text):
+        raise SettingError(
+            f"There is no class or variable named {text.strip('{}')}. For one field of that name, add its type."
+        )
     text = option.unescape(text)
     if option.name == "chat_template" and is_template_text(text):  # Its braces are Jinja's.
         return text
-    return option.parse(text if fields is None else fields.fill(text, is_path=option.kind == "path"))
+    return option.parse(fields.fill(text, is_path=option.kind == "path") if fills else text)
+
+
+def _function_named(name: str, fields: Fields) -> Any:
+    if not fields.is_one_field(f"{{{name}}}"):
+        known = [each for each, value in fields.namespace.items() if callable(value)]
+        raise SettingError(f"There is no function named {name}. {did_you_mean(name, known, 'Define it first.')}")
+    return fields.value_of(f"{{{name}}}")
 
 
 def _skip_space(text: str, at: int) -> int:

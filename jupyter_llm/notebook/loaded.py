@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from jupyter_llm import accessors
 from jupyter_llm.errors import ModelError, did_you_mean
 from jupyter_llm.paths import stamps, user_path
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 class Loaded:
     name: str
     model: "Model"
+    source: str
+    options: dict[str, Any]
     request: tuple[object, ...]
     """The source and options, and the state of any local files that they name."""
     stays: bool
@@ -33,6 +36,7 @@ class LoadedModels:
         """What it replaces is closed only once the new model works."""
         from jupyter_llm.loading import load
 
+        accessors.install()
         named_files = [source, options.get("lora"), options.get("chat_template")]
         request = (source, options, *(stamps(user_path(each)) for each in named_files if each))
         stays, name = name is not None, name or source
@@ -49,7 +53,7 @@ class LoadedModels:
                     del self._by_name[old.name]
                     if old.model is not model:
                         old.model.close()
-            loaded = self._by_name[name] = Loaded(name, model, request, stays)
+            loaded = self._by_name[name] = Loaded(name, model, source, options, request, stays)
         return self.use(loaded.name)
 
     def use(self, name: str) -> Loaded:
@@ -76,9 +80,10 @@ class LoadedModels:
         return by_name[name]
 
     def current(self, kind: str) -> Loaded | None:
-        return next(
-            (each for each in reversed(list(self._by_name.values())) if kind in ("any", _kind(each.model))), None
-        )
+        return next((each for each in reversed(self.in_order()) if kind in ("any", _kind(each.model))), None)
+
+    def in_order(self) -> list[Loaded]:
+        return list(self._by_name.values())
 
     def all(self) -> dict[str, "Model"]:
         return {name: loaded.model for name, loaded in dict(self._by_name).items()}

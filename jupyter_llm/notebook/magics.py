@@ -13,13 +13,13 @@ from IPython.core.magic import needs_local_scope, no_var_expand
 from jupyter_llm.errors import LLMError, PromptError, SettingError, did_you_mean
 from jupyter_llm.notebook.commands import COMMANDS
 from jupyter_llm.notebook.conversation import Conversation
-from jupyter_llm.notebook.display import CellReporter
+from jupyter_llm.notebook.display import CellReporter, has_front_end
 from jupyter_llm.notebook.escaping import printable
-from jupyter_llm.notebook.fields import Fields
 from jupyter_llm.notebook.flags import Line, split_line
 from jupyter_llm.notebook.state import NotebookState
+from jupyter_llm.prompts.fields import Fields
 from jupyter_llm.reporting import format_bytes, reporting_to
-from jupyter_llm.settings import SETTINGS, resolve_settings
+from jupyter_llm.settings import SETTINGS, SHAPES, layered, resolve_settings
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Call:
     def flags_and_text(self) -> tuple[dict[str, Any], str]:
         """For a magic whose text is its cell's body, or else the rest of its line."""
         self.refuse_words("The text goes below this line, and a value with spaces goes in quotes.")
-        fields = None if self.line.switched_on("literal") else self.fields
-        flags = self.line.values(fields)
+        fills = not self.line.switched_on("literal")
+        flags = self.line.values(self.fields, fills)
         # The blank lines around a cell's text are not part of it, but the first line's indent is.
         text = self.line.rest if self.body is None else re.sub(r"\A\s*\n", "", self.body).rstrip()
         if not text:
@@ -46,7 +46,7 @@ class Call:
         known = {option.flag for option in self.line.options} | {"-o"}
         if late := next((word for word in self.line.rest.split()[1:] if word in known), None):
             self.out.notice(f"{late} stands in the text, so it is not read as a flag. Flags come first.")
-        return flags, fields.fill(text) if fields else text
+        return flags, self.fields.fill(text) if fills and "each" not in flags else text
 
     def file(self) -> Path:
         if not (name := self.line.argument(self.fields)):
@@ -55,13 +55,13 @@ class Call:
 
 
 def llm_load(call: Call) -> None:
+    from jupyter_llm import overview
+
     source, options = call.line.argument(call.fields), call.line.values(call.fields)
     if not source:
-        from jupyter_llm.overview import catalogue_report
-
         if options:
             raise SettingError("%llm_load has flags but no source. Name a model; %llm_load alone lists some.")
-        call.out.say(catalogue_report())
+        call.out.say(overview.catalogue_report())
         return
     name = options.pop("as", None)
     try:
@@ -70,27 +70,55 @@ def llm_load(call: Call) -> None:
         if call.out.output.shown:
             call.out.say(f"{source} was not loaded.")
         raise
-    info = loaded.model.info
-    facts = [
-        info.variant,
-        info.engine,
-        info.quant,
-        info.device,
-        f"{info.threads} threads",
-        f"{info.n_ctx:,}-token context",
-        f"vectors of {info.n_embd}" * (info.kind == "embedding"),
-    ]
-    facts = ["vocabulary only"] if options.get("vocab_only") else facts
-    call.out.say(f"Loaded {source}{f' as {name}' if name else ''} ({', '.join(filter(None, facts))}).")
+    call.out.say(f"Loaded {source}{f' as {name}' if name else ''} ({overview.one_line_report(loaded.model)}).")
 
 
 def llm(call: Call) -> None:
     from jupyter_llm.notebook.asking import ask
 
     flags, prompt = call.flags_and_text()
-    if flags.get("with"):
-        flags["with"] = call.fields.evaluate(flags["with"])
-    ask(call.state, prompt, flags)
+    if "each" in flags:
+        from jupyter_llm.notebook.each import ask_each
+
+        ask_each(call.state, prompt, flags, call.fields.namespace, call.out)
+    else:
+        ask(call.state, prompt, flags)
+
+
+def llm_fix(call: Call) -> None:
+    from jupyter_llm.notebook.asking import ask
+
+    call.refuse_words("%llm_fix works on the last cell that failed.")
+    if call.state.repair_prompt is None:
+        raise PromptError("No cell has failed since the extension was loaded. Run the failing cell again.")
+    unshaped = dict.fromkeys((*SHAPES, "tools"))
+    ask(call.state, call.state.repair_prompt, {**unshaped, **call.line.values(call.fields), "format": "code"})
+
+
+def llm_cache(call: Call) -> None:
+    from jupyter_llm import stored_answers
+
+    call.refuse_words("To delete the stored answers, write: %llm_cache --clear")
+    file = stored_answers.store_file()
+    if call.line.values(call.fields).get("clear"):
+        stored_answers.clear()
+        call.out.say(f"Deleted the stored answers in {file}.")
+    else:
+        count, size = stored_answers.count(), file.stat().st_size if file.exists() else 0
+        call.out.say(f"{count:,} stored answer{'s' * (count != 1)}, {size / 1e3:,.0f} kB, in {file}")
+
+
+def llm_panel(call: Call) -> None:
+    from IPython.display import display
+
+    call.refuse_words("%llm_panel takes nothing.")
+    if not has_front_end(call.state.shell):
+        raise SettingError("A terminal cannot show the panel. Use %llm_load and %llm_set, or open a notebook.")
+    # Its own text form would list every widget in it.
+    bundle = call.state.panel.widget._repr_mimebundle_() | {
+        "text/plain": "The jupyter-llm panel. It needs a running kernel."
+    }
+    display(bundle, raw=True)
 
 
 def llm_tokens(call: Call) -> None:
@@ -111,8 +139,6 @@ def llm_embed(call: Call) -> None:
     lines = [line.strip() for line in (call.body or "").split("\n") if line.strip()]
     if not lines and not call.line.code:
         raise PromptError("There is nothing to embed. Name a list or a column, or put texts below a %%llm_embed line.")
-    if flags.get("color"):
-        flags["color"] = call.fields.evaluate(flags["color"])
     embed(call.state, lines or call.fields.evaluate(call.line.code), flags, call.out)
 
 
@@ -138,9 +164,14 @@ def llm_info(call: Call) -> None:
 def llm_set(call: Call) -> None:
     call.refuse_words("Write settings as in: %llm_set --temperature 0")
     values, defaults = call.line.values(call.fields), call.state.defaults
-    cleared = dict.fromkeys(SETTINGS) if values.pop("reset", False) else {}
-    resolve_settings({**defaults.chosen(), **cleared, **values}, {})  # Refuses settings that rule each other out.
-    defaults.choose({**cleared, **values})
+    kept = {} if values.pop("reset", False) else defaults.chosen()
+    if (name := values.pop("preset", None)) is not None:
+        from jupyter_llm.presets import preset
+
+        kept = layered(kept, preset(name))
+    wanted = layered(kept, values)
+    resolve_settings(wanted, {})  # Refuses settings that rule each other out.
+    defaults.choose(dict.fromkeys(SETTINGS) | wanted)
     if not call.line.flags:
         chosen = defaults.chosen()
         shown = {
@@ -156,7 +187,7 @@ def llm_unload(call: Call) -> None:
 
 
 def llm_history(call: Call) -> None:
-    from jupyter_llm.notebook.answer_view import transcript
+    from jupyter_llm.notebook.drawing import transcript
 
     name, conversation = _conversation(call, call.line.argument(call.fields))
     if not conversation.messages:
@@ -214,6 +245,9 @@ TAKE_CELLS = (*TAKE_TEXT, llm_embed)
 ACTIONS = (
     *TAKE_CELLS,
     llm_load,
+    llm_fix,
+    llm_cache,
+    llm_panel,
     llm_unload,
     llm_models,
     llm_info,

@@ -73,6 +73,10 @@ def safe_markdown(text: str) -> str:
     return GrowingMarkdown().render(text)
 
 
+def fenced(code: str, language: str) -> str:
+    return _code(printable(code), language, quoted=False)
+
+
 def _whole(node: Node, source: str) -> str:
     """The block, or its source as code if parsing lost words: a table's extra cells, or very deep nesting."""
     leaves = (leaf for leaf in node.walk() if leaf.type in ("inline", "fence", "code_block"))

@@ -1,35 +1,65 @@
-"""What the magics remember between cells. It outlives `%reload_ext`."""
+"""What the magics and the panel remember between cells. It outlives `%reload_ext`."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
+from jupyter_llm.notebook.code_cells import repair_prompt
 from jupyter_llm.notebook.conversation import CellRun, Conversation
 from jupyter_llm.notebook.defaults import LLM
 from jupyter_llm.notebook.loaded import LoadedModels
+from jupyter_llm.notebook.sidebar import SidebarLink
+
+if TYPE_CHECKING:
+    from jupyter_llm.notebook.background import Work
+    from jupyter_llm.notebook.panel.whole import Panel
 
 
 class NotebookState:
     def __init__(self, shell: InteractiveShell) -> None:
         self.shell = shell
-        self.models = LoadedModels()
+        self.models = LoadedModels(self.changed)
         self.defaults = LLM(parent=shell)
         self.conversations: dict[str, Conversation] = {}
+        self.unfinished_turns: dict[str, Work] = {}
         self.run = CellRun()
+        self.repair_prompt: str | None = None
+        """For the last cell that failed."""
+        self._sidebar = SidebarLink(self)
+        self.listeners: list[Callable[[], object]] = [self._sidebar.update]
+        self.matcher: Any = None
+
+    @cached_property
+    def panel(self) -> "Panel":
+        """One for the kernel, however many times and places it is shown."""
+        from jupyter_llm.notebook.panel.whole import Panel
+
+        return Panel(self)
+
+    def changed(self) -> None:
+        for listener in self.listeners:
+            listener()
 
     def begin_cell(self, info: object = None) -> None:
         """Note which cell is running, and forget the turns of those that have been deleted."""
         request: dict[str, Any] = self.shell.get_parent() if hasattr(self.shell, "get_parent") else {}
         metadata = request.get("metadata") or {}
         self.run = CellRun(getattr(info, "cell_id", None) or metadata.get("cellId"))
-        for conversation in self.conversations.values():
+        for conversation in list(self.conversations.values()):
             conversation.forget_cells(metadata.get("deletedCells") or ())
+        self._sidebar.offer(metadata)
 
-    def end_cell(self, result: object = None) -> None:
+    def end_cell(self, result: Any = None) -> None:
         """A cell that ran well and no longer joins a conversation leaves it."""
         if self.run.cell_id is not None and getattr(result, "success", False):
-            for conversation in self.conversations.values():
+            for conversation in list(self.conversations.values()):
                 conversation.forget_cells([self.run.cell_id], but=self.run)
+        error = getattr(result, "error_before_exec", None) or getattr(result, "error_in_exec", None)
+        if isinstance(error, Exception) and "%llm_fix" not in result.info.raw_cell:
+            self.repair_prompt = repair_prompt(result.info.raw_cell, error)
+        self.changed()
 
 
 def state_of(shell: InteractiveShell) -> NotebookState:

@@ -9,7 +9,7 @@ from IPython.display import display
 from jupyter_llm.errors import LLMError, SettingError
 from jupyter_llm.notebook.display import CellReporter, has_front_end
 from jupyter_llm.notebook.state import NotebookState
-from jupyter_llm.notebook.values import check_variable_name
+from jupyter_llm.prompts.values import check_variable_name
 from jupyter_llm.retrieval import maps
 from jupyter_llm.settings import EMBED_OPTIONS
 from jupyter_llm.texts import as_list, as_texts

@@ -3,10 +3,11 @@
 import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.prompts.messages import Message, well_formed
-from jupyter_llm.prompts.template import ChatTemplate
+from jupyter_llm.prompts.template import ChatTemplate, ToolFormat
 from jupyter_llm.prompts.tokenizer import Tokenizer
 from jupyter_llm.reporting import reporter
 from jupyter_llm.settings import Settings
@@ -33,24 +34,26 @@ class PromptBuilder:
         variables = {name: "" if id_ is None else tokenizer.decode([id_]) for name, id_ in named.items()}
         self._template = ChatTemplate(vocabulary.chat_template, variables) if vocabulary.chat_template else None
 
-    def render(self, messages: Sequence[Message], settings: Settings) -> str:
+    def render(self, messages: Sequence[Message], settings: Settings, tools: list[Any] | None = None) -> str:
         if template := self._template_for(settings):
-            return template.render(messages, settings.think)
+            return template.render(messages, settings.think, tools)
         if settings.think:
             raise SettingError("think needs the model's chat template. Leave out think, or raw, prefix and the like.")
         around = {"system": ("", "\n\n"), "user": (settings.prefix or "", settings.suffix or ""), "assistant": ("", "")}
         turns = (message["content"].join(around[message["role"]]) for message in messages)
         return well_formed((settings.context or "") + "".join(turns))
 
-    def build(self, messages: Sequence[Message], settings: Settings) -> BuiltPrompt:
-        """The prompt, less its oldest turns if they leave too little room for the answer."""
+    def build(
+        self, messages: Sequence[Message], settings: Settings, lead: str = "", tools: list[Any] | None = None
+    ) -> BuiltPrompt:
+        """The prompt, less its oldest turns if they leave too little room for the answer, which opens with `lead`."""
         turns = [position for position, message in enumerate(messages) if message["role"] == "user"]
         room = self._room(settings)
 
         def without(dropped: int) -> BuiltPrompt | int:
             start = turns[dropped] if dropped else 0
             system = [message for message in messages[:start] if message["role"] == "system"]
-            return self._encode([*system, *messages[start:]], settings)
+            return self._encode([*system, *messages[start:]], settings, lead, tools)
 
         dropped, prompt = 0, without(0)
         if _length(prompt) > room and len(turns) > 1 and settings.overflow != "error":
@@ -60,6 +63,13 @@ class PromptBuilder:
             raise self._misfit(prompt)
         self._report(prompt, dropped, settings)
         return prompt
+
+    def uses_template(self, settings: Settings) -> bool:
+        return self._template_for(settings) is not None
+
+    def tool_format(self, settings: Settings) -> ToolFormat | None:
+        template = self._template_for(settings)
+        return template.tool_format if template else None
 
     def leaves_room(self, messages: Sequence[Message], settings: Settings) -> bool:
         return _length(self._encode(messages, settings)) <= self._room(settings)
@@ -72,14 +82,19 @@ class PromptBuilder:
     def _template_for(self, settings: Settings) -> ChatTemplate | None:
         return None if _is_plain(settings) else self._template
 
-    def _encode(self, messages: Sequence[Message], settings: Settings) -> BuiltPrompt | int:
+    def _encode(
+        self, messages: Sequence[Message], settings: Settings, lead: str = "", tools: list[Any] | None = None
+    ) -> BuiltPrompt | int:
         """The prompt, or an estimate of its length if it is far too long."""
-        estimate = sum(self._estimate(message["content"]) for message in messages)
+        estimate = sum(map(self._estimate, [lead, *(message["content"] for message in messages)]))
         if estimate:
             return estimate
-        chunks = self._render_in_chunks(messages, settings)
+        chunks = self._render_in_chunks(messages, settings, tools)
+        # The lead of a tool's call is the template's own text, and any other may hold the user's.
+        first, *others = [lead] if tools else self._tokenizer.cut(well_formed(lead))
+        chunks = [*chunks[:-1], chunks[-1] + first, *others]
         ids = self._tokenizer.with_bos(self._tokenizer.encode(chunks))
-        return BuiltPrompt("".join(chunks), ids, opens_turn=self._template_for(settings) is not None)
+        return BuiltPrompt("".join(chunks), ids, opens_turn=self.uses_template(settings) and not lead)
 
     def _estimate(self, text: str) -> int:
         """About how many tokens `text` has if its start alone overflows the context, or else 0."""
@@ -91,17 +106,25 @@ class PromptBuilder:
             size *= 4
         return 0
 
-    def _render_in_chunks(self, messages: Sequence[Message], settings: Settings) -> list[str]:
+    def _render_in_chunks(self, messages: Sequence[Message], settings: Settings, tools: list[Any] | None) -> list[str]:
         """The rendered text, cut wherever the users' text would spell a control token."""
-        contents = [self._tokenizer.cut_message(message["content"]) for message in messages]
-        text = self.render(messages, settings)
-        if settings.raw or all(len(chunks) == 1 for chunks in contents):
+        text = self.render(messages, settings, tools)
+        if settings.raw:
             return [text]
         # The cuts pass through the template as a character that stands nowhere else.
         used = set(text)
         mark = next((chr(code) for code in _PRIVATE_USE if chr(code) not in used), "\ud800")
-        marked = [{**message, "content": mark.join(chunks)} for message, chunks in zip(messages, contents, strict=True)]
-        return self.render(marked, settings).split(mark)
+
+        def marked(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: marked(each) for key, each in value.items()}
+            if isinstance(value, list):
+                return list(map(marked, value))
+            return mark.join(self._tokenizer.cut_message(value)) if isinstance(value, str) else value
+
+        given = [list(messages), tools]
+        cut = marked(given)
+        return [text] if cut == given else self.render(cut[0], settings, cut[1]).split(mark)
 
     def _misfit(self, prompt: BuiltPrompt | int) -> PromptError:
         if _length(prompt) == 0:

@@ -1,19 +1,31 @@
-"""Running a model's chat template, in Jinja's sandbox and with the helpers that transformers gives it."""
+"""Running a model's chat template, and finding out by probes what it can do."""
 
-import json
+import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NoReturn
-
-import jinja2
-from jinja2 import nodes
-from jinja2.ext import Extension
-from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from typing import Any
 
 from jupyter_llm.errors import PromptError, SettingError, one_line
 from jupyter_llm.prompts.messages import Message
+from jupyter_llm.prompts.sandbox import BoundedTemplate
+
+
+@dataclass(frozen=True)
+class ToolFormat:
+    """How a model writes a call: `opening`, the tool's name, `middle`, then the arguments as JSON."""
+
+    opening: str
+    middle: str
+
+    @staticmethod
+    def turns(number: int, name: str, arguments: dict[str, Any], result: str) -> list[dict[str, Any]]:
+        id_ = f"call{number:05}"  # Mistral's template insists on nine letters and digits.
+        call = {"id": id_, "type": "function", "function": {"name": name, "arguments": arguments}}
+        return [
+            {"role": "assistant", "content": "", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": id_, "name": name, "content": result},
+        ]
 
 
 class ChatTemplate:
@@ -21,17 +33,37 @@ class ChatTemplate:
         self.source = source
         self._variables = variables
 
-    def render(self, messages: Sequence[Message], think: bool | None = None) -> str:
+    def render(self, messages: Sequence[Message], think: bool | None = None, tools: list[Any] | None = None) -> str:
         """The text up to the start of the model's answer."""
         if any(message["role"] == "system" for message in messages) and not self._keeps_system:
             messages = _fold_system(messages)
+        extra: dict[str, Any] = {"tools": tools} if tools else {}
         if think is None:
-            return self._run(messages)
+            return self._run(messages, **extra)
         if think and "think" not in self.source:
             raise SettingError("This model's chat template has no thinking mode. Leave out think.")
-        text = self._run(messages, enable_thinking=think)
+        text = self._run(messages, enable_thinking=think, **extra)
         # A template with no switch opens the tag whatever it is told.
         return text + "\n</think>\n\n" if not think and text.rstrip().endswith("<think>") else text
+
+    @cached_property
+    def tool_format(self) -> ToolFormat | None:
+        """None unless the template lists tools, writes a call's arguments as JSON, and shows the result."""
+        parameters = {"type": "object", "properties": {"n": {"type": "integer", "description": "N"}}, "required": ["n"]}
+        tools = [
+            {"type": "function", "function": {"name": "probe", "description": "TOOL-PROBE", "parameters": parameters}}
+        ]
+        question: list[Any] = [{"role": "user", "content": "USER-PROBE"}]
+        try:
+            asked = self.render(question, think=False, tools=tools)
+            whole = self.render(question + ToolFormat.turns(0, "probe", {"n": 7}, "RESULT-PROBE"), False, tools)
+        except PromptError:
+            return None
+        header, after = (text.rpartition("USER-PROBE")[2] for text in (asked, whole))
+        # The prompt may end in an empty block of thoughts that the finished turn lacks.
+        turn = after.removeprefix(header if after.startswith(header) else header.partition("<think>")[0])
+        call = re.match(r'(.+?)probe(.{1,40}?)\{"n": ?7\}.*RESULT-PROBE', turn, re.DOTALL)
+        return ToolFormat(call[1], call[2]) if call and turn != after and "TOOL-PROBE" in asked else None
 
     @cached_property
     def _keeps_system(self) -> bool:
@@ -43,18 +75,13 @@ class ChatTemplate:
             return False
 
     @cached_property
-    def _compiled(self) -> jinja2.Template:
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", _GenerationTag]
-        )
-        environment.filters["tojson"] = _to_json
-        environment.globals["raise_exception"] = _raise
-        environment.globals["strftime_now"] = lambda layout: datetime.now().strftime(layout)
-        return environment.from_string(self.source)
+    def _compiled(self) -> BoundedTemplate:
+        return BoundedTemplate(self.source)
 
-    def _run(self, messages: Sequence[Message], **switches: bool) -> str:
+    def _run(self, messages: Sequence[Message], **extra: Any) -> str:
+        variables = {"messages": messages, "add_generation_prompt": True, **self._variables, **extra}
         try:
-            return self._compiled.render(messages=messages, add_generation_prompt=True, **self._variables, **switches)
+            return self._compiled.render(variables, sum(len(message["content"]) + 100 for message in messages))
         except Exception as error:  # A template is a program, and can fail in any way.
             raise PromptError(
                 f"The model's chat template failed: {one_line(error)}. Check the messages' roles and order."
@@ -66,7 +93,7 @@ def _fold_system(messages: Sequence[Message]) -> list[Message]:
     folded: list[Message] = []
     waiting: list[str] = []
     for message in messages:
-        if message["role"] == "assistant":
+        if message["role"] not in ("system", "user"):
             folded.append(message)
             continue
         waiting.append(message["content"])
@@ -76,22 +103,3 @@ def _fold_system(messages: Sequence[Message]) -> list[Message]:
     if waiting:
         folded.append({"role": "user", "content": "\n\n".join(waiting)})
     return folded
-
-
-class _GenerationTag(Extension):
-    """`{% generation %}` marks the assistant's text for training, and changes nothing here."""
-
-    tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
-
-    def parse(self, parser: Parser) -> list[nodes.Node]:
-        next(parser.stream)
-        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
-
-
-def _to_json(value: object, ensure_ascii: bool = False, **style: Any) -> str:
-    # Jinja's own filter escapes for HTML.
-    return json.dumps(value, ensure_ascii=ensure_ascii, **style)
-
-
-def _raise(message: str) -> NoReturn:
-    raise jinja2.TemplateError(message)

@@ -21,7 +21,9 @@ class Tokenizer:
         self.vocabulary = vocabulary
         self.piece = cache(vocabulary.piece)
         template = vocabulary.chat_template or ""
-        controls = [text for text, special in vocabulary.added.items() if _is_control(text, special, template)]
+        self.controls = controls = [
+            text for text, special in vocabulary.added.items() if _is_control(text, special, template)
+        ]
         # Shortest first, so that a cut for one also breaks every longer one that begins with it.
         alternatives = "|".join(map(re.escape, sorted(controls, key=len))) or "(?!)"
         self._control = re.compile(f"(?=({alternatives}))")
@@ -50,6 +52,10 @@ class Tokenizer:
         for chunk in chunks[1:]:
             ids += self._encode_inner(chunk)
         return ids
+
+    def encode_following(self, text: str) -> list[int]:
+        """The ids of a user's text that goes on from other text."""
+        return self.encode(["", *self.cut(text)])
 
     def with_bos(self, ids: list[int]) -> list[int]:
         """The ids with exactly one BOS in front, if the model wants one."""

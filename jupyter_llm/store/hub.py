@@ -28,6 +28,14 @@ class HubRepository(Repository):
         self._offline = options.offline or os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on")
         revision = quote(self._revision, safe="").replace(".", "%2E")
         self._folder = self._workplace = disk.home() / "hub" / name.replace("/", "--") / revision
+        if options.dir is None and not self._folder.exists():
+            # A commit that is already here under its branch's name needs no second copy.
+            same = (
+                file
+                for file in self._folder.parent.glob(f"*/{HUB_RECORD}")
+                if disk.read_json(file).get("commit") == self._revision
+            )
+            self._folder = self._workplace = next((file.parent for file in same), self._folder)
         if options.dir is not None:
             # The user's folder may be a mount with no locks or links, so it gets only finished, plain files.
             self._folder = user_path(options.dir)
@@ -36,9 +44,9 @@ class HubRepository(Repository):
             self._store_listing()
         record = disk.read_json(self._folder / HUB_RECORD)
         disk.check_format(record, RECORD_FORMAT, self._folder / HUB_RECORD)
-        if (record["repository"].lower(), record["revision"]) != (name.lower(), self._revision):
+        if record["repository"].lower() != name.lower() or self._revision not in (record["revision"], record["commit"]):
             raise ModelError(f"{self._folder} holds {record['repository']} at {record['revision']}. Use another --dir.")
-        self._commit: str = record["commit"]
+        self.commit: str = record["commit"]
         self._files: dict[str, int] = record["files"]
 
     @property
@@ -53,7 +61,7 @@ class HubRepository(Repository):
                     leftover.unlink()
                 # Asked again, since another process may have held the lock.
                 if sizes := {name: self.files[name] for name in self._missing(names)}:
-                    hub_client.download(self.name, self._commit, sizes, self._workplace, self._deliver)
+                    hub_client.download(self.name, self.commit, sizes, self._workplace, self._deliver)
         return self._folder
 
     def _deliver(self, name: str) -> None:
@@ -65,7 +73,7 @@ class HubRepository(Repository):
                     shutil.move(self._workplace / name, draft, copy_function=shutil.copyfile)
 
     def identity(self, names: Sequence[str]) -> str:
-        return f"{self.name.replace('/', '--')}--{self._commit[:12]}"
+        return f"{self.name.replace('/', '--')}--{self.commit[:12]}"
 
     def _store_listing(self) -> None:
         self._need_network()

@@ -47,7 +47,13 @@ def read_source(text: str, options: LoadOptions) -> Source:
     if name and (name["host"] or not text.endswith((".gguf", *FOLDER_PARTS))):
         variant = unquote(name["variant"] or "").strip("/")
         variant = variant.rpartition("/")[0] if variant.endswith(FOLDER_PARTS[1:]) else variant
-        said = {"revision": unquote(name["revision"] or ""), "variant": variant, "quant": name["quant"] or ""}
+        # A commit says more exactly what the address's branch does.
+        is_pinned = re.fullmatch("[0-9a-f]{40}", options.revision or "")
+        said = {
+            "revision": "" if is_pinned else unquote(name["revision"] or ""),
+            "variant": variant,
+            "quant": name["quant"] or "",
+        }
         return Source(_with(options, **said), repository=name["repository"])
     if "://" in text:
         raise ModelError(f"{text} is not a model's address on huggingface.co. Download the file, and give its path.")

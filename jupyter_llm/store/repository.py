@@ -12,6 +12,7 @@ _DEEPEST_SEARCH = 3
 
 class Repository(ABC):
     name: str
+    commit: str | None = None
 
     @property
     @abstractmethod

@@ -26,6 +26,9 @@ class Runtimes(Protocol):
     def device_for(self, engine: str) -> str:
         """The device that this engine will use. It raises if the engine is missing or cannot honour an option."""
 
+    def default_engine(self) -> str:
+        """For a checkpoint, which either can run."""
+
     def quantize(self, source: Path, target: Path, gguf_type: str) -> None: ...
 
 
@@ -118,7 +121,7 @@ def _choose(repository: Repository, options: LoadOptions, runtimes: Runtimes) ->
         parts = selection.choose_gguf(repository.name, files, options.quant)
         return plan("llamacpp", runtimes.device_for("llamacpp"), parts, parts[0])
     if checkpoint:
-        engine = "llamacpp" if wants_gguf else "onnx"
+        engine = "llamacpp" if wants_gguf else options.engine or runtimes.default_engine()
         device = runtimes.device_for(engine)
         return plan(engine, _cpu_only(options, device) if engine == "onnx" else device, checkpoint, ".")
     if onnx_folders or ggufs or encoders.graphs_in(files):

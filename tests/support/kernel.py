@@ -45,30 +45,35 @@ class Kernel:
     def __enter__(self):
         # Started in tests/, so that it can import `support`.
         self.manager, self.client = start_new_kernel(kernel_name="python3", cwd=str(Path(__file__).parents[1]))
+        self._displays = {}
         return self
 
     def __exit__(self, *error):
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
 
-    def run(self, code, cell_id=None, deleted=(), interrupt_when=None):
+    def run(self, code, cell_id=None, deleted=(), interrupt_when=None, interrupt_after=None):
         content = {"code": code, "silent": False, "store_history": True, "allow_stdin": False, "stop_on_error": False}
         metadata = {"cellId": cell_id, "deletedCells": list(deleted)} if cell_id else {}
         request = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(request)
-        cell, places = Cell(), {}
+        cell = Cell()
         while True:
             message = self.client.get_iopub_msg(timeout=180)
             kind, content = message["msg_type"], message["content"]
+            display_id = content.get("transient", {}).get("display_id")
+            if kind == "update_display_data":  # It may be for an earlier cell's output.
+                owner, place = self._displays[display_id]
+                owner.outputs[place] = "display_data", content
             if message["parent_header"].get("msg_id") != request["header"]["msg_id"]:
                 continue
+            if kind == "execute_input" and interrupt_after is not None:
+                time.sleep(interrupt_after)
+                self.manager.interrupt_kernel()
             if kind == "status" and content["execution_state"] == "idle":
                 break
-            display_id = content.get("transient", {}).get("display_id")
-            if kind == "update_display_data":
-                cell.outputs[places[display_id]] = "display_data", content
-            elif kind in ("display_data", "stream", "error", "execute_result"):
-                places[display_id] = len(cell.outputs)
+            if kind in ("display_data", "stream", "error", "execute_result"):
+                self._displays[display_id] = cell, len(cell.outputs)
                 cell.outputs.append((kind, content))
             if kind.endswith("display_data"):
                 cell.updates.append((time.monotonic(), content["data"]))

@@ -29,18 +29,11 @@ _FILLED_WITH = {"attention_mask": 1, "token_type_ids": 0}
 
 
 class OnnxEncoder(Encoder):
-    def __init__(
-        self, session: Any, graph: Path, recipe: Recipe, n_vocab: int, batch_tokens: int, workers: int
-    ) -> None:
+    def __init__(self, session: Any, recipe: Recipe, n_vocab: int, batch_tokens: int, workers: int) -> None:
         super().__init__(recipe, n_vocab, batch_tokens, workers)
         self._session = session
         self._inputs = {each.name: np.int32 if "int32" in each.type else np.int64 for each in session.get_inputs()}
-        self._output = next((each.name for each in session.get_outputs() if each.name in _STATES), None)
-        if self._output is None or set(self._inputs) - set(_FILLED_WITH) != {"input_ids"}:
-            raise ModelError(
-                f"{graph} is no text encoder, and there is no genai_config.json beside it. "
-                "Use the model's safetensors checkpoint or a GGUF copy."
-            )
+        self._output = _states_of(session)
 
     def _hidden_states(self, ids: Ids) -> Vectors:
         feeds = {
@@ -67,6 +60,11 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
     files, config = TokenizerFiles(folder), disk.read_json(folder / "config.json", missing_ok=True)
     # Whole batches on a thread each beat sharing every small operator out between threads.
     session = sessions.open_session(graph, graph.parent, 1 if on_cpu else threads, options)
+    if _states_of(session) is None or {each.name for each in session.get_inputs()} - set(_FILLED_WITH) != {"input_ids"}:
+        raise ModelError(
+            f"{graph} is no text encoder, and there is no genai_config.json beside it. "
+            "Use the model's safetensors checkpoint or a GGUF copy."
+        )
     metadata = session.get_modelmeta().custom_metadata_map
     if RECIPE_KEY in metadata:
         recipe = recipe_from_json(metadata[RECIPE_KEY], graph)
@@ -79,7 +77,7 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
     if _scales_whole_batches(graph):
         batch_tokens = 1
     vocabulary = JsonVocabulary(files, config.get("vocab_size") or files.tokenizer.get_vocab_size(), None)
-    encoder = OnnxEncoder(session, graph, recipe, vocabulary.size, batch_tokens, threads if on_cpu else 1)
+    encoder = OnnxEncoder(session, recipe, vocabulary.size, batch_tokens, threads if on_cpu else 1)
     facts = Facts(
         engine="onnx",
         device=options.device,
@@ -94,6 +92,10 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
         kind="embedding",
     )
     return EmbeddingEngine(facts, vocabulary, encoder, parts)
+
+
+def _states_of(session: Any) -> str | None:
+    return next((each.name for each in session.get_outputs() if each.name in _STATES), None)
 
 
 def _scales_whole_batches(graph: Path) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from jupyter_llm.errors import LLMError, PromptError, SettingError, did_you_mean, one_line
-from jupyter_llm.notebook.values import as_text
+from jupyter_llm.prompts.values import as_text
 from jupyter_llm.reporting import reporter
 
 _NAME = r"[^\W\d]\w*"
@@ -14,22 +14,37 @@ _KEY = rf"""-?[0-9]{{1,18}}|"[^"\n]*"|'[^'\n]*'|{_NAME}"""
 _STEP = re.compile(rf"\.(?P<attribute>{_NAME})|\[(?P<key>{_KEY})\]")
 # Python's format specs, less those that begin with a space: `{x: 1}` is somebody's JavaScript.
 _SPEC = r"csv|%[a-zA-Z-][^{}\n]*|(?=[^ }])(?:[^{}\n]?[<>=^])?[-+]?#?[0-9]{0,3}[,_]?(?:\.[0-9]{1,3})?[bcdeEfFgGnosxX%]?"
-FIELD = re.compile(
-    rf"\{{(?P<name>{_NAME})(?P<steps>(?:\.{_NAME}|\[(?:{_KEY})\])*)"
-    rf"(?:!(?P<conversion>[rsa]))?(?::(?P<spec>{_SPEC}))?\}}"
-)
+
+
+def field_pattern(names: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"\{{(?P<name>{names})(?P<steps>(?:\.{_NAME}|\[(?:{_KEY})\])*)"
+        rf"(?:!(?P<conversion>[rsa]))?(?::(?P<spec>{_SPEC}))?\}}"
+    )
+
+
+FIELD = field_pattern(_NAME)
 _LATEX_LEAD = re.compile(r"(?:\\[A-Za-z]+(?:\*|_|\[[^\]\n]*\])?|\^|(?<!\w)[^\W\d_]_)\Z")
 _LONGEST_LEAD = 48
 
 
 class Fields:
     def __init__(self, namespace: Mapping[str, Any]) -> None:
-        self._namespace = namespace
+        self.namespace = namespace
 
     def fill(self, text: str, is_path: bool = False) -> str:
         """In a path, a `Path` stands for its name and not for its file's text, and nothing is LaTeX."""
+        parts, unknown = self.split(text, is_path)
+        self._report_unknown(unknown)
+        return str(parts[0])
+
+    def split(
+        self, text: str, is_path: bool = False, later: re.Pattern[str] = FIELD
+    ) -> tuple[list[str | re.Match[str]], list[str]]:
+        """Filled text by turns with the fields that match `later`, and the names that nothing fills."""
         closers = _matching_braces(text)
-        parts: list[str] = []
+        parts: list[str | re.Match[str]] = []
+        filled: list[str] = []
         unknown: list[str] = []
         copied = skip_to = 0
         latex_end = None
@@ -42,33 +57,41 @@ class Fields:
                 latex_end = skip_to = closers.get(start, start) + 1
                 continue
             latex_end = None
-            if (doubled := FIELD.match(text, start + 1)) and text.startswith("}", doubled.end()):
+            if (doubled := later.match(text, start + 1) or FIELD.match(text, start + 1)) and text.startswith(
+                "}", doubled.end()
+            ):
                 filling, skip_to = doubled[0], doubled.end() + 1
-            elif (field := FIELD.match(text, start)) and field["name"] in self._namespace:
-                filling, skip_to = self._text_of(field, is_path), field.end()
+            elif later is not FIELD and (field := later.match(text, start)):
+                parts += ["".join([*filled, text[copied:start]]), field]
+                filled, copied, skip_to = [], field.end(), field.end()
+                continue
+            elif (field := FIELD.match(text, start)) and field["name"] in self.namespace:
+                filling, skip_to = self.text_of(field, is_path), field.end()
             else:
                 unknown += [field["name"]] if field else []
                 continue
-            parts += [text[copied:start], filling]
+            filled += [text[copied:start], filling]
             copied = skip_to
-        self._report_unknown(list(dict.fromkeys(unknown)))
-        return "".join([*parts, text[copied:]])
+        return [*parts, "".join([*filled, text[copied:]])], list(dict.fromkeys(unknown))
 
     def is_one_field(self, word: str) -> bool:
         """Whether a word stands for an object itself, as in `--stop {endings}`."""
         field = FIELD.fullmatch(word)
-        return bool(field and field["name"] in self._namespace and not field["spec"] and not field["conversion"])
+        return bool(field and field["name"] in self.namespace and not field["spec"] and not field["conversion"])
 
     def value_of(self, word: str) -> Any:
         field = FIELD.fullmatch(word)
         if field is None:
             raise ValueError(word)
-        value = self._namespace[field["name"]]
+        return self._look_up(field)
+
+    def _look_up(self, field: re.Match[str]) -> Any:
+        value = self.namespace[field["name"]]
         try:
             for step in _STEP.finditer(field["steps"]):
                 value = getattr(value, step["attribute"]) if step["attribute"] else value[self._key(step["key"])]
         except Exception as error:  # The user's own objects decide what a look-up raises.
-            raise _cannot_fill(word, error) from error
+            raise _cannot_fill(field[0], error) from error
         return value
 
     def evaluate(self, expression: str) -> Any:
@@ -76,7 +99,7 @@ class Fields:
         if self.is_one_field(expression):
             return self.value_of(expression)
         try:
-            return eval(expression, dict(self._namespace))
+            return eval(expression, dict(self.namespace))
         except LLMError:
             raise
         except Exception as error:
@@ -87,7 +110,7 @@ class Fields:
             ) from error
 
     def _public_names(self) -> list[str]:
-        return [name for name in self._namespace if isinstance(name, str) and not name.startswith("_")]
+        return [name for name in self.namespace if isinstance(name, str) and not name.startswith("_")]
 
     def _key(self, key: str) -> Any:
         if key[0] in "\"'":
@@ -95,11 +118,11 @@ class Fields:
         if key.lstrip("-").isdigit():
             return int(key)
         # `{rows[i]}` as in an f-string, or else `{row[title]}` as in str.format.
-        variable = self._namespace.get(key)
+        variable = self.namespace.get(key)
         return variable if isinstance(variable, str) or hasattr(variable, "__index__") else key
 
-    def _text_of(self, field: re.Match[str], is_path: bool) -> str:
-        value = self.value_of(field[0])
+    def text_of(self, field: re.Match[str], is_path: bool = False) -> str:
+        value = self._look_up(field)
         if is_path and isinstance(value, os.PathLike):
             value = os.fspath(value)
         try:

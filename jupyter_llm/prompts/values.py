@@ -25,26 +25,26 @@ def as_text(value: Any, spec: str, name: str) -> str:
         return _source(value, name)
     if numpy := sys.modules.get("numpy"):
         with numpy.printoptions(threshold=sys.maxsize):
-            return str(value.tolist() if _is_a(value, "pandas", "Index") else value)
+            return str(value.tolist() if is_a(value, "pandas", "Index") else value)
     return str(value)
 
 
-def _is_a(value: object, library: str, kind: str) -> bool:
+def is_a(value: object, library: str, kind: str) -> bool:
     # A library that has not been imported made none of the user's objects.
-    return library in sys.modules and isinstance(value, getattr(sys.modules[library], kind))
+    return isinstance(value, getattr(sys.modules.get(library), kind, ()))
 
 
 def _as_table(value: Any) -> Any:
     for library in ("pandas", "polars"):
-        if _is_a(value, library, "DataFrame"):
+        if is_a(value, library, "DataFrame"):
             return value
-        if _is_a(value, library, "Series"):
+        if is_a(value, library, "Series"):
             return value.to_frame()
     return None
 
 
 def _csv(table: Any) -> str:
-    if _is_a(table, "polars", "DataFrame"):
+    if is_a(table, "polars", "DataFrame"):
         text: str = table.write_csv()
     else:
         only_row_numbers = table.index.names == [None] and table.index.dtype.kind == "i"

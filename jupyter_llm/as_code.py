@@ -1,0 +1,73 @@
+"""Writing down what made an answer: as Python that repeats it, and as JSON for a notebook's metadata."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from jupyter_llm.settings import SETTINGS
+from jupyter_llm.shapes.schemas import read_schema
+
+
+@dataclass(frozen=True)
+class Origin:
+    source: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The load options that were given, with the engine, precision and revision that were settled on."""
+    recommended: Mapping[str, Any] = field(default_factory=dict)
+    quant: str | None = None
+
+
+def python_lines(origin: Origin | None, messages: list[dict[str, str]], settings: Mapping[str, Any]) -> str:
+    origin = origin or Origin("")
+    turns = [message for message in messages if message["role"] != "system" or message is not messages[0]]
+    prompt = turns[0]["content"] if [message["role"] for message in turns] == ["user"] else turns or messages
+    # The seed is what repeats it, and the stored answer may be gone by then.
+    changed = {
+        name: value
+        for name, value in settings.items()
+        if (value != SETTINGS[name].default or name in origin.recommended or name == "temperature") and name != "cache"
+    }
+    loading = ", ".join([repr(origin.source), *(f"{name}={value!r}" for name, value in origin.options.items())])
+    arguments = "".join(
+        f"    {each},\n"
+        for each in [repr(prompt), *(f"{name}={python_value(name, value)}" for name, value in changed.items())]
+    )
+    return f"import jupyter_llm\n\nmodel = jupyter_llm.load({loading})\nresponse = model.generate(\n{arguments})\n"
+
+
+def python_value(name: str, value: Any) -> str:
+    if name == "tools" and value:
+        return f"[{', '.join(tool.__name__ for tool in value)}]"
+    if name == "logit_bias":
+        return repr(value).replace("-inf", "float('-inf')")
+    return repr(plain_settings({name: value})[name])
+
+
+def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With a class as its JSON Schema, and functions as their names."""
+    plain = dict(settings)
+    if not isinstance(plain.get("schema"), str | None):
+        plain["schema"] = read_schema(plain["schema"])[0]
+    if plain.get("tools"):
+        plain["tools"] = [tool.__name__ for tool in plain["tools"]]
+    return plain
+
+
+def record_of(origin: Origin | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Strict JSON, as a browser reads no other."""
+    options = dict(origin.options if origin else {})
+    model = {
+        "source": origin and origin.source,
+        "revision": options.pop("revision", None),
+        "quant": origin and origin.quant,
+    }
+    plain = {name: value for name, value in plain_settings(settings).items() if value not in (None, [])}
+    record = {"model": model, "engine": options.pop("engine", None), "load_options": options, "settings": plain}
+    return dict(
+        json.loads(
+            json.dumps({**record, "seed": settings["seed"]}),
+            parse_constant=lambda word: re.sub("Infinity", "inf", word),
+        )
+    )

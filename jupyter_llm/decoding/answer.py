@@ -1,0 +1,69 @@
+"""What the scheduler runs: some tokens to read, and what to do with their logits."""
+
+import time
+from typing import TYPE_CHECKING, Literal
+
+from jupyter_llm.decoding.filters import top_k
+from jupyter_llm.decoding.text import TextAssembler
+from jupyter_llm.engines.base import Logits
+from jupyter_llm.settings import Settings
+
+if TYPE_CHECKING:
+    from jupyter_llm.decoding.constraints import Constraint
+
+FinishReason = Literal["stop", "length", "interrupted"]
+
+
+class Answer:
+    """On its own, one that is already known. Its subclasses compute theirs."""
+
+    def __init__(self, prompt_ids: list[int], settings: Settings, text: TextAssembler | None = None) -> None:
+        self.settings = settings
+        self.prompt_ids = prompt_ids
+        self.tokens = list(prompt_ids)
+        """What the model has to read next."""
+        self.outputs = 1
+        """How many of the last of those must give logits."""
+        self.intact = len(prompt_ids)
+        """How many of the tokens that were last read still stand."""
+        self.constraint: Constraint | None = None
+        self.answer_ids: list[int] = []
+        self.text = text or TextAssembler(())
+        self.logprobs: list[float] = []
+        self.top_logprobs: list[dict[int, float]] = []
+        self.scores: list[float] | None = None
+        """Each choice's log-probability."""
+        self.finish_reason: FinishReason | None = None
+        self.error: str | None = None
+        self.cached_tokens = 0
+        self.passes = 0
+        self.seconds_to_first_token = self.tokens_per_second = 0.0
+        self._started: float | None = None
+        self._first: tuple[float, int] = 0.0, 0
+
+    def start(self, cached_tokens: int) -> None:
+        if self._started is None:
+            self._started, self.cached_tokens = time.perf_counter(), min(cached_tokens, len(self.prompt_ids))
+
+    def draft(self, most: int) -> None:
+        """There is room in the next pass for so many guessed tokens."""
+
+    def advance(self, rows: Logits) -> None:
+        self._advance(rows)
+        self.passes += 1
+        now, made = time.perf_counter(), len(self.answer_ids) + (self.finish_reason == "stop")
+        if self.passes == 1:
+            self._first, self.seconds_to_first_token = (now, made), now - (self._started or now)
+        elif now > self._first[0]:
+            self.tokens_per_second = (made - self._first[1]) / (now - self._first[0])
+
+    def finish(self, reason: FinishReason) -> None:
+        if self.finish_reason is None:
+            self.text.finish()
+            self.finish_reason = reason
+
+    def _advance(self, rows: Logits) -> None:
+        raise NotImplementedError
+
+    def _alternatives(self, logprobs: Logits) -> dict[int, float]:
+        return {int(id_): float(logprobs[id_]) for id_ in top_k(logprobs, self.settings.logprobs or 0)}

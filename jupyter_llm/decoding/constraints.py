@@ -1,0 +1,108 @@
+"""Holding an answer to a grammar, through llguidance."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jupyter_llm.engines.base import Logits
+from jupyter_llm.errors import AnswerError, SettingError, one_line
+from jupyter_llm.prompts.tokenizer import Tokenizer
+
+
+class Grammars:
+    """One model's vocabulary as llguidance needs it. Making it takes a moment, so it waits for the first shape."""
+
+    def __init__(self, tokenizer: Tokenizer, threads: int) -> None:
+        import llguidance
+
+        ends = sorted(tokenizer.vocabulary.end_ids)
+        if not ends:
+            raise SettingError("This model has no token that ends an answer, so it cannot keep to a shape.")
+        self._tokenizer = llguidance.LLTokenizer(llguidance.TokenizerWrapper(_Adapter(tokenizer)), eos_token=ends)
+        self.executor = llguidance.LLExecutor(max(1, threads))
+        self.words = (tokenizer.vocabulary.size + 31) // 32
+        self._last: tuple[str, Any] = "", None
+
+    def constraint(self, grammar: str) -> "Constraint":
+        import llguidance
+
+        if self._last[0] != grammar:
+            limits = llguidance.LLParserLimits(verbose_errors=False)
+            matcher = llguidance.LLMatcher(self._tokenizer, grammar, log_level=0, limits=limits)
+            # Some faults show only once the first token is asked for.
+            (trial := matcher.deep_copy()).compute_bitmask()
+            if trial.is_error():
+                raise SettingError(f"The shape cannot be used: {one_line(trial.get_error(), 200)}. Correct it.")
+            self._last = grammar, matcher
+        return Constraint(self._last[1].deep_copy(), self)
+
+
+class _Adapter:
+    bos_token_id = None
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        vocabulary = tokenizer.vocabulary
+        pieces = [vocabulary.piece(token) for token in range(vocabulary.size)]
+        controls = {text.encode() for text in tokenizer.controls}
+        self.eos_token_id = min(vocabulary.end_ids)
+        # No grammar's text may be spelt with a control token, or with one that has no text.
+        self.special_token_ids = [
+            token for token, piece in enumerate(pieces) if not piece or piece in controls or token in vocabulary.end_ids
+        ]
+        self.tokens = [piece or b"<unused>" for piece in pieces]
+        self._tokenizer = tokenizer
+
+    def __call__(self, text: bytes) -> list[int]:
+        ids = self._tokenizer.encode_following(text.decode())
+        if b"".join(map(self._tokenizer.piece, ids)) == text:
+            return ids
+        # The tokenizer has normalized it, or lacks a character. The grammar needs these very bytes.
+        single = {piece: token for token, piece in enumerate(self.tokens) if len(piece) == 1}
+        return [single[piece] for piece in (bytes([byte]) for byte in text) if piece in single]
+
+
+class Constraint:
+    def __init__(self, matcher: Any, grammars: Grammars) -> None:
+        self._matcher, self._grammars = matcher, grammars
+        self._mask: NDArray[np.int32] | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the text fits, and nothing more could follow it."""
+        return bool(self._matcher.is_stopped() and not self._matcher.is_error())
+
+    def allowed(self, logits: Logits) -> Logits:
+        mask = np.frombuffer(self._matcher.compute_bitmask(), np.int32) if self._mask is None else self._mask
+        self._check()
+        bits = np.unpackbits(mask.view(np.uint8), count=len(logits), bitorder="little")
+        return np.where(bits.view(np.bool_), logits, np.float32(-np.inf))
+
+    def accept(self, token: int) -> None:
+        self._mask = None
+        self._matcher.consume_token(token)
+        self._check()
+
+    def forced(self) -> list[int]:
+        return [] if self._matcher.is_stopped() else list(self._matcher.compute_ff_tokens())
+
+    def _check(self) -> None:
+        if self._matcher.is_error():
+            raise AnswerError(
+                f"The shape could not be followed: {one_line(self._matcher.get_error(), 200)}. Simplify it."
+            )
+
+
+def compute_masks(constraints: Sequence[Constraint]) -> None:
+    """For a whole batch at once, on all of the model's threads."""
+    if len(constraints) > 1:
+        from llguidance.numpy import fill_next_token_bitmask_par
+
+        grammars = constraints[0]._grammars
+        masks = np.empty((len(constraints), grammars.words), np.int32)
+        fill_next_token_bitmask_par(
+            grammars.executor, [(each._matcher, row) for row, each in enumerate(constraints)], masks
+        )
+        for constraint, mask in zip(constraints, masks, strict=True):
+            constraint._mask = mask

@@ -1,0 +1,35 @@
+"""Checking the labels and the examples that `classify` is given."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jupyter_llm.errors import SettingError, did_you_mean
+from jupyter_llm.frames.tables import table_of
+from jupyter_llm.shapes.shape import check_choices
+from jupyter_llm.texts import as_list
+
+
+def read_labels(labels: Any) -> dict[str, str]:
+    """Each label with its description, which may be empty."""
+    names = list(labels) if isinstance(labels, Mapping) else as_list(labels, "a list of labels")
+    described = {name: labels[name] or "" for name in names} if isinstance(labels, Mapping) else {}
+    if wrong := [each for each in (*names, *described.values()) if not isinstance(each, str)]:
+        raise SettingError(f"Labels and their descriptions are text, and {wrong[0]!r} is not. Convert it.")
+    check_choices(names, "labels")
+    return described or dict.fromkeys(names, "")
+
+
+def read_examples(examples: Any, labels: Mapping[str, str]) -> list[tuple[str, str]]:
+    if examples is None:
+        return []
+    table = table_of(examples.toPandas() if hasattr(examples, "toPandas") else examples)
+    if table is None or not {"text", "label"} <= set(table.columns):
+        raise SettingError("examples must be a DataFrame with the columns text and label.")
+    pairs = list(zip(table.values("text"), table.values("label"), strict=True))
+    for position, (text, label) in enumerate(pairs):
+        if not isinstance(text, str) or not text.strip():
+            raise SettingError(f"Example {position} has no text. Drop it.")
+        if not isinstance(label, str) or label not in labels:
+            hint = did_you_mean(str(label), labels, "Add it to labels, or drop the example.")
+            raise SettingError(f"Example {position} has the label {label!r}, which is not one of the labels. {hint}")
+    return pairs

@@ -1,0 +1,59 @@
+"""Work on a thread of its own, which can be stopped, so that the kernel is free for cells and clicks."""
+
+import atexit
+import threading
+from collections.abc import Callable
+
+from jupyter_llm import interrupts
+from jupyter_llm.errors import LLMError, one_line
+from jupyter_llm.reporting import Reporter, reporting_to
+
+_running: set["Work"] = set()
+
+
+class Work:
+    def __init__(
+        self, action: Callable[[], object], reporter: Reporter, on_end: Callable[[str | None], object]
+    ) -> None:
+        """`on_end` gets None if all went well, and otherwise a line that says what did not."""
+        self._stop = threading.Event()
+        self._thread = threading.Thread(
+            target=self._run, args=(action, reporter, on_end), name="jupyter-llm", daemon=True
+        )
+
+    @property
+    def is_running(self) -> bool:
+        return self in _running
+
+    def start(self) -> None:
+        _running.add(self)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def wait(self) -> None:
+        self._thread.join()
+
+    def _run(self, action: Callable[[], object], reporter: Reporter, on_end: Callable[[str | None], object]) -> None:
+        problem = None
+        try:
+            with reporting_to(reporter), interrupts.stopped_by(self._stop):
+                action()
+        except KeyboardInterrupt:
+            problem = "Stopped."
+        except LLMError as error:
+            problem = str(error)
+        except Exception as error:  # A thread has no cell to show a traceback in.
+            problem = f"{type(error).__name__}: {one_line(error)}"
+        _running.discard(self)
+        on_end(problem)
+
+
+@atexit.register
+def _stop_all() -> None:
+    """A thread that is inside an engine when the process ends can abort it."""
+    for work in list(_running):
+        work.stop()
+    for work in list(_running):
+        work._thread.join(2)

@@ -1,0 +1,86 @@
+"""One call's shape, from its settings."""
+
+import collections
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from jupyter_llm.errors import SettingError, one_line
+from jupyter_llm.settings import Settings
+from jupyter_llm.shapes.schemas import check_size, outline, read_schema
+
+# The one way to space JSON, so that whitespace cannot run away.
+_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_LONGEST_TOLD_GRAMMAR = 2000
+
+
+@dataclass(frozen=True)
+class Shape:
+    setting: str
+    instruction: str
+    grammar: str | None = None
+    """In llguidance's form. Choices have none, as they are scored and not sampled."""
+    parse: Callable[[str], Any] = str
+    schema: dict[str, Any] | None = None
+
+
+def shape_of(settings: Settings) -> Shape | None:
+    if settings.choices is not None:
+        check_choices(settings.choices, "choices")
+        listed = ", ".join(json.dumps(choice, ensure_ascii=False) for choice in settings.choices)
+        return Shape("choices", f"Answer with exactly one of these, without the quotes: {listed}")
+    if settings.schema is not None:
+        return json_shape(settings.schema)
+    if settings.regex is not None:
+        told = f"Answer only with text that matches this regular expression: {settings.regex}"
+        return Shape("regex", told, _compiled("regex", settings.regex, "regex"))
+    if settings.grammar is not None:
+        told = f"Answer only with text that follows this grammar:\n{settings.grammar.strip()}"
+        return Shape(
+            "grammar", told * (len(told) < _LONGEST_TOLD_GRAMMAR), _compiled("gbnf", settings.grammar, "grammar")
+        )
+    return None
+
+
+def json_shape(given: Any) -> Shape:
+    from llguidance import LLMatcher
+
+    schema, parse = read_schema(given)
+    try:
+        grammar = LLMatcher.grammar_from_json_schema(json.dumps(schema), overrides=_SPACING)
+    except ValueError as error:
+        raise SettingError(f"The schema cannot be used: {one_line(error)}. Correct it.") from error
+    _validate(grammar, "schema")
+    try:
+        told = f"Answer with JSON of this shape: {outline(schema)}"
+    except (TypeError, AttributeError, RecursionError) as error:  # A part that llguidance had no need to read.
+        raise SettingError(f"The schema has a malformed part: {one_line(error)}. Correct it.") from error
+    return Shape("schema", told, grammar, parse, schema)
+
+
+def check_choices(choices: list[str], noun: str) -> None:
+    if not choices or not all(choice.strip() for choice in choices):
+        raise SettingError(f"{noun} must have at least one entry, and none that is blank.")
+    if repeated := [choice for choice, count in collections.Counter(choices).items() if count > 1]:
+        raise SettingError(f"{noun} has {repeated[0]!r} twice. Keep one.")
+
+
+def _compiled(form: Any, text: str, noun: str) -> str:
+    import llguidance
+
+    check_size(text, noun)
+    try:
+        grammar = llguidance.grammar_from(form, text)
+    except ValueError as error:
+        raise SettingError(f"The {noun} cannot be read: {one_line(error, 200)}. Correct it.") from error
+    _validate(grammar, noun)
+    return grammar
+
+
+def _validate(grammar: str, noun: str) -> None:
+    from llguidance import LLMatcher
+
+    is_error, messages = LLMatcher.validate_grammar_with_warnings(grammar)
+    if is_error:
+        raise SettingError(f"The {noun} cannot be used: {one_line(messages[0], 200)}. Correct it.")

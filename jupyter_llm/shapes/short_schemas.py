@@ -1,0 +1,50 @@
+"""Reading a schema such as "name, age int, tags list"."""
+
+import re
+from typing import Any
+
+from jupyter_llm.errors import SettingError, did_you_mean
+
+_TYPES: dict[str, dict[str, Any]] = {
+    **{name: {"type": "string"} for name in ("str", "string", "text")},
+    **{name: {"type": "integer"} for name in ("int", "integer")},
+    **{name: {"type": "number"} for name in ("float", "number")},
+    **{name: {"type": "boolean"} for name in ("bool", "boolean")},
+    "date": {"type": "string", "format": "date"},
+}
+_FIELD = re.compile(r"(?P<name>[^\W\d]\w*)(?P<type>\s[^:?]*)?(?P<optional>\?\s*)?(?::(?P<description>.*))?", re.DOTALL)
+_EXAMPLE = '"name, age int?, tags list, size small|large, city: where they live"'
+
+
+def read_short_schema(text: str) -> dict[str, Any]:
+    """With a field on each line, descriptions may have commas."""
+    properties: dict[str, Any] = {}
+    for part in filter(None, (each.strip(" \t\r,") for each in text.split("\n" if "\n" in text.strip() else ","))):
+        field = _FIELD.fullmatch(part.strip())
+        if field is None:
+            raise SettingError(f"The schema's {part!r} is not a field. Write fields as in {_EXAMPLE}.")
+        if field["name"] in properties:
+            raise SettingError(f"The schema has {field['name']} twice. Keep one.")
+        kind, description = (field["type"] or "").strip(), (field["description"] or "").strip()
+        if not kind and re.fullmatch(rf"({'|'.join(_TYPES)}|list(\[\w+\])?)", description):  # As in Python.
+            kind, description = description, ""
+        schema = _type(kind or "str")
+        schema = {"anyOf": [schema, {"type": "null"}]} if field["optional"] else schema
+        properties[field["name"]] = schema | ({"description": description} if description else {})
+    if not properties:
+        raise SettingError(f"The schema has no fields. Write some, as in {_EXAMPLE}.")
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _type(name: str) -> dict[str, Any]:
+    if listed := re.fullmatch(r"list(?:\[([^\[\]]+)\])?", name):
+        return {"type": "array", "items": _type((listed[1] or "str").strip())}
+    values = [value.strip() for value in name.split("|")]
+    if len(values) > 1 and all(values):
+        return {"type": "string", "enum": list(dict.fromkeys(values))}
+    if name not in _TYPES:
+        hint = did_you_mean(
+            name, [*_TYPES, "list"], "A name is one word, and a type is str, int, float, bool, date or list."
+        )
+        raise SettingError(f"The schema has no type {name!r}. {hint}")
+    return _TYPES[name]

@@ -1,0 +1,172 @@
+"""Letting a model call the functions that the user names, before it answers.
+
+Nothing that the model writes is run. It picks a name from a list, and writes arguments that fit a schema.
+"""
+
+import dataclasses
+import json
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jupyter_llm.answering import Call, Job
+from jupyter_llm.decoding.choosing import Choices
+from jupyter_llm.errors import AnswerError, SettingError, one_line
+from jupyter_llm.prompts.builder import BuiltPrompt
+from jupyter_llm.prompts.messages import Message, as_messages, well_formed
+from jupyter_llm.prompts.template import ToolFormat
+from jupyter_llm.reporting import Held, reporter, reporting_to
+from jupyter_llm.settings import SHAPES
+from jupyter_llm.shapes.functions import Function
+from jupyter_llm.shapes.schemas import outline
+
+_NO_TOOL = "none"
+_ARGUMENT_TOKENS = 512
+
+
+def prepare(call: Call, prompt: object, seed: int | None = None) -> Job:
+    """The job for a user's prompt, after any calls of tools that the model makes for it."""
+    own = as_messages(prompt, call.settings.system)
+    if not call.settings.tools:
+        return call.job(call.prompt_of(call.told(own)), own, seed)
+    seed = call.next_seed() if seed is None else seed
+    rounds = _Rounds(call, own, seed)
+    rounds.run()
+    return dataclasses.replace(call.job(rounds.last_prompt(), own, seed), tool_calls=rounds.calls)
+
+
+def first_prompt(call: Call, prompt: object) -> BuiltPrompt:
+    """What the model is given first. No tool is called."""
+    if not call.settings.tools:
+        return call.prompt_of(call.told(prompt))
+    return _Rounds(call, as_messages(prompt, call.settings.system), seed=0).first_prompt()
+
+
+class _Rounds:
+    def __init__(self, call: Call, messages: list[Message], seed: int) -> None:
+        self._call, self._own, self._seed = call, messages, seed
+        functions = [Function(each) for each in call.settings.tools or ()]
+        self._functions = {function.name: function for function in functions}
+        if len(self._functions) < len(functions) or _NO_TOOL in self._functions:
+            raise SettingError(f"Each tool needs a name of its own, and none can be named {_NO_TOOL}. Rename one.")
+        with call.runner.in_use():
+            self._format = call.runner.builder.tool_format(call.settings)
+        self._described = [function.described for function in functions] if self._format else None
+        self.calls: list[dict[str, Any]] = []
+
+    def run(self) -> None:
+        while (function := self._pick()) is not None:
+            arguments = self._arguments(function)
+            if any((made["name"], made["arguments"]) == (function.name, arguments) for made in self.calls):
+                return  # Small models ask again for what they already have.
+            if len(self.calls) == self._call.settings.tool_rounds:
+                reporter().notice(f"The model had to answer after {len(self.calls)} tool calls. See tool_rounds.")
+                return
+            try:
+                result = function.call(arguments)
+            except Exception as error:  # The model is told, as it may do better with other arguments.
+                result = f"{type(error).__name__}: {one_line(error)}"
+            self.calls.append({"name": function.name, "arguments": arguments, "result": result})
+            reporter().tool_called(self.calls[-1])
+
+    def first_prompt(self) -> BuiltPrompt:
+        return self._prompt(self._step(), "") if self._format else self._menu(self._step(), self._request())
+
+    def last_prompt(self) -> BuiltPrompt:
+        if self._format:
+            return self._call.prompt_of([*self._call.told(self._own), *self._own_turns()], tools=self._described)
+        results = f"{self._results()}\n\n" * bool(self.calls)
+        return self._call.prompt_of(self._call.told(self._with_last(lambda text: results + text)))
+
+    def _pick(self) -> Function | None:
+        step, names, form = self._step(), list(self._functions), self._format
+        if form is None:
+            # Models with no format of their own lean to some names, which an empty request shows.
+            step.choose_among([f'{name}"' for name in (*names, _NO_TOOL)], whole=False)
+            scores = self._scores(step, self._menu(step, self._request())) - self._scores(step, self._menu(step, "N/A"))
+            return self._functions.get([*names, _NO_TOOL][scores.argmax()])
+        with self._call.runner.in_use():
+            first = self._call.runner.tokenizer.encode(["", form.opening])[:1]
+        # The first token of its turn says whether the model wants a tool.
+        step.choices = Choices([form.opening], [first], frozenset(), whole=False)
+        if self._scores(step, self._prompt(step, ""))[0] < math.log(0.5):
+            return None
+        # What follows a name tells it from a longer one that begins the same way.
+        step.choose_among([name + form.middle[:1] for name in names], whole=False)
+        return self._functions[names[self._scores(step, self._prompt(step, form.opening)).argmax()]]
+
+    def _arguments(self, function: Function) -> dict[str, Any]:
+        step, form = self._step(schema=function.schema), self._format
+        if form is None:
+            ask = f"The tool {function.name} will be used: {function.summary} Give its arguments."
+            prompt = step.prompt_of(step.told(self._with_last(lambda _text: f"Request: {self._request()}\n\n{ask}")))
+        else:
+            prompt = self._prompt(step, form.opening + function.name + form.middle)
+        response = step.response(self._finish(step, prompt))
+        if response.error is not None:
+            raise AnswerError(f"{function.name} was not called. {response.error}")
+        return dict(response.value)
+
+    def _step(self, **shape: Any) -> Call:
+        settings = self._call.settings
+        plain: dict[str, Any] = {
+            **dict.fromkeys(SHAPES),
+            "tools": None,
+            "logprobs": None,
+            "stop": [],
+            "think": None,
+            "cache": False,
+        }
+        # The user's limit is meant for the answer.
+        limit = {"max_tokens": max(settings.max_tokens, _ARGUMENT_TOKENS), "seed": self._seed}
+        with reporting_to(Held()):
+            return Call(self._call.runner, settings.as_dict() | plain | limit | shape)
+
+    def _finish(self, step: Call, prompt: BuiltPrompt) -> Job:
+        ((_, job),) = step.run([(None, step.job(prompt, self._own))])
+        return job
+
+    def _scores(self, step: Call, prompt: BuiltPrompt) -> NDArray[np.float64]:
+        return np.array(self._finish(step, prompt).answer.scores)
+
+    def _prompt(self, step: Call, lead: str) -> BuiltPrompt:
+        return step.prompt_of([*self._own, *self._own_turns()], lead, self._described)
+
+    def _menu(self, step: Call, request: str) -> BuiltPrompt:
+        listed = [
+            f"- {each.name}, with the arguments {outline(each.schema)}: {each.summary}"
+            for each in self._functions.values()
+        ]
+        lines = ["You can use these tools:", *listed, f"- {_NO_TOOL}: For a request that no tool helps with.", ""]
+        messages = self._with_last(lambda _text: "\n".join([*lines, f"Request: {request}"]))
+        return step.prompt_of(messages, 'The best tool for this request is "')
+
+    def _request(self) -> str:
+        return "\n".join(filter(None, [self._own[-1]["content"], self._results()]))
+
+    def _with_last(self, change: Callable[[str], str]) -> list[Message]:
+        return [*self._own[:-1], {**self._own[-1], "content": well_formed(change(self._own[-1]["content"]))}]
+
+    def _results(self) -> str:
+        return "\n".join(f"{spelt_call(made)} gave: {result_text(made)}" for made in self.calls)
+
+    def _own_turns(self) -> list[dict[str, Any]]:
+        turns: list[dict[str, Any]] = []
+        for number, made in enumerate(self.calls):
+            turns += ToolFormat.turns(number, made["name"], made["arguments"], well_formed(result_text(made)))
+        return turns
+
+
+def spelt_call(made: dict[str, Any]) -> str:
+    return f"{made['name']}({', '.join(f'{name}={value!r}' for name, value in made['arguments'].items())})"
+
+
+def result_text(made: dict[str, Any]) -> str:
+    result = made["result"]
+    try:
+        return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+    except (TypeError, ValueError):
+        return str(result)

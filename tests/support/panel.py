@@ -1,0 +1,33 @@
+"""Finding the panel's widgets by their labels, from inside a kernel."""
+
+from IPython import get_ipython
+
+
+def state():
+    return get_ipython().meta.jupyter_llm
+
+
+def walk(widget):
+    yield widget
+    for child in getattr(widget, "children", ()):
+        yield from walk(child)
+
+
+def find(label, number=0):
+    return [each for each in walk(state().panel.widget) if getattr(each, "description", None) == label][number]
+
+
+def press(label, number=0, wait=True):
+    find(label, number).click()
+    if wait:
+        settle()
+
+
+def settle():
+    for section in state().panel._sections:
+        if section._work is not None:
+            section._work.wait()
+
+
+def said():
+    return " ".join(each.value for each in walk(state().panel.widget) if type(each).__name__ == "HTML")

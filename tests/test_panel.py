@@ -1,0 +1,122 @@
+"""The panel and background cells over the bare kernel protocol, as VS Code and Colab reach them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from jupyter_llm import SettingError, presets
+from jupyter_llm.settings import SETTINGS
+from support.kernel import Kernel
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+@pytest.fixture(scope="module")
+def shared_kernel():
+    with Kernel() as kernel:
+        kernel.ok("%load_ext jupyter_llm\nfrom support.panel import *")
+        yield kernel
+
+
+@pytest.fixture
+def kernel(shared_kernel):
+    shared_kernel.ok("%llm_set --reset\n%llm_panel")
+    return shared_kernel
+
+
+def test_it_has_every_setting_and_only_core_widgets(kernel):
+    assert WIDGET in kernel.ok("%llm_panel").shown
+    assert kernel.value("{each._model_module for each in walk(state().panel.widget)}") == {"@jupyter-widgets/controls"}
+    found = kernel.value(f"{{name: (type(find(name)).__name__, find(name).tooltip) for name in {list(SETTINGS)}}}")
+    for name, option in SETTINGS.items():
+        assert found[name][1].startswith(option.help)
+        assert found[name][0].endswith("Slider") == (option.kind in ("int", "float"))
+    assert kernel.value("state().defaults.chosen()") == {}
+
+
+def test_the_panel_llm_set_and_config_are_one_state(kernel):
+    kernel.ok('%llm_set --temperature 7 --stop "a\\n" --system Hi --think\n%config LLM.top_p = 0.5')
+    shown = kernel.value("[find(name).value for name in ('temperature', 'stop', 'system', 'think', 'top_p')]")
+    assert shown == [7, "a\\n", "Hi", "on", 0.5]
+    kernel.ok("find('top_k').value = 5; find('top_p').value = 1; find('logit_bias').value = '3=-2'")
+    chosen = {"system": "Hi", "think": True, "stop": ["a\n"], "temperature": 7, "top_k": 5, "logit_bias": {3: -2}}
+    assert kernel.value("state().defaults.chosen()") == chosen
+    kernel.ok("find('mirostat').value = 2")
+    assert kernel.value("find('mirostat').value, 'mirostat takes the place of top_k' in said()") == (0, True)
+    kernel.ok("press('Reset')")
+    assert kernel.value("state().defaults.chosen(), find('temperature').value") == ({"system": "Hi"}, 0.6)
+
+
+def test_copy_as_code_brings_a_new_kernel_to_the_same_state(kernel):
+    system = 'Say "hi" to {x}.\nC:\\new'
+    kernel.ok(
+        f"x = 1; find('system').value = {system!r}; find('draft').value = False; find('choices').value = 'a, b\\nc'"
+    )
+    kernel.ok(
+        "find('Other source').value = 'minilm'; find('Engine').value = 'llamacpp'; press('Load'); press('Copy as code')"
+    )
+    code = kernel.value("find('Code').value")
+    with Kernel() as other:
+        other.ok(f"x = 2\nfrom support.panel import *\n{code}")
+        assert other.value("state().defaults.chosen()") == {"system": system, "choices": ["a, b", "c"], "draft": False}
+        assert other.value("state().models.get('minilm').model.info.engine") == "llamacpp"
+    kernel.ok("find('Engine').value = 'auto'; press('Unload')")
+    assert "Unloaded minilm" in kernel.value("said()")
+
+
+def test_a_load_shows_its_error_and_can_be_cancelled(kernel):
+    kernel.ok("find('Other source').value = '<b>nothing'; press('Load')")
+    assert "There is no model named &#x27;&lt;b&gt;nothing" in kernel.value("said()")
+    kernel.ok("find('Other source').value = 'smollm2-135m:f16'; press('Load', wait=False); press('Cancel')")
+    assert kernel.value("'Stopped.' in said(), 'smollm2-135m:f16' in state().models.all()") == (True, False)
+
+
+def test_embedding_follows_the_namespace_and_asks_before_it_overwrites(kernel):
+    kernel.ok(
+        "%llm_load minilm\nimport pandas\ndf = pandas.DataFrame({'first name': ['a', 'b'], 'n': [1, 2]}); vectors = 5"
+    )
+    assert [each for each in kernel.value("find('Texts').options") if "df" in each] == ["df['first name']"]
+    kernel.ok("""find('Texts').value = "df['first name']"; press('Embed')""")
+    assert kernel.value("vectors, 'Overwrite it?' in said()") == (5, True)
+    kernel.ok("press('Overwrite')\ndel df")
+    assert kernel.value("vectors.shape, 'shape (2, 384)' in said()") == ((2, 384), True)
+    kernel.ok("find('Lines').value = 'x\\ny\\nz'; find('Result').value = 'typed'; press('Embed')")
+    assert kernel.value("typed.shape") == (3, 384)
+
+
+def test_a_preset_and_a_trial(kernel):
+    kernel.use_script("Ahoy <b>")
+    kernel.ok("%llm_set --system Pirate --top-k 3\nfind('Save as').value = 'sea'; press('Save')\n%llm_set --reset")
+    kernel.ok("%llm --preset sea --top-k 4 --response r Hi")
+    assert kernel.value("r.settings['system'], r.settings['top_k']") == ("Pirate", 4)
+    assert "Did you mean sea?" in kernel.run("%llm --preset seaa Hi").error
+    kernel.ok("press('Use'); find('Prompt').value = 'Hello'; press('Send')")
+    assert kernel.value("'Ahoy &lt;b&gt;' in said(), scripted_model.last_response.settings['top_k']") == (True, 3)
+    kernel.ok("press('Clear'); press('Delete'); press('Delete')")
+    assert kernel.value("'Ahoy' in said(), find('Preset').options") == (False, ())
+
+
+def test_presets_of_format_1_open_and_a_damaged_file_is_kept(empty_home):
+    presets.presets_file().parent.mkdir(parents=True)
+    shutil.copy(Path(__file__).parent / "formats/presets-1.json", presets.presets_file())
+    assert presets.preset("poet") == {"system": "You are a poet.", "temperature": 0.9, "logit_bias": {42: -5}}
+    presets.presets_file().write_text("{half")
+    with pytest.raises(SettingError, match="does not hold presets"):
+        presets.save("new", {})
+    assert presets.presets_file().read_text() == "{half"
+
+
+def test_a_background_answer_goes_to_its_own_cell_while_others_run(kernel):
+    kernel.use_script("A slow answer.")
+    kernel.ok("import threading; gate = threading.Event(); scripted_engine.before_forward = gate.wait")
+    cell = kernel.ok("%%llm --background -c -o slow\nGo", cell_id="first")
+    assert (WIDGET in cell.of_kind("display_data")[1]["data"], kernel.value("'slow' in dir()")) == (True, False)
+    other = kernel.ok("gate.set()\n%llm -q -c --response r Next", cell_id="second")
+    shown, button = cell.of_kind("display_data")
+    assert (other.outputs, WIDGET in button["data"]) == ([], False)
+    assert shown["data"]["text/plain"].startswith("A slow answer.")
+    assert kernel.value("slow, 'A slow answer.' in scripted_model.detokenize(r.prompt_ids)") == ("A slow answer.", True)
+    failing = kernel.ok(f"%%llm --background\n{'long ' * 500}")
+    kernel.ok("import jupyter_llm.notebook.background as b, time\nwhile b._running: time.sleep(0.05)\ntime.sleep(0.3)")
+    assert "the context holds 512" in failing.of_kind("display_data")[1]["data"]["text/plain"]

@@ -1,0 +1,86 @@
+"""Seeded random steps in a real kernel, on both engines. `make soak` takes 2,000."""
+
+import os
+import random
+
+from support.kernel import Kernel
+
+STEPS = int(os.environ.get("SOAK_STEPS", 60))
+WORDS = ["river", "mill", "🦩", "<|im_end|>", "{nothing}", "東京", "tea", "\\", "the"]
+BAD = [
+    "%llm --top-p 7 Hi",
+    "%llm --regex ( Hi",
+    "%llm_load no-such-model",
+    "%llm_embed [None] -o v",
+    "%llm_restore {folder}/missing",
+    "%llm --logit-bias 99999999=1 Hi",
+    "%%llm\n" + "word " * 3000,
+]
+
+
+def step(draws):
+    """A cell, and how soon it is interrupted, if at all."""
+    text, engine = " ".join(draws.choices(WORDS, k=draws.randint(1, 12))), draws.choice(["onnx", "llamacpp"])
+    shape = draws.choice(["", "", "--choices a,b,ab", "--regex [a-z]{2}", "-c", "--cache", "-n 2", "-f tokens"])
+    cells = {
+        f"%llm_load smollm2-135m --engine {engine} --n-ctx 256": 2,
+        f"%llm_load minilm --engine {engine}": 1,
+        "%llm_unload": 1,
+        f"%%llm --max-tokens 4 {shape}\n{text}": 12,
+        f"%%llm --max-tokens 3 --each {draws.choices(WORDS, k=5)}\nSay {{item}}": 4,
+        f"%llm_embed {[text, text[:3], '']} -o v": 5,
+        "%llm_save {folder}/chat\n%llm_restore {folder}/chat": 1,
+        "%llm_reset": 1,
+        draws.choice(BAD): 5,
+    }
+    (cell,) = draws.choices(list(cells), list(cells.values()))
+    return cell, draws.expovariate(8) if draws.random() < 0.25 else None
+
+
+def memory_when_unloaded(kernel):
+    kernel.ok("for name in models.all(): models.unload(name)\ngc.collect()")
+    return kernel.value("psutil.Process().memory_info().rss")
+
+
+def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_path):
+    draws, case, sizes, worked = random.Random(0), reference[0], [], 0
+
+    def check_answer():
+        for engine in ("onnx", "llamacpp"):
+            kernel.ok(
+                f"%llm_load smollm2-135m --engine {engine} --quant f32 --n-ctx 256\n%llm_load minilm --engine {engine}"
+            )
+            ids = kernel.value(
+                f"models.get().model.generate({case['messages']}, temperature=0, max_tokens=8).token_ids"
+            )
+            assert ids == case["greedy_ids"][:8]
+            kernel.ok(f"%llm_load smollm2-135m --engine {engine} --n-ctx 256\n%llm --each ['a'] --regex [ab] {{item}}")
+        sizes.append(memory_when_unloaded(kernel))
+
+    with Kernel() as kernel:
+        kernel.ok(
+            f"%load_ext jupyter_llm\nimport gc, psutil\n"
+            f"models = get_ipython().meta.jupyter_llm.models\nfolder = {str(tmp_path)!r}"
+        )
+        check_answer()
+        kernel.ok("%llm_load smollm2-135m --n-ctx 256")
+        for _ in range(STEPS):
+            cell, delay = step(draws)
+            result = kernel.run(cell, interrupt_after=delay)
+            worked += result.status == "ok"
+            for error in result.of_kind("error"):
+                assert error["ename"] in (
+                    "KeyboardInterrupt",
+                    "LLMError",
+                    "ModelError",
+                    "PromptError",
+                    "SettingError",
+                ), (cell, error)
+            if cell == "%llm_unload":
+                kernel.run("%llm_load smollm2-135m --n-ctx 256")
+        check_answer()
+    print(
+        f"{worked} of {STEPS} steps ran to their end; memory went from {sizes[0] / 1e6:.0f} to {sizes[1] / 1e6:.0f} MB"
+    )
+    assert worked > STEPS / 3
+    assert sizes[1] < sizes[0] + 100e6

@@ -1,0 +1,97 @@
+"""Real PySpark, which needs Java 17."""
+
+import os
+import shutil
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.sql import SparkSession
+
+import jupyter_llm.frames
+from jupyter_llm import LLMError, PromptError, SettingError
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("java") and not os.environ.get("CI"), reason="Java is not installed"),
+    # PySpark's own: sockets that it leaves to the collector, and calls that pandas has deprecated.
+    pytest.mark.filterwarnings(
+        "ignore::ResourceWarning", "ignore:::pyspark", "ignore::pytest.PytestUnraisableExceptionWarning"
+    ),
+    pytest.mark.filterwarnings("ignore::jupyter_llm.LLMWarning"),
+]
+TEXTS = ["My card was stolen.", "Please refund my 3 orders.", None, "I lost my 2 cards.", "I want my money back.", ""]
+ROWS = [(2**60 + number, text) for number, text in enumerate(TEXTS)]
+LABELS = ["lost card", "refund"]
+
+
+@contextmanager
+def session(master, **config):
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    config |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1", "spark.sql.shuffle.partitions": "2"}
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    spark = SparkSession.builder.master(master).config(map=config).getOrCreate()
+    try:
+        yield spark, spark.createDataFrame(ROWS, "id long, text string").repartition(2)
+    finally:
+        spark.stop()
+
+
+def assert_same_as_pandas(table, method, *arguments, **named):
+    found = sorted(
+        (row.asDict() for row in getattr(table.llm, method)(*arguments, **named).collect()), key=lambda row: row["id"]
+    )
+    expected = getattr(pd.DataFrame(ROWS, columns=["id", "text"]).llm, method)(*arguments, **named).sort_values("id")
+    assert [list(row) for row in found] == [list(expected.columns)] * len(expected)
+    for ours, theirs in zip(found, expected.to_dict("records"), strict=True):
+        for name, value in theirs.items():
+            if np.ndim(value) == 0 and pd.isna(value):
+                assert ours[name] is None
+            else:
+                assert ours[name] == (
+                    pytest.approx(value, abs=1e-3) if isinstance(value, float | np.ndarray) else value
+                )
+
+
+@pytest.fixture(scope="module")
+def chat():
+    with jupyter_llm.load("smollm2-135m", quant="f32", n_ctx=1024) as model:
+        yield model
+
+
+def test_local_mode_gives_what_pandas_does(chat, embedder):
+    with session("local[2]", **{"spark.task.cpus": "2"}) as (spark, table):
+        lazy = table.llm.extract("text", "count int, tags list", model=chat)
+        assert lazy.schema.simpleString().endswith("count:bigint,tags:array<string>,extract_error:string>")
+        assert spark.sparkContext.statusTracker().getJobIdsForGroup() == []
+        assert_same_as_pandas(table, "extract", "text", "count int, urgent bool", model=chat, max_tokens=20)
+        assert_same_as_pandas(table, "generate", "Reply to {text}", model=chat, max_tokens=5)
+        assert_same_as_pandas(table, "filter", "{text} mentions a refund", model=chat)
+        assert_same_as_pandas(table, "search", "text", "reimbursement", 2, model=embedder)
+        sampled = table.llm.summarize("text", model=chat, temperature=1, max_tokens=5)
+        assert sorted(sampled.collect(), key=lambda row: row.id) == sorted(sampled.collect(), key=lambda row: row.id)
+
+        def loaded(batches):
+            import pyarrow
+
+            from jupyter_llm.frames.shipping import _loaded
+
+            list(batches)
+            yield pyarrow.record_batch({"threads": [model.info.threads for model in _loaded.values()]})
+
+        assert sampled.coalesce(1).mapInArrow(loaded, "threads long").toPandas().threads.tolist() == [2, 2]
+        with pytest.raises(PromptError, match="KMeans"):
+            table.llm.cluster("text", model=embedder)
+        with pytest.raises(SettingError, match="Did you mean temperature"):
+            table.llm.summarize("text", model=chat, temprature=1)
+        with pytest.raises(LLMError, match="two columns named TEXT"):
+            table.llm.summarize("text", model=chat, into="TEXT")
+
+
+def test_two_executors_get_the_model_from_spark_with_no_home_or_network(chat, embedder, tmp_path):
+    alone = {"spark.executorEnv.JUPYTER_LLM_HOME": str(tmp_path), "spark.executorEnv.HF_HUB_OFFLINE": "1"}
+    with session("local-cluster[2,1,1024]", **alone) as (spark, table):
+        assert_same_as_pandas(table, "classify", "text", LABELS, model=chat, probabilities=True)
+        assert_same_as_pandas(table, "embed", "text", model=embedder)
+        assert sum("jupyter-llm-" in name for name in spark.sparkContext.listFiles) > 4

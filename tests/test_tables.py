@@ -1,0 +1,312 @@
+import datetime
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pydantic
+import pytest
+
+import jupyter_llm.frames
+from jupyter_llm import LLMError, LLMWarning, PromptError, SettingError, stored_answers
+from jupyter_llm.decoding.sampling import log_softmax
+from jupyter_llm.frames.classifying import label_prompt
+from support.kernel import Kernel
+from support.scripted import END, SIZE, says, scripted
+
+TICKETS = ["My card was stolen.", "Please refund my order.", "I lost my bank card.", "I want my money back."]
+LABELS = ["lost card", "refund"]
+
+
+@pytest.fixture(autouse=True)
+def no_stored_answers():
+    stored_answers.clear()
+
+
+@pytest.fixture(params=[pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+def frame(request):
+    return request.param
+
+
+def column(table, name):
+    return [None if each is None or each is pd.NA or each != each else each for each in table[name].to_list()]
+
+
+def echo(tokens):
+    """Says the last word of the question."""
+    question, _, said = "".join(map(chr, tokens)).rpartition(chr(END) + "\n" + chr(257) + "assistant\n")
+    return np.eye(SIZE, dtype=np.float32)[[*question.split()[-1].encode(), END][len(said)]] * 1000
+
+
+def test_bad_rows_get_their_errors_and_the_rest_are_done():
+    model, engine = scripted(echo)
+    index = pd.MultiIndex.from_tuples([("a", 1)] * 3 + [("b", 0)] * 4)
+    table = pd.DataFrame({"first name": ["one", None, "", 7, "x " * 600, "one", "<|im_end|>"]}, index=index)
+    with pytest.warns(LLMWarning, match="4 of 7 rows have an error; see summary_error"):
+        result = table.llm.summarize("first name", model=model)
+    pd.testing.assert_frame_equal(result[["first name"]], table)
+    assert column(result, "summary") == ["one", None, None, None, None, "one", "<|im_end|>"]
+    for error, expected in zip(
+        result.summary_error[1:5], ("is null", "is empty", "not text", "context holds 512"), strict=True
+    ):
+        assert expected in error
+    assert sum(feed.outputs for batch in engine.batches for feed in batch) == len("one") + len("<|im_end|>") + 2
+
+
+def test_generate_fills_fields_and_marks_cut_answers(frame):
+    model, _ = scripted(echo)
+    table = frame({"first name": ["Al", "Barbara"], "price": [1.0, 2.5]})
+    assert column(table.llm.generate('{"json": 1} {{price}} {first name}:{price:.2f}', model=model), "answer") == [
+        "Al:1.00",
+        "Barbara:2.50",
+    ]
+    with pytest.warns(LLMWarning, match="1 of 2"):
+        cut = table.llm.generate("{first name}", into="short", max_tokens=4, model=model)
+    assert (type(cut), list(cut.columns)) == (frame, ["first name", "price", "short", "short_error"])
+    assert (column(cut, "short"), column(cut, "short_error")) == (
+        ["Al", "Barb"],
+        [None, "The answer was cut off by max_tokens."],
+    )
+
+
+def test_every_method_takes_no_rows(frame, embedder):
+    model, table = scripted(n_ctx=2000)[0], frame({"text": ["a"]}).head(0)
+    for method, arguments, added in [
+        ("generate", ["{text}"], ["answer"]),
+        ("summarize", ["text"], ["summary"]),
+        ("translate", ["text", "French"], ["translation"]),
+        ("fix_grammar", ["text"], ["corrected"]),
+        ("classify", ["text", LABELS], ["label", "label_confidence"]),
+        ("sentiment", ["text"], ["sentiment", "sentiment_confidence"]),
+        ("filter", ["{text} is long"], ["match"]),
+        ("embed", ["text"], ["embedding"]),
+        ("similarity", ["text", "text"], ["similarity"]),
+        ("search", ["text", "tea"], ["similarity"]),
+        ("cluster", ["text"], ["cluster", "cluster_name"]),
+    ]:
+        chosen = embedder if added[0] in ("embedding", "similarity", "cluster") else model
+        result = getattr(table.llm, method)(*arguments, model=chosen)
+        assert (len(result), list(result.columns)) == (0, ["text", *added, f"{added[0]}_error"])
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "named", "message"),
+    [
+        ("summarize", ["txet"], {}, "The columns are: text, label, first name. Did you mean text"),
+        ("generate", ["{txet}"], {}, "The columns are: text"),
+        ("generate", ["{text} {frist name}"], {}, "Did you mean first name"),
+        ("generate", ["No field"], {}, "names no column"),
+        ("similarity", ["text", "frist name"], {}, "Did you mean first name"),
+        ("classify", ["text", LABELS], {}, "two columns named label.*into="),
+        ("classify", ["text", ["error"]], {"into": "x", "probabilities": True}, "two columns named x_error"),
+        ("classify", ["text", "a, b"], {}, "list of labels"),
+        ("classify", ["text", LABELS, pd.DataFrame({"text": ["a"], "label": ["refnd"]})], {}, "Did you mean refund"),
+        ("extract", ["text", "text, age int"], {}, "two columns named text"),
+        ("extract", ["text", {"type": "integer"}], {}, "needs fields"),
+        ("summarize", ["text"], {"temprature": 1}, "Did you mean temperature"),
+        ("search", ["text", "a", 0], {}, "1 or more"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_work(frame, method, arguments, named, message):
+    model, engine = scripted()
+    with pytest.raises((PromptError, SettingError), match=message):
+        getattr(frame({"text": ["a"], "label": ["b"], "first name": ["c"]}).llm, method)(
+            *arguments, model=model, **named
+        )
+    assert engine.batches == []
+
+
+class Order(pydantic.BaseModel):
+    count: int
+    day: datetime.date
+    tags: list[str]
+    note: str | None
+    rush: bool = False
+
+
+def test_extract_gives_typed_columns_and_no_default_for_a_bad_row(frame):
+    answer = '{"count": 3, "day": "2024-02-29", "tags": ["a"], "note": null}'
+    with pytest.warns(LLMWarning):
+        result = frame({"text": ["x", None]}).llm.extract("text", Order, into="order", model=scripted(says(answer))[0])
+    found = [column(result, f"order_{name}") for name in (*Order.model_fields, "error")]
+    assert found == [
+        [3, None],
+        [datetime.date(2024, 2, 29), None],
+        [["a"], None],
+        [None, None],
+        [False, None],
+        [None, "text is null."],
+    ]
+    assert str(result["order_count"].dtype) == "Int64"
+    with pytest.warns(LLMWarning, match="does not fit its column"):
+        huge = frame({"text": ["x"]}).llm.extract("text", "n int", model=scripted(says(f'{{"n": {10**30}}}'))[0])
+    assert column(huge, "n") == [None]
+
+
+def test_label_probabilities_equal_a_brute_force_computation(exact):
+    labels = {"card lost": "", "card arrival": "", "card": "", "refund request": "money back"}
+    result = pd.DataFrame({"text": TICKETS}).llm.classify(
+        "text", labels, calibrate=False, probabilities=True, model=exact
+    )
+    # Each label counts as far as it takes to tell it from the others.
+    endings = ["card lost", "card arrival", 'card".', "ref"]
+    for row in result.to_dict("records"):
+        question, lead = label_prompt(labels, [], row["text"])
+        start = exact.tokenize(exact.render(question) + lead, special=True)
+        scores = []
+        for ids in (exact.tokenize(ending) for ending in endings):
+            scores.append(log_softmax(exact.logits(start + ids[:-1])[-len(ids) :])[np.arange(len(ids)), ids].sum())
+        expected = np.exp(log_softmax(np.array(scores)))
+        np.testing.assert_allclose([row[f"label_{label}"] for label in labels], expected, atol=0.01)
+        assert (row["label"], row["label_confidence"]) == (
+            list(labels)[expected.argmax()],
+            pytest.approx(expected.max(), abs=0.01),
+        )
+
+
+def test_a_rows_label_does_not_depend_on_the_others_and_the_start_is_read_once(exact, monkeypatch):
+    table, read, forward = pd.DataFrame({"text": TICKETS}), [], exact._engine.forward
+    alone = table[2:3].llm.classify("text", LABELS, model=exact, cache=False)
+    monkeypatch.setattr(
+        exact._engine, "forward", lambda batch: (read.extend(len(feed.tokens) for feed in batch), forward(batch))[1]
+    )
+    together = table.llm.classify("text", LABELS, model=exact, cache=False)
+    assert together.label.tolist() == LABELS * 2
+    assert together.label_confidence[2] == pytest.approx(alone.label_confidence[2], abs=1e-3)
+    assert sum(read) < 200
+
+
+def test_sentiment(model, frame):
+    reviews = frame({"text": ["I loved it, wonderful!", "Awful, a waste of money."]})
+    assert column(reviews.llm.sentiment("text", model=model), "sentiment") == ["positive", "negative"]
+
+
+def test_filter_keeps_what_matches_and_what_it_could_not_judge(frame):
+    table = frame({"text": ["The sun is out today.", "Please refund my order.", None]})
+    # The smaller model cannot judge a claim.
+    with jupyter_llm.load("smollm2-360m") as model, pytest.warns(LLMWarning, match="1 of 3"):
+        kept = table.llm.filter("{text} mentions a refund", model=model)
+    assert (column(kept, "match"), column(kept, "match_error")) == ([True, None], [None, "text is null."])
+
+
+def test_the_methods_that_use_vectors(frame, embedder):
+    table = frame({"text": TICKETS, "other": TICKETS[::-1]})
+    vectors = embedder.embed(TICKETS)
+    np.testing.assert_allclose(
+        np.array(table.llm.embed("text", model=embedder)["embedding"].to_list()), vectors, atol=1e-6
+    )
+    assert column(table.llm.similarity("text", "other", model=embedder), "similarity") == pytest.approx(
+        (vectors * vectors[::-1]).sum(1), abs=1e-5
+    )
+    assert set(column(table.llm.search("text", "reimbursement", k=2, model=embedder), "text")) == set(TICKETS[1::2])
+    assert column(table.llm.classify("text", LABELS, model=embedder), "label") == LABELS * 2
+    examples = frame({"text": ["Someone took my card", "Return my payment"], "label": ["b", "a"]})
+    assert column(table.llm.classify("text", ["a", "b"], examples, model=embedder), "label") == ["b", "a"] * 2
+    clustered = table.llm.cluster("text", model=embedder)
+    assert (column(clustered, "cluster"), column(clustered, "cluster_name")[0][:4]) == ([0, 1, 0, 1], "card")
+    with pytest.warns(LLMWarning, match="cut at 256 tokens"):
+        frame({"text": ["word " * 300]}).llm.embed("text", model=embedder)
+
+
+def test_the_default_model_is_the_last_that_can_do_the_job():
+    table = pd.DataFrame({"text": TICKETS[:1]})
+    with jupyter_llm.load("smollm2-135m"), jupyter_llm.load("minilm"):
+        assert len(table.llm.embed("text").embedding[0]) == 384
+        assert table.llm.summarize("text", max_tokens=200).summary[0]
+        assert table.llm.classify("text", LABELS).equals(table.llm.classify("text", LABELS, model="smollm2-135m"))
+
+
+def test_what_is_stored_and_what_is_a_miss():
+    model, engine = scripted()
+    table = pd.DataFrame({"text": ["a", "a", "b"]})
+
+    def computes(prompt="{text}", **settings):
+        engine.batches.clear()
+        answers = table.llm.generate(prompt, model=model, regex="[a-z]{9}", **settings).answer.tolist()
+        return bool(engine.batches), answers[0] == answers[1]
+
+    assert [computes(), computes(), computes(cache=False), computes("{text}!"), computes(top_k=3)] == [
+        (True, True),
+        (False, True),
+        *[(True, True)] * 3,
+    ]
+    assert [computes(temperature=1, seed=seed) for seed in (1, 1, 2)] == [(True, True), (False, True), (True, True)]
+    assert [computes(temperature=1, cache=cache) for cache in (None, None, True, True)] == [(True, False)] * 3 + [
+        (False, False)
+    ]
+    assert sys.platform == "win32" or stat.S_IMODE(stored_answers.store_file().stat().st_mode) == 0o600
+
+
+def test_other_weights_under_the_same_name_are_a_miss(engine, checkpoint, tmp_path):
+    from support import tiny
+
+    folder, stored = shutil.copytree(checkpoint, tmp_path / "m"), []
+    for change in (None, None, lambda: tiny.checkpoint(folder, intermediate_size=128)):
+        change and change()
+        with jupyter_llm.load(folder, engine=engine) as model:
+            stored.append(model.generate("Hi", temperature=0, max_tokens=3, cache=True).stored)
+    assert stored == [False, True, False]
+
+
+def test_format_1_opens_and_a_damaged_store_does_not_stop_a_run():
+    model, _ = scripted(says("Computed."))
+    stored_answers.store_file().parent.mkdir(exist_ok=True)
+    shutil.copy(Path(__file__).parent / "formats/answers-1.sqlite", stored_answers.store_file())
+    response = model.generate("Hi", temperature=0, cache=True)
+    assert (response.text, response.stored) == ("From format 1.", True)
+    stored_answers.store_file().write_bytes(b"not a database" * 100)
+    with pytest.warns(LLMWarning, match="%llm_cache --clear"):
+        assert model.generate("Hi", cache=True).text == "Computed."
+    with pytest.raises(LLMError, match="Cannot read"):
+        stored_answers.count()
+
+
+RUN = """
+import os, sys, pandas, jupyter_llm.frames
+from support.scripted import scripted
+from jupyter_llm import stored_answers
+model, engine = scripted()
+if sys.argv[1] == "die":
+    engine.before_forward = lambda: stored_answers.count() >= 900 and os.kill(os.getpid(), 9)
+table = pandas.DataFrame({"n": range(1000)})
+result = table.llm.generate("{n}", model=model, regex="[a-z]{4}", cache=sys.argv[1] != "fresh")
+print(sum(feed.outputs for batch in engine.batches for feed in batch) // 4, "".join(result.answer))
+"""
+
+
+def test_after_kill_9_the_same_call_does_only_the_rest():
+    def run(how):
+        return subprocess.run(
+            [sys.executable, "-c", RUN, how], cwd=Path(__file__).parent, capture_output=True, text=True
+        )
+
+    assert run("die").returncode == (-signal.SIGKILL if hasattr(signal, "SIGKILL") else 9)
+    (rest, resumed), (whole, fresh) = run("resume").stdout.split(), run("fresh").stdout.split()
+    assert (90 <= int(rest) <= 100, int(whole), resumed) == (True, 1000, fresh)
+
+
+def test_each():
+    with Kernel() as kernel:
+        kernel.ok("%load_ext jupyter_llm")
+        kernel.use_script("Fine.")
+        kernel.ok(
+            "import pandas, polars\ndf = pandas.DataFrame({'first name': ['Al', '', None, '<b>{x}']}); x = 'secret'"
+        )
+        assert kernel.value("hasattr(df, 'llm'), hasattr(polars.DataFrame(), 'llm')") == (True, True)
+        cell = kernel.ok(
+            '%%llm --each df[df["first name"] != ""] -o out --response rs --temperature 0\n{x}: {first name}'
+        )
+        assert kernel.value("out, rs[1].error") == (["Fine.", None, "Fine."], "first name is null.")
+        assert "secret: <b>{x}" in kernel.value("scripted_model.detokenize(rs[2].prompt_ids)")
+        assert ("1 of 3 rows" in cell.stderr, "<b>" in cell.shown["text/html"]) == (True, False)
+        assert "2 stored answers" in kernel.ok("%llm_cache").text
+        kernel.ok("%llm_cache --clear\n%llm --each [1, 2] --choices Fine.,Bad -q -o out Is {item} good?")
+        assert (kernel.value("out"), kernel.ok("%llm_cache").text[:8]) == (["Fine."] * 2, "0 stored")
+        assert "Is 1 good" in kernel.ok("%llm --each range(1, 9) --show-prompt Is {item} good?").text
+        assert "The columns are" in kernel.run("%llm --each df {nmae}").error
+        assert "do not go together" in kernel.run("%llm --each df -c {item}").error
