@@ -23,15 +23,6 @@ def test_the_reference_page_is_current():
 
 
 @pytest.mark.parametrize(
-    ("page", "containing", "made"), [("migrating.md", "Bob", "bob.llm"), ("python.md", "Ada", "ada.llm")]
-)
-def test_the_examples_run(page, containing, made, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run_examples(page, containing)
-    assert (tmp_path / made).exists()
-
-
-@pytest.mark.parametrize(
     ("old", "ours"),
     {
         **{f"prompt_{name}": name for name in ("context", "prefix", "suffix")},

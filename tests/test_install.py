@@ -1,5 +1,6 @@
 """Installing as a stranger does: in a new environment outside the checkout, with no compiler and no Node."""
 
+import re
 import os
 import shutil
 import subprocess
@@ -24,7 +25,7 @@ def run(*command, **more):
 
 
 def quickstart_in(folder):
-    """With the small model and short answers, as the full one runs in test_examples.py."""
+    """With the small model and short answers, as the full one runs in test_magics.py."""
     text = (ROOT / "examples/quickstart.ipynb").read_text(encoding="utf-8").replace("smollm2-360m", "smollm2-135m")
     notebook = nbformat.reads(text, as_version=4)
     next(cell for cell in notebook.cells if cell.cell_type == "code").source += "\n%llm_set --max-tokens 8"
@@ -44,10 +45,13 @@ def test_a_wheel_and_a_git_url_give_the_magics_and_the_sidebar(tmp_path):
     python, pip = programs / "python", [programs / "python", "-m", "pip"]
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
-    for source in (f"{wheel}[lab]", f"git+{ROOT.as_uri()}"):
-        run(*pip, "install", "--no-compile", "--only-binary", ":all:", "--no-binary", "jupyter-llm", source, **bare)
+    # The first has no JupyterLab, as in VS Code.
+    for sources in ([wheel, "ipykernel", "nbclient"], [f"git+{ROOT.as_uri()}", "jupyterlab"]):
+        run(*pip, "install", "--no-compile", "--only-binary", ":all:", "--no-binary", "jupyter-llm", *sources, **bare)
         assert "stopped:" in run(python, *quickstart_in(tmp_path), **bare)
-        assert "jupyter-llm v" in run(python, "-m", "jupyter", "labextension", "list", **bare)
+        assert (tmp_path / "env/share/jupyter/labextensions/jupyter-llm/package.json").exists()
+        if "jupyterlab" in sources:
+            assert re.search("jupyter-llm.* v0.*enabled.*OK", run(python, "-m", "jupyter", "labextension", "list", **bare))
         run(*pip, "uninstall", "--yes", "jupyter-llm", **bare)
 
 

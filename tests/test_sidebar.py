@@ -27,7 +27,7 @@ def load(sidebar, source):
 
 
 def run_cell(page, index):
-    cell = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell").nth(index)
+    cell = page.locator(".jp-NotebookPanel:visible .jp-Cell").nth(index)
     cell.locator(".jp-InputPrompt").click()
     run_command(page, "notebook:run-cell")
     return cell.locator(".jp-OutputArea")

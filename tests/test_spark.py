@@ -91,6 +91,7 @@ def test_local_mode_gives_what_pandas_does(chat, embedder):
 
 def test_two_executors_get_the_model_from_spark_with_no_home_or_network(chat, embedder, tmp_path):
     alone = {"spark.executorEnv.JUPYTER_LLM_HOME": str(tmp_path), "spark.executorEnv.HF_HUB_OFFLINE": "1"}
+    alone["spark.task.cpus"] = "1"  # The JVM keeps an earlier session's value.
     with session("local-cluster[2,1,1024]", **alone) as (spark, table):
         assert_same_as_pandas(table, "classify", "text", LABELS, model=chat, probabilities=True)
         assert_same_as_pandas(table, "embed", "text", model=embedder)

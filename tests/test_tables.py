@@ -178,7 +178,7 @@ def test_a_rows_label_does_not_depend_on_the_others_and_the_start_is_read_once(e
     together = table.llm.classify("text", LABELS, model=exact, cache=False)
     assert together.label.tolist() == LABELS * 2
     assert together.label_confidence[2] == pytest.approx(alone.label_confidence[2], abs=1e-3)
-    assert sum(read) < 200
+    assert sum(read) < 12 * 25  # Four rows and eight blanks, each with 50 tokens in its whole prompt.
 
 
 def test_sentiment(model, frame):

@@ -17,7 +17,7 @@ def run_detached(state: NotebookState, action: Callable[[], object], view: CellR
     import ipywidgets
 
     button, below = (
-        ipywidgets.Button(description="Stop", icon="stop", tooltip="Stop this cell's answer"),
+        ipywidgets.Button(description="Stop", tooltip="Stop this cell's answer"),
         LiveOutput(state.shell),
     )
     view.say("Running in the background…")

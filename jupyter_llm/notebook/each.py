@@ -101,7 +101,7 @@ class _Run:
             with interrupts.deferred():
                 self._request.store(self._responses, self._values)
                 self._show()
-        report_errors(self._errors, "each one's .error, with --response NAME")
+        report_errors(self._errors, "the responses, which --response NAME keeps")
 
     def _record(self, position: int, response: Response) -> None:
         self._values[position], self._errors[position] = response.value, response.error or cut_short(response)

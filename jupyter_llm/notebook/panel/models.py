@@ -46,6 +46,7 @@ class ModelSection(Section):
         self._loaded.observe(self._switch, "value")
         self._is_refreshing = False
         self._listed_for: object = None
+        self._followed = ""
         buttons = row(self._load, self._cancel, self._unload)
         self.children = [
             self._catalogue,
@@ -63,6 +64,10 @@ class ModelSection(Section):
         if self._listed_for != (names, self.is_busy):
             self._listed_for = names, self.is_busy
             self._list_offers()
+        if (chat := models.current("chat")) and chat.source != self._followed:
+            self._followed = chat.source
+            if chat.source in dict(self._offers).values() and not self._source.value:
+                self._catalogue.value = chat.source
         self._is_refreshing = True
         try:
             if sorted(names) != list(self._loaded.options):
@@ -73,8 +78,7 @@ class ModelSection(Section):
         self._load.disabled, self._unload.disabled = self.is_busy, self.is_busy or not names
         show(self._cancel, self.is_busy)
         show(self._current, names)
-        if latest := models.current("any"):
-            self._describe(latest, models.current("chat"))
+        self._describe(models.current("chat"), models.current("embedding"))
 
     def _list_offers(self) -> None:
         try:
@@ -88,8 +92,9 @@ class ModelSection(Section):
             self._catalogue.value = chosen if chosen in dict(offers).values() else offers[0][1]
             self._source.value = typed
 
-    def _describe(self, latest: Loaded, chat: Loaded | None) -> None:
-        lines, last = [overview.one_line_report(latest.model)], chat and chat.model.last_response
+    def _describe(self, chat: Loaded | None, embedder: Loaded | None) -> None:
+        lines = [f"{each.name}: {overview.one_line_report(each.model)}" for each in (chat, embedder) if each]
+        last = chat and chat.model.last_response
         show(self._meter, chat)
         if chat is not None:
             used = min(last.usage.prompt_tokens + last.usage.completion_tokens, chat.model.info.n_ctx) if last else 0
