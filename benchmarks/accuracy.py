@@ -39,7 +39,15 @@ def usual_system(labels, examples):
 
 
 def usual_way(model, table, labels, examples):
-    answers = model.generate_many(table.text, system=usual_system(labels, examples), temperature=0, max_tokens=8)
+    """With any examples as earlier turns, which suits a plain answer better than a list does."""
+    pairs = () if examples is None else zip(examples.text, examples.label, strict=True)
+    turns = [
+        {"role": role, "content": text}
+        for pair in pairs
+        for role, text in zip(("user", "assistant"), pair, strict=True)
+    ]
+    chats = [[*turns, {"role": "user", "content": text}] for text in table.text]
+    answers = model.generate_many(chats, system=usual_system(labels, None), temperature=0, max_tokens=12)
     found = (
         {label: each.text.lower().find(label) for label in labels if label in each.text.lower()} for each in answers
     )
@@ -67,7 +75,7 @@ def report(model, name, table, examples, peer_rows):
 
 
 def scaling(model, words):
-    """Very short rows and stored answers, so that our own share of the time is as large as it gets."""
+    """With a tiny model, our own share of the time is as large as it gets."""
     for count in (1000, 10_000):
         table = pd.DataFrame(
             {"text": [" ".join(pair) for pair in np.random.default_rng(count).choice(words, (count, 2))]}

@@ -114,7 +114,7 @@ def extracting(share):
     return Job(
         f"Extract from {len(table)} rows",
         "rows/s",
-        peers.Ask(chats(None, told + table.text), 60, schema=schema),
+        peers.Ask(chats(None, told + table.text), 80, schema=schema),
         ours,
         is_right,
         (4, 16),
@@ -214,14 +214,14 @@ def measure(arguments):
                     )
                 elif arguments.llama_server:
                     with peers.llama_server(arguments.llama_server, info, slots) as server:
-                        notes["`llama-server`"] = run_peer(job, "`llama-server`", server)
+                        notes["CPU features of `llama-server`"] = run_peer(job, "`llama-server`", server)
                 run_ours(job, "ours, onnx", ours["onnx"])
                 sides = {side: nullcontext(loop) for side, loop in loops.items()}
                 sides |= {"Ollama": peers.ollama(arguments.ollama, info, min(slots, 8))} if arguments.ollama else {}
                 for side, opening in sides.items():
                     if run < arguments.other_runs or side in ("`Llama` loop", "tutorial's loop"):
                         with opening as peer:
-                            notes[side] = run_peer(job, side, peer)
+                            notes[f"CPU features of {side}"] = run_peer(job, side, peer)
                 print(job.name, {side: round(rates[-1], 2) for side, rates in job.rates.items()}, flush=True)
     return jobs, notes
 

@@ -64,7 +64,7 @@ def _answers(url):
 
 
 def features_in(log):
-    lines = [line for line in log.read_text(errors="replace").splitlines() if "AVX" in line or "SSE3" in line]
+    lines = [line for line in log.splitlines() if "AVX" in line or "SSE3" in line]
     known = ("SSE3", "AVX", "AVX2", "FMA", "F16C", "AVX512", "AVX_VNNI")
     return (
         " ".join(name for name in known if any(f"{name} = 1" in line or f"{name}=1" in line for line in lines))
@@ -82,10 +82,27 @@ class Server:
 
     @property
     def features(self):
-        return features_in(self.log)
+        return features_in(self.log.read_text(errors="replace"))
 
 
 class LlamaServer(Server):
+    @property
+    def features(self):
+        """It logs them only at a level that would slow it, so a second one is started, with no model to serve."""
+        command = [
+            self.program,
+            "-m",
+            self.log.with_name("none.gguf"),
+            "--host",
+            "127.0.0.1",
+            "--port",
+            "0",
+            "-lv",
+            "4",
+            "--offline",
+        ]
+        return features_in(subprocess.run(command, capture_output=True, text=True).stderr)
+
     def answer(self, chat, ask):
         body = {"messages": chat, "max_tokens": ask.max_tokens, "temperature": ask.temperature, "cache_prompt": True}
         body |= {"grammar": ask.gbnf} if ask.labels else {"json_schema": ask.schema} if ask.schema else {}
@@ -100,7 +117,9 @@ def llama_server(program, info, slots):
         return [program, "-m", info.path, "--host", "127.0.0.1", "--port", port, "--offline", "--no-webui", *sizes]
 
     with serving(command, "/health") as (url, log):
-        yield LlamaServer(url, log, slots)
+        peer = LlamaServer(url, log, slots)
+        peer.program = program
+        yield peer
 
 
 class Ollama(Server):

@@ -71,9 +71,8 @@ def share_outside(model):
     )[1]
     model.generate("Hello", max_tokens=1)
     inside.clear()
-    return 1 - (lambda seconds: sum(inside) / seconds)(
-        timeit.timeit(lambda: model.generate("Write a long story.", max_tokens=48), number=1)
-    )
+    seconds = timeit.timeit(lambda: model.generate("Write a long story.", max_tokens=48), number=1)
+    return 1 - sum(inside) / seconds
 
 
 def bandwidth():
@@ -84,7 +83,14 @@ def bandwidth():
 def sampler_line():
     logits = np.random.default_rng(0).normal(0, 2.5, 200_000).astype(np.float32)
     logits[:5] += 18  # As peaked as a model's usually are.
-    kinds = {"default sampling": {}, "`top_k`": {"top_k": 40}, "`top_p`": {"top_p": 0.9}, "`min_p`": {"min_p": 0.05}}
+    kinds = {
+        "default sampling": {},
+        "`top_k`": {"top_k": 40},
+        "`top_p`": {"top_p": 0.9},
+        "`min_p`": {"min_p": 0.05},
+        "`typical_p`": {"typical_p": 0.9},
+        "`tfs_z`": {"tfs_z": 0.95},
+    }
     samplers = {name: Sampler(Settings(seed=0, **each)) for name, each in kinds.items()}
     costs = (
         f"{name} {timeit.timeit(lambda each=each: each.choose(logits), number=200) * 5:.2f} ms"

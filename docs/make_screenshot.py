@@ -13,9 +13,9 @@ from support.lab import jupyter_lab, run_command
 CELLS = [
     '%load_ext jupyter_llm\n%llm_load smollm2-360m\ntopping = "pineapple"',
     '%%llm --system "You are a poet." --temperature 0\nWrite a four-line poem about {topping} on pizza.',
-    'import pandas as pd\n'
-'df = pd.DataFrame({"text": ["My card was stolen.", "I want my money back.", "The app crashes."]})\n'
-    'df.llm.classify("text", ["lost card", "refund", "software bug"])',
+    "import pandas as pd\n"
+    'df = pd.DataFrame({"text": ["Loved it!", "Cold and soggy.", "I will order it again."]})\n'
+    'df.llm.sentiment("text")',
 ]
 
 

@@ -1,7 +1,6 @@
 """Writing down what made an answer: as Python that repeats it, and as JSON for a notebook's metadata."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,12 +33,22 @@ def python_lines(origin: Origin | None, messages: list[dict[str, str]], settings
         f"    {each},\n"
         for each in [repr(prompt), *(f"{name}={python_value(name, value)}" for name, value in changed.items())]
     )
-    return f"import jupyter_llm\n\nmodel = jupyter_llm.load({loading})\nresponse = model.generate(\n{arguments})\n"
+    imports = "\n".join(["import jupyter_llm", *imports_for(settings)])
+    return f"{imports}\n\nmodel = jupyter_llm.load({loading})\nresponse = model.generate(\n{arguments})\n"
+
+
+def imports_for(settings: Mapping[str, Any]) -> list[str]:
+    """Classes and functions go by their names. Those that the notebook defines need no import."""
+    named = [*[settings.get("schema")] * isinstance(settings.get("schema"), type), *(settings.get("tools") or ())]
+    homes = ((getattr(each, "__module__", "__main__"), getattr(each, "__qualname__", "")) for each in named)
+    return [f"from {module} import {name}" for module, name in homes if module != "__main__" and name.isidentifier()]
 
 
 def python_value(name: str, value: Any) -> str:
     if name == "tools" and value:
         return f"[{', '.join(tool.__name__ for tool in value)}]"
+    if isinstance(value, type):
+        return value.__name__
     if name == "logit_bias":
         return repr(value).replace("-inf", "float('-inf')")
     return repr(plain_settings({name: value})[name])
@@ -68,6 +77,6 @@ def record_of(origin: Origin | None, settings: Mapping[str, Any]) -> dict[str, A
     return dict(
         json.loads(
             json.dumps({**record, "seed": settings["seed"]}),
-            parse_constant=lambda word: re.sub("Infinity", "inf", word),
+            parse_constant=lambda word: word.replace("Infinity", "inf"),
         )
     )

@@ -51,6 +51,8 @@ def save(name: str, settings: Mapping[str, Any]) -> None:
         raise SettingError("A preset needs a name. Type one.")
     if settings.get("tools"):
         reporter().notice("Functions are not saved in a preset.")
+    if isinstance(settings.get("schema"), type):
+        reporter().notice("A class is saved as its JSON Schema, so this preset's answers will be dicts.")
     with _changing() as presets:
         presets[name] = plain_settings({key: value for key, value in settings.items() if key != "tools"})
 

@@ -3,7 +3,7 @@
 import math
 import reprlib
 import sys
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jupyter_llm.errors import PromptError
@@ -21,7 +21,7 @@ def as_list(values: Any, wanted: str) -> list[Any]:
         first = next(iter(values.columns), "text")
         raise PromptError(f"This is a whole table, not {wanted}. Give one column, as in df[{first!r}].")
     if (
-        isinstance(values, str | bytes | Mapping | Set)
+        isinstance(values, str | bytes | Mapping | set | frozenset)
         or not isinstance(values, Iterable)
         or getattr(values, "ndim", 1) != 1
     ):

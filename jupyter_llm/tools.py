@@ -6,7 +6,9 @@ Nothing that the model writes is run. It picks a name from a list, and writes ar
 import dataclasses
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from jupyter_llm.errors import AnswerError, SettingError, one_line
 from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.messages import Message, as_messages, well_formed
 from jupyter_llm.prompts.template import ToolFormat
+from jupyter_llm.prompts.values import as_text
 from jupyter_llm.reporting import Held, reporter, reporting_to
 from jupyter_llm.settings import SHAPES
 from jupyter_llm.shapes.functions import Function
@@ -25,6 +28,8 @@ from jupyter_llm.shapes.schemas import outline
 
 _NO_TOOL = "none"
 _ARGUMENT_TOKENS = 512
+# More than any context holds, so an endless generator ends in an error and not in a cut.
+_MOST_ITEMS = 1_000_000
 
 
 def prepare(call: Call, prompt: object, seed: int | None = None) -> Job:
@@ -67,6 +72,7 @@ class _Rounds:
                 return
             try:
                 result = function.call(arguments)
+                result = list(islice(result, _MOST_ITEMS + 1)) if isinstance(result, Iterator) else result
             except Exception as error:  # The model is told, as it may do better with other arguments.
                 result = f"{type(error).__name__}: {one_line(error)}"
             self.calls.append({"name": function.name, "arguments": arguments, "result": result})
@@ -169,4 +175,5 @@ def result_text(made: dict[str, Any]) -> str:
     try:
         return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
     except (TypeError, ValueError):
-        return str(result)
+        is_table = hasattr(result, "to_csv") or hasattr(result, "write_csv")
+        return str(result) if isinstance(result, PathLike) else as_text(result, "csv" * is_table, made["name"])

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import nbformat
@@ -32,7 +31,9 @@ def test_a_pages_code_runs(page, tmp_path):
     assert "Error" not in run_all([*imports, *(block.replace("360m", "135m") for block in blocks_of(page))], tmp_path)
 
 
-@pytest.mark.parametrize(("name", "shows"), [("search", "[1] text 3"), ("tables", "Madrid"), ("spark", "software bug|")])
+@pytest.mark.parametrize(
+    ("name", "shows"), [("search", "[1] text 3"), ("tables", "Madrid"), ("spark", "software bug|")]
+)
 def test_a_notebook_runs(name, shows, tmp_path):
     if name == "spark" and not shutil.which("java") and not os.environ.get("CI"):
         pytest.skip("Java is not installed")
@@ -46,4 +47,7 @@ def test_every_link_leads_somewhere():
         for target, anchor in re.findall(r"\]\((?!http|address)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             file = page.parent / target if target else page
             assert file.exists(), (page.name, target)
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in file.read_text(encoding="utf-8").lower(), (page.name, anchor)
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in file.read_text(encoding="utf-8").lower(), (
+                page.name,
+                anchor,
+            )

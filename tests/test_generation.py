@@ -14,6 +14,7 @@ import pytest
 
 import jupyter_llm
 from jupyter_llm import LLMWarning, ModelError, PromptError, SettingError
+from support import tiny
 
 PROMPTS = ["What is the capital of France?", "Count to five.", "Name a fruit.", "Say hello in Spanish, please."]
 GREEDY = {"temperature": 0, "max_tokens": 12}
@@ -220,3 +221,18 @@ def test_a_context_beyond_the_trained_one_is_refused(engine):
 def test_bad_token_ids_are_refused(model, ids):
     with pytest.raises(PromptError, match=r"[Tt]oken"):
         model.detokenize(ids)
+
+
+def test_a_cache_that_grows_keeps_every_slot(engine, tmp_path):
+    folder = tiny.checkpoint(tmp_path, max_position_embeddings=4096)
+    prompts = [f"{'the software ' * 60}{number} {'is provided ' * (20 * number)}" for number in range(6)]
+    with jupyter_llm.load(folder, engine=engine, quant="f32") as model:
+        together = model.generate_many(prompts, temperature=0, max_tokens=5, logprobs=0)
+        chat = model.chat(max_tokens=1)
+        chat.send(prompts[-1] * 3)
+        chat.save(tmp_path / "chat")
+    with jupyter_llm.load(folder, engine=engine, quant="f32") as model:
+        assert model.restore(tmp_path / "chat").send("Hi").usage.cached_tokens > 600
+        for prompt, expected in zip(prompts, together, strict=True):
+            model._forget_prefixes()
+            assert model.generate(prompt, **expected.settings).logprobs == pytest.approx(expected.logprobs, abs=1e-3)

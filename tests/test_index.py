@@ -85,7 +85,13 @@ def test_a_file_gives_the_same_passages_however_it_was_saved(embedder, tmp_path,
     (tmp_path / "note.md").write_bytes(codecs.encode(NOTE.replace("\n", line_end), encoding))
     clean = Index(NOTE, model=embedder)._texts
     assert Index(tmp_path, model=embedder)._texts == clean
-    assert clean[0] == NOTE[: NOTE.index("\n\n# Trains")]
+    assert clean[0].startswith(NOTE[:70])
+
+
+def test_a_heading_stays_with_its_text_and_comments_make_no_scraps():
+    passages = split("# Title\n\n## Refunds\n\n" + "Ask us. " * 30 + "\n# note\nx = 1" * 9, len, 100)
+    assert passages[0].startswith("# Title\n\n## Refunds\n\nAsk us.")
+    assert min(map(len, passages[:-1])) > 12
 
 
 @given(st.text("ab .\n#。", max_size=300), st.integers(1, 40))

@@ -1,7 +1,7 @@
 """Installing as a stranger does: in a new environment outside the checkout, with no compiler and no Node."""
 
-import re
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -51,7 +51,9 @@ def test_a_wheel_and_a_git_url_give_the_magics_and_the_sidebar(tmp_path):
         assert "stopped:" in run(python, *quickstart_in(tmp_path), **bare)
         assert (tmp_path / "env/share/jupyter/labextensions/jupyter-llm/package.json").exists()
         if "jupyterlab" in sources:
-            assert re.search("jupyter-llm.* v0.*enabled.*OK", run(python, "-m", "jupyter", "labextension", "list", **bare))
+            assert re.search(
+                "jupyter-llm.* v0.*enabled.*OK", run(python, "-m", "jupyter", "labextension", "list", **bare)
+            )
         run(*pip, "uninstall", "--yes", "jupyter-llm", **bare)
 
 

@@ -65,6 +65,18 @@ def test_copy_as_code_brings_a_new_kernel_to_the_same_state(kernel):
     assert "Unloaded minilm" in kernel.value("said()")
 
 
+def test_models_kept_side_by_side_are_copied_with_the_current_one_last(kernel):
+    kernel.ok("%llm_load minilm\nfind('Keep beside other models').value = True")
+    kernel.ok(
+        "find('Other source').value = 'minilm:int8'; press('Load'); find('Keep beside other models').value = False"
+    )
+    kernel.ok("%llm_load e5-small\nfind('Loaded').value = 'minilm'; press('Copy as code')\n%llm_set --system ''")
+    lines = kernel.value("find('Code').value").split("\n")
+    assert lines[-3:] == ["%llm_load e5-small", "%llm_load minilm --as minilm", '%llm_set --reset --system ""']
+    assert "%llm_load minilm:int8 --as minilm:int8" in lines
+    kernel.ok("%llm_unload\n%llm_unload\n%llm_unload")
+
+
 def test_a_load_shows_its_error_and_can_be_cancelled(kernel):
     kernel.ok("find('Other source').value = '<b>nothing'; press('Load')")
     assert "There is no model named &#x27;&lt;b&gt;nothing" in kernel.value("said()")

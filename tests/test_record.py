@@ -74,6 +74,13 @@ def test_show_prompt_generates_nothing(kernel):
     assert shown == f"{text}\n\n[{count} tokens, in a context of 512]"
 
 
+def test_show_prompt_leaves_a_cells_turn_in_place(kernel):
+    kernel.use_script("Yes.")
+    kernel.ok("%llm_reset\n%llm -c one", cell_id="a")
+    kernel.ok("%llm -c --show-prompt one", cell_id="a")
+    assert "User: one" in kernel.ok("%llm_history").text
+
+
 def test_tokens_are_static_html(kernel):
     kernel.use_script('<b>é"')
     html = kernel.ok("%llm -f tokens Hi").shown["text/html"]
@@ -136,6 +143,7 @@ def test_code_goes_to_a_new_cell_and_is_never_run(kernel):
 )
 def test_finding_the_code(answer, code):
     assert code_in(answer) == code
+    assert code_in("```python\nwrong\n```\nso:\n```python\nright\n```", is_repair=True) == "right"
 
 
 def test_tool_calls_are_shown(kernel):

@@ -137,6 +137,7 @@ def nested(depth):
         ({"regex": "a" * 300_000}, "limit is 200,000"),
         ({"grammar": "start: missing"}, "grammar cannot be used"),
         ({"schema": "{not json"}, "cannot be read"),
+        ({"schema": "age int|str"}, "one type"),
         ({"schema": "age itn"}, "Did you mean int"),
         ({"schema": {"name": "str"}}, 'no "type"'),
         ({"schema": {"type": "array", "uniqueItems": True}}, "uniqueItems"),
@@ -181,3 +182,10 @@ def test_a_chat_with_a_class_as_its_schema_is_saved(tmp_path):
     model, _ = scripted()
     model.chat(schema=Address).save(tmp_path / "chat")
     assert model.restore(tmp_path / "chat").send("Hi").value["zone"] in ("north", "south")
+
+
+@pytest.mark.parametrize(
+    "text", ["age int?", "age: int?", "age: int | None", "age int|null", "age: Optional[int]", "n: a, age int?: b\nx"]
+)
+def test_python_s_ways_to_write_a_type(text):
+    assert read_schema(text)[0]["properties"]["age"]["anyOf"] == [{"type": "integer"}, {"type": "null"}]

@@ -27,7 +27,7 @@ def load(sidebar, source):
 
 
 def run_cell(page, index):
-    cell = page.locator(".jp-NotebookPanel:visible .jp-Cell").nth(index)
+    cell = page.locator(f"#{page.evaluate('window.jupyterapp.shell.currentWidget.id')} .jp-Cell").nth(index)
     cell.locator(".jp-InputPrompt").click()
     run_command(page, "notebook:run-cell")
     return cell.locator(".jp-OutputArea")
@@ -110,7 +110,7 @@ def test_notebooks_keep_their_own_state_through_reloads_and_restarts(tmp_path):
         run_command(page, "docmanager:save")
 
         run_command(page, "docmanager:open", path="second.ipynb")
-        expect(sidebar).to_contain_text("not loaded in this kernel")
+        expect(sidebar).to_contain_text(re.compile("second.ipynb.*not loaded in this kernel"))
         run_cell(page, 0)
         expect(system).to_have_value("Second")
         run_command(page, "docmanager:open", path="test.ipynb")

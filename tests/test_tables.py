@@ -1,4 +1,5 @@
 import datetime
+import decimal
 import shutil
 import signal
 import stat
@@ -100,6 +101,9 @@ def test_every_method_takes_no_rows(frame, embedder):
         ("summarize", ["txet"], {}, "The columns are: text, label, first name. Did you mean text"),
         ("generate", ["{txet}"], {}, "The columns are: text"),
         ("generate", ["{text} {frist name}"], {}, "Did you mean first name"),
+        ("generate", ["{label}: {text[:200]}"], {}, "nothing in a prompt is computed"),
+        ("generate", ["{label}: { text }"], {}, "Write {text}"),
+        ("extract", ["text", {"type": "object", "properties": ["a"]}], {}, "schema cannot be used"),
         ("generate", ["No field"], {}, "names no column"),
         ("similarity", ["text", "frist name"], {}, "Did you mean first name"),
         ("classify", ["text", LABELS], {}, "two columns named label.*into="),
@@ -146,6 +150,25 @@ def test_extract_gives_typed_columns_and_no_default_for_a_bad_row(frame):
     with pytest.warns(LLMWarning, match="does not fit its column"):
         huge = frame({"text": ["x"]}).llm.extract("text", "n int", model=scripted(says(f'{{"n": {10**30}}}'))[0])
     assert column(huge, "n") == [None]
+
+
+def test_extract_gives_the_validated_attributes_whatever_the_serializers_do(frame):
+    class Odd(pydantic.BaseModel):
+        name: str = pydantic.Field(validation_alias="full", serialization_alias="Name")
+        secret: int = pydantic.Field(exclude=True)
+        price: decimal.Decimal
+
+    model, _ = scripted(says('{"full": "Ada", "secret": 3, "price": 1.5}'), n_ctx=2000)
+    result = frame({"text": ["x"]}).llm.extract("text", Odd, model=model)
+    assert [column(result, name) for name in ("full", "secret", "price")] == [["Ada"], [3], ["1.5"]]
+
+
+def test_rows_with_one_seed_have_their_own_draws():
+    model, _ = scripted(lambda _tokens: np.zeros(SIZE, np.float32))
+    result = pd.DataFrame({"text": list(map(str, range(40)))}).llm.classify(
+        "text", ["a", "b"], model=model, temperature=1, seed=1
+    )
+    assert 10 < (result.label == "a").sum() < 30
 
 
 def test_label_probabilities_equal_a_brute_force_computation(exact):
@@ -308,5 +331,7 @@ def test_each():
         kernel.ok("%llm_cache --clear\n%llm --each [1, 2] --choices Fine.,Bad -q -o out Is {item} good?")
         assert (kernel.value("out"), kernel.ok("%llm_cache").text[:8]) == (["Fine."] * 2, "0 stored")
         assert "Is 1 good" in kernel.ok("%llm --each range(1, 9) --show-prompt Is {item} good?").text
+        assert "1+" in kernel.ok("%llm --each pandas.DataFrame({'n': [1]}) --show-prompt {item.n}+").text
+        assert "no column named m" in kernel.run("%llm --each df {item.m}").error
         assert "The columns are" in kernel.run("%llm --each df {nmae}").error
         assert "do not go together" in kernel.run("%llm --each df -c {item}").error

@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pydantic
 import pytest
 
 from jupyter_llm import LLMWarning, SettingError
@@ -70,6 +72,14 @@ def test_only_the_named_functions_run_and_the_rounds_are_bounded():
     with pytest.warns(LLMWarning, match="after 2 tool calls"):
         response = model.generate("Hi", tools=[add], tool_rounds=2)
     assert [(call["name"], call["result"]) for call in response.tool_calls] == [("add", 1), ("add", 2)]
+
+
+def test_a_result_reaches_the_model_whole():
+    def add(a: int, b: int = pydantic.Field(7)):
+        return pd.DataFrame({"n": range(a * b)})
+
+    model = turns(call_of("add", '{"a": 11}'), "Done.")
+    assert "\n".join(map(str, range(77))) in model.detokenize(model.generate("Hi", tools=[add]).prompt_ids)
 
 
 def test_a_tool_that_fails_tells_the_model():

@@ -83,7 +83,7 @@ class Choosing(Answer):
     def _decide(self) -> None:
         paths = self._choices.paths
         self.scores = [sum(self._found[path[: length + 1]] for length in range(len(path))) for path in paths]
-        chosen = Sampler(self.settings.without_token_rules()).choose(np.array(self.scores, np.float32))
+        chosen = Sampler(self.settings.without_token_rules(), self.prompt_ids).choose(np.array(self.scores, np.float32))
         self.answer_ids = list(self._choices.ids[chosen])
         if self.settings.logprobs is not None:
             starts = [paths[chosen][:length] for length in range(len(paths[chosen])) if paths[chosen][length] != END]

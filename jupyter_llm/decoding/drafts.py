@@ -7,11 +7,11 @@ matches of its length have been paying off, in this answer.
 import collections
 
 # How often a match of each length goes on, before this answer has shown otherwise.
-_PRIORS = (0.0, 0.1, 0.25, 0.4, 0.55, 0.65, 0.75, 0.8, 0.9)
+_PRIORS = (0.0, 0.1, 0.25, 0.4, 0.55, 0.65, 0.75, 0.85, 0.93)
 _LONGEST = len(_PRIORS) - 1
-_PRIOR_WEIGHT = 2
-# On a CPU one more token in a pass costs about a third of a pass.
-_WORTH_TRYING = 0.45
+_PRIOR_WEIGHT = 4
+# On a CPU, in passes of one token: leaving the single-token kernels, and each guessed token.
+_COST_OF_DRAFTING, _COST_OF_A_TOKEN = 0.3, 0.3
 _LONGEST_DRAFT = 11
 _PLACES_TRIED = 16
 
@@ -23,8 +23,7 @@ class Drafter:
         self._seen = 0
         self._source = self._matched = 0
         """The position that is expected to repeat next, and how many tokens before it already have."""
-        self._hits = [prior * _PRIOR_WEIGHT for prior in _PRIORS]
-        self._tries = [float(_PRIOR_WEIGHT)] * len(_PRIORS)
+        self._hits, self._tries = [0] * len(_PRIORS), [0] * len(_PRIORS)
 
     def guess(self, tokens: list[int], most: int) -> list[int]:
         """`tokens` may only have grown since the last call."""
@@ -35,20 +34,24 @@ class Drafter:
         for end in range(self._seen + 1, len(tokens) + 1):
             self._observe(tokens, end)
         self._seen = len(tokens)
-        count, chance = 0, 1.0
-        while self._matched and count < min(most, _LONGEST_DRAFT):
-            length = min(self._matched + count, _LONGEST)
-            chance *= self._hits[length] / self._tries[length]
-            if chance < _WORTH_TRYING:
+        # In an answer that is mostly a copy, even a short match is likely to go on.
+        copied = sum(self._hits) / (sum(self._tries) + 1)
+        best, best_gain, chance, expected = 0, 1.0, 1.0, 1.0
+        for count in range(1, min(most, _LONGEST_DRAFT, len(tokens) - self._source) + 1 if self._matched else 0):
+            length = min(self._matched + count - 1, _LONGEST)
+            prior = 1 - (1 - _PRIORS[length]) * (1 - copied**2)
+            chance *= (self._hits[length] + prior * _PRIOR_WEIGHT) / (self._tries[length] + _PRIOR_WEIGHT)
+            expected += chance
+            if (gain := expected / (1 + _COST_OF_DRAFTING + count * _COST_OF_A_TOKEN)) > best_gain:
+                best, best_gain = count, gain
+            elif chance < _COST_OF_A_TOKEN:
                 break
-            count += 1
-        return tokens[self._source : self._source + count]
+        return tokens[self._source : self._source + best]
 
     def _observe(self, tokens: list[int], end: int) -> None:
         is_hit = self._matched > 0 and tokens[self._source] == tokens[end - 1]
-        if self._matched:
-            self._hits[self._matched] += is_hit
-            self._tries[self._matched] += 1
+        self._hits[self._matched] += is_hit
+        self._tries[self._matched] += 1
         if is_hit and self._matched == _LONGEST:
             self._source += 1
         else:

@@ -1,6 +1,7 @@
 """The sampling filters, each a pure function from weights to the positions that it keeps."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +11,11 @@ Weights = NDArray[np.float32]
 """Probabilities times any positive number."""
 # Mirostat 1 fits Zipf's law to this many of the likeliest tokens.
 _ZIPF_SAMPLE = 100
+_FIRST_TRY = 256
+_FLAT = 1e-6
 
 
-def top_k(scores: NDArray[np.float32], k: float) -> Ids:
+def top_k(scores: NDArray[np.floating[Any]], k: float) -> Ids:
     """The positions of the k highest scores, highest first."""
     count = int(min(k, len(scores)))
     kept = np.argpartition(scores, -count)[-count:] if count else np.arange(0)
@@ -37,12 +40,18 @@ def typical_p(weights: Weights, p: float) -> Ids:
     probabilities = weights[possible].astype(np.float64) / total
     surprises = -np.log(probabilities)
     distances = np.abs(surprises - (probabilities * surprises).sum())
-    return _until(possible[np.argsort(distances, kind="stable")], weights, p * total)
+    closeness, count = -distances, _FIRST_TRY
+    while True:  # The most typical few nearly always suffice.
+        order = possible[top_k(closeness, count)]
+        if count >= len(possible) or weights[order].sum(dtype=np.float64) >= p * total:
+            return _until(order, weights, p * total)
+        count *= 8
 
 
 def tfs_z(weights: Weights, z: float) -> Ids:
     """Tail-free sampling: the likeliest tokens, until the share of the curve's bend that they hold would pass z."""
-    order = np.argsort(-weights, kind="stable")
+    # All the tokens below a weight bend the curve by at most twice that weight, so they need no sorting.
+    order = top_k(weights, int(np.count_nonzero(weights > _FLAT * weights.max())) + 2)
     bends = np.abs(np.diff(weights[order].astype(np.float64), 2)).cumsum()
     if len(bends) == 0 or bends[-1] == 0:
         return order

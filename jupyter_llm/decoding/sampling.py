@@ -2,6 +2,7 @@
 
 import math
 import random
+import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -23,9 +24,10 @@ _FILTERS = {
 class Sampler:
     """One sequence's draws, so that a seed means the same whatever shares the batch."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, prompt_ids: Sequence[int] = ()) -> None:
         self._settings = settings
-        self._random = random.Random(settings.seed)
+        # With the seed alone, every row of a table would get the same draws.
+        self._random = random.Random(((settings.seed or 0) << 32) + zlib.crc32(np.array(prompt_ids, "<i4").tobytes()))
         self._filters = settings.filters
         self._mu = 2 * settings.mirostat_tau
 

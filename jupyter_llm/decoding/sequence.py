@@ -28,7 +28,7 @@ class Sequence(Answer):
             text = TextAssembler((), prompt.text, may_think=bool(settings.think))
         super().__init__(prompt.ids, settings, text)
         self._tokenizer = tokenizer
-        self._sampler = Sampler(settings)
+        self._sampler = Sampler(settings, prompt.ids)
         self._n_ctx = n_ctx
         self._kept = self._tokens_to_keep() if settings.overflow == "shift" else None
         self._has_shifted = False

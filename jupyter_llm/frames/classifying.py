@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from jupyter_llm.answering import Call, Job
 from jupyter_llm.decoding.choosing import probabilities
-from jupyter_llm.decoding.sampling import Sampler
+from jupyter_llm.decoding.sampling import Sampler, log_softmax
 from jupyter_llm.errors import SettingError
 from jupyter_llm.frames.task import Solved, Task, Texts, answer_rows, table_call
 from jupyter_llm.frames.vectors import embed_rows
@@ -33,7 +33,8 @@ _EMPTY_TEXTS = (
     "It happened on Tuesday.",
     "What about it?",
 )
-_LEAD = 'The best label for this text is "'
+# After examples, part of a leaning is what they taught, and removing all of it costs accuracy.
+_LEANING_REMOVED_AFTER_EXAMPLES = 0.75
 # Without examples, small models call every statement true.
 _JUDGED = (
     '"The train was two hours late." mentions a delay: true\n"What time do you open?" is about cooking: false\n'
@@ -47,12 +48,15 @@ _FITTING_STEPS, _FITTING_PULL = 300, 0.01
 def label_prompt(labels: Mapping[str, str], examples: Examples, text: str) -> Asked:
     listed = ", ".join(f'"{label}"' + f" ({meaning})" * bool(meaning) for label, meaning in labels.items())
     if not examples:
-        system = {"role": "system", "content": f"Classify the text with one of these labels: {listed}."}
-        return [system, {"role": "user", "content": text}], _LEAD
+        # Listed in both orders, as a label's place in one list sways a small model.
+        backwards = ", ".join(f'"{label}"' for label in reversed(list(labels)))
+        task = f"The labels are {backwards}. Classify the text with one of these labels: {listed}."
+        system = {"role": "system", "content": task}
+        return [system, {"role": "user", "content": text}], 'The best label for this text is "'
     # Examples show the form, so a row needs few tokens beside its own.
-    shown = "".join(f'"{example}"\n{_LEAD}{label}".\n\n' for example, label in examples)
+    shown = "".join(f'{example}\nThe best label is "{label}".\n\n' for example, label in examples)
     question = {"role": "user", "content": f"Which of these labels fits each text best? {listed}"}
-    return [question], f'{shown}"{text}"\n{_LEAD}'
+    return [question], f'{shown}{text}\nThe best label is "'
 
 
 class _Scorer:
@@ -68,19 +72,21 @@ class _Scorer:
         self._ask = ask
 
     def score(
-        self, rows: list[Texts], blanks: list[Texts], label: str
+        self, rows: list[Texts], blanks: list[Texts], label: str, share: float = 1
     ) -> Iterator[tuple[list[int], int, list[float], str | None]]:
         """The rows' numbers, the ending that was chosen, each ending's probability, and the error."""
         if not rows:
             list(map(self._job, blanks[:1]))
             return
-        leaning = np.log(np.mean(list(map(probabilities, self._scores_of(blanks))), axis=0) + 1e-300) if blanks else 0.0
+        leaning = share * np.logaddexp.reduce(log_softmax(np.array(self._scores_of(blanks))), axis=0) if blanks else 0.0
         for numbers, job in answer_rows(self._call, rows, self._job, label):
             if job.answer.scores is None:
                 yield numbers, 0, [], job.answer.error
                 continue
             scores = np.array(job.answer.scores) - leaning
-            chosen = Sampler(job.answer.settings.without_token_rules()).choose(scores.astype(np.float32))
+            chosen = Sampler(job.answer.settings.without_token_rules(), job.answer.prompt_ids).choose(
+                scores.astype(np.float32)
+            )
             yield numbers, chosen, probabilities(scores.tolist()), None
 
     def _scores_of(self, blanks: list[Texts]) -> list[list[float]]:
@@ -130,7 +136,8 @@ class Classifying(Task):
         scorer = _Scorer(
             model, self.settings, endings, lambda texts: label_prompt(self._labels, self._examples, texts[0])
         )
-        return scorer.score(rows, [(text,) for text in _EMPTY_TEXTS if self._calibrate], "Classifying")
+        share = _LEANING_REMOVED_AFTER_EXAMPLES if self._examples else 1
+        return scorer.score(rows, [(text,) for text in _EMPTY_TEXTS if self._calibrate], "Classifying", share)
 
     def _by_vectors(self, model: Model, rows: list[Texts]) -> Iterator[tuple[list[int], int, list[float], str | None]]:
         options = {"kind": "query", **self.settings, "normalize": True}

@@ -1,5 +1,6 @@
 """The types of result columns, in terms that pandas, Polars and Spark all have."""
 
+import dataclasses
 import datetime
 import json
 from typing import Any
@@ -10,11 +11,12 @@ ColumnType = Any
 """One of the names in `_SCALARS`, "vector" or "json"; a list of one type; or a dict of fields to their types."""
 
 _SCALARS = {"string": "string", "integer": "int", "number": "float", "boolean": "bool"}
+_HELD_AS: dict[str, Any] = {"string": str, "date": str, "int": int | float, "float": int | float, "bool": bool}
 _OF_PYTHON = {str: "string", int: "int", float: "float", bool: "bool"}
 
 
 def type_of(part: Any, root: dict[str, Any], inside: tuple[str, ...] = ()) -> ColumnType:
-    """A value that no one type can hold is kept as JSON text."""
+    """Where no one type can hold the values, the column is text, with JSON for what is no string."""
     reference = part.get("$ref") if isinstance(part, dict) else None
     if reference in inside:
         return "json"
@@ -22,7 +24,7 @@ def type_of(part: Any, root: dict[str, Any], inside: tuple[str, ...] = ()) -> Co
     if "enum" in schema or "const" in schema:
         values = schema.get("enum", [schema.get("const")])
         return _common([_OF_PYTHON.get(type(each), "json") for each in values if each is not None])
-    options = schema.get("anyOf") or schema.get("oneOf")
+    options = schema.get("anyOf") or schema.get("oneOf") or (len(schema.get("allOf", ())) == 1 and schema["allOf"])
     if isinstance(schema.get("type"), list):
         options = [schema | {"type": each} for each in schema["type"]]
     if options:
@@ -44,6 +46,11 @@ def as_cell(value: Any, kind: ColumnType) -> Any:
     """A parsed JSON value as a column of that type holds it. ValueError if it cannot."""
     if value is None:
         return None
+    if kind == "json":
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    # A validator may have turned it into something else.
+    if not isinstance(value, _HELD_AS[kind] if isinstance(kind, str) else type(kind)):
+        raise ValueError(f"{value!r} is not of the type that the schema gives")
     if isinstance(kind, list):
         return [as_cell(each, kind[0]) for each in value]
     if isinstance(kind, dict):
@@ -51,4 +58,26 @@ def as_cell(value: Any, kind: ColumnType) -> Any:
     if kind == "int" and not -(2**63) <= value < 2**63:
         raise ValueError(f"{value} is too large for a column of whole numbers")
     convert: dict[str, Any] = {"float": float, "date": datetime.date.fromisoformat, "int": int}
-    return json.dumps(value, ensure_ascii=False) if kind == "json" else convert.get(kind, lambda same: same)(value)
+    return convert.get(kind, lambda same: same)(value)
+
+
+def as_plain(value: Any) -> Any:
+    """An instance's attributes, under the names that its schema has. Its own serializers could rename or drop some."""
+    from pydantic import BaseModel, RootModel
+    from pydantic_core import to_jsonable_python
+
+    if isinstance(value, RootModel):
+        return as_plain(value.root)
+    if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        fields = getattr(type(value), "__pydantic_fields__", None) or getattr(type(value), "model_fields", None)
+        fields = fields or {field.name: field.default for field in dataclasses.fields(value)}
+        return {_name_in_schema(name, field): as_plain(getattr(value, name)) for name, field in fields.items()}
+    if isinstance(value, dict):
+        return {key: as_plain(each) for key, each in value.items()}
+    is_many = isinstance(value, list | tuple | set | frozenset)
+    return list(map(as_plain, value)) if is_many else to_jsonable_python(value, fallback=str)
+
+
+def _name_in_schema(name: str, field: Any) -> str:
+    alias = getattr(field, "validation_alias", None)
+    return next((each for each in getattr(alias, "choices", [alias]) if isinstance(each, str)), name)

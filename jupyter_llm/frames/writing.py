@@ -1,18 +1,18 @@
 """The tasks in which a chat model writes: a text for each row, or typed fields."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from jupyter_llm.answering import Call, Job
 from jupyter_llm.errors import SettingError
-from jupyter_llm.frames.column_types import ColumnType, as_cell, type_of
+from jupyter_llm.frames.column_types import ColumnType, as_cell, as_plain, type_of
 from jupyter_llm.frames.task import Solved, Task, Texts, answer_rows, table_call
 from jupyter_llm.model import Model
 from jupyter_llm.prompts.messages import as_messages
 from jupyter_llm.prompts.row_templates import RowTemplate
 from jupyter_llm.response import Response
-from jupyter_llm.shapes.schemas import read_schema, resolved
+from jupyter_llm.shapes.schemas import resolved
+from jupyter_llm.shapes.shape import json_shape
 from jupyter_llm.tools import prepare
 
 
@@ -23,7 +23,7 @@ class Writing(Task):
 
     def __init__(self, inputs: list[Any], prompt: RowTemplate | str, into: str, settings: Mapping[str, Any]) -> None:
         self._prompt = prompt
-        self._schema = None if settings.get("schema") is None else read_schema(settings["schema"])[0]
+        self._schema = None if settings.get("schema") is None else json_shape(settings["schema"]).schema
         self._type: ColumnType = type_of(self._schema, self._schema) if self._schema else "string"
         super().__init__(inputs, self._outputs(into), into, settings)
 
@@ -53,12 +53,7 @@ class Writing(Task):
     def _values(self, response: Response) -> Sequence[Any]:
         if self._schema is None:
             return [response.text]
-        value = response.value
-        if isinstance(self.settings["schema"], type):  # Its defaults and validators count.
-            from pydantic_core import to_json
-
-            value = json.loads(to_json(value, by_alias=True))
-        return [as_cell(value, self._type)]
+        return [as_cell(as_plain(response.value), self._type)]
 
 
 class Extracting(Writing):

@@ -9,7 +9,7 @@ from jupyter_llm.answering import Call, raise_for
 from jupyter_llm.errors import AnswerError
 from jupyter_llm.notebook.answer_view import answer_view
 from jupyter_llm.notebook.code_cells import code_in
-from jupyter_llm.notebook.conversation import LASTING_SETTINGS, Conversation, Turn
+from jupyter_llm.notebook.conversation import LASTING_SETTINGS, CellRun, Conversation, Turn
 from jupyter_llm.notebook.detaching import run_detached
 from jupyter_llm.notebook.display import CellReporter
 from jupyter_llm.notebook.drawing import Drawing
@@ -26,6 +26,7 @@ def ask(state: NotebookState, text: str, flags: Mapping[str, Any]) -> None:
     asking = _Asking(state, text, Request(state, flags))
     if flags.get("show_prompt"):
         asking.show_prompt()
+        state.run = CellRun()  # Looking at a cell's prompt does not take its turn out of the conversation.
     elif flags.get("background"):
         asking.detach()
     else:
@@ -115,7 +116,7 @@ class _Asking:
             conversation = self._state.conversations.setdefault(request.chat, Conversation())
             self._report_dropped(conversation.record(Turn(self._run, self._question, response.text, lasting)))
         if request.style == "code" and response.finish_reason != "interrupted":
-            if code := code_in(response.text):
+            if code := code_in(response.text, is_repair=request.flags.get("repair", False)):
                 self._state.shell.set_next_input(code, replace=False)
             else:
                 reporter().notice("The answer holds no code, so no cell was added.")

@@ -38,7 +38,7 @@ def ask_each(
     run = _Run(request, table_call(loaded.model, {"temperature": usual, **request.settings}), template, columns, out)
     if flags.get("show_prompt"):
         if not run.rows:
-            raise PromptError("There is no row with a prompt to show. Check the rows for nulls.")
+            raise PromptError("There are no rows, so there is no prompt to show.")
         show_prompt(out, run.call, template.fill(run.rows[0]), f"row {run.positions[0]}: ")
     elif flags.get("background"):
         run_detached(state, run.run, out)
@@ -59,11 +59,20 @@ def _read_rows(given: Any, text: str, namespace: Mapping[str, Any]) -> tuple[Row
         if column in table.columns:
             return table.values(column)
         return [
-            dict(zip(table.columns, row, strict=True)) for row in zip(*map(table.values, table.columns), strict=True)
+            _Row(zip(table.columns, row, strict=True)) for row in zip(*map(table.values, table.columns), strict=True)
         ]
 
     template = RowTemplate(text, dict.fromkeys([*table.columns, "item"]), namespace)
     return template, list(map(values, template.columns))
+
+
+class _Row(dict[Any, Any]):
+    """So that `{item.text}` works as `{item[text]}` does."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"there is no column named {name}")
+        return self[name]
 
 
 class _Run:
@@ -87,6 +96,9 @@ class _Run:
                 self.positions.append(position)
             except PromptError as error:
                 self._record(position, call.response(call.failed(error)))
+
+        if count and not self.rows:
+            raise PromptError(f"Not one row gives a prompt. The first: {self._errors[0]}")
 
     def run(self) -> None:
         call, template = self.call, self._template

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from jupyter_llm import accessors
@@ -81,6 +81,11 @@ class LoadedModels:
 
     def current(self, kind: str) -> Loaded | None:
         return next((each for each in reversed(self.in_order()) if kind in ("any", _kind(each.model))), None)
+
+    def keep_all(self) -> None:
+        """As if each had been named with `--as`."""
+        with self._lock:
+            self._by_name = {name: replace(loaded, stays=True) for name, loaded in self._by_name.items()}
 
     def in_order(self) -> list[Loaded]:
         return list(self._by_name.values())

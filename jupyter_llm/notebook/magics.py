@@ -92,7 +92,11 @@ def llm_fix(call: Call) -> None:
     if call.state.repair_prompt is None:
         raise PromptError("No cell has failed since the extension was loaded. Run the failing cell again.")
     unshaped = dict.fromkeys((*SHAPES, "tools"))
-    ask(call.state, call.state.repair_prompt, {**unshaped, **call.line.values(call.fields), "format": "code"})
+    ask(
+        call.state,
+        call.state.repair_prompt,
+        {**unshaped, **call.line.values(call.fields), "format": "code", "repair": True},
+    )
 
 
 def llm_cache(call: Call) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from jupyter_llm.as_code import python_value
+from jupyter_llm.as_code import imports_for, python_value
 from jupyter_llm.notebook.state import NotebookState
 from jupyter_llm.options import Option
 from jupyter_llm.settings import LOAD_OPTIONS, SETTINGS
@@ -14,7 +14,7 @@ _QUOTABLE = re.compile(r'[^"“”{}\\]*')
 
 
 def state_as_code(state: NotebookState) -> str:
-    lines = ["%load_ext jupyter_llm"]
+    lines = ["%load_ext jupyter_llm", *imports_for(state.defaults.chosen())]
 
     def word(name: str, value: Any) -> str:
         """Whatever a flag could misread is passed in a variable."""
@@ -35,8 +35,15 @@ def state_as_code(state: NotebookState) -> str:
             if value not in (None, [])
         ]
 
-    # A load replaces an unnamed model of its kind, so those come last.
-    for loaded in sorted(state.models.in_order(), key=lambda each: not each.stays):
+    # A load replaces an unnamed model of its kind, so those come last. Loading one again only makes it current.
+    models = sorted(state.models.in_order(), key=lambda each: not each.stays)
+    latest = {each.model.info.kind: each for each in models}
+    models += [
+        each
+        for each in map(state.models.current, ("chat", "embedding"))
+        if each and each is not latest[each.model.info.kind]
+    ]
+    for loaded in models:
         named = [f"--as {word('name', loaded.name)}"] if loaded.stays else []
         lines.append(
             " ".join(["%llm_load", word("source", loaded.source), *named, *flags(LOAD_OPTIONS, loaded.options)])

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from jupyter_llm.errors import PromptError, did_you_mean
-from jupyter_llm.prompts.fields import Fields, field_pattern
+from jupyter_llm.prompts.fields import FIELD, Fields, field_pattern
+from jupyter_llm.reporting import reporter
 from jupyter_llm.texts import is_null
 
-_LIKE_A_COLUMN = re.compile(r"(?<!\{)\{(\w[\w -]*)\}")
+_LIKE_A_COLUMN = re.compile(r"(?<![{\w])\{ *(?P<name>\w[\w -]*?) *(?:[.\[(][^{}\n]*)?\}")
 
 
 class RowTemplate:
@@ -17,13 +18,11 @@ class RowTemplate:
         by_name = {str(column): column for column in columns}
         self._pattern = field_pattern("|".join(map(re.escape, by_name)) or "(?!)")
         parts, unknown = Fields(namespace or {}).split(text, later=self._pattern)
-        near = (
-            name
-            for name in _LIKE_A_COLUMN.findall(text)
-            if " " in name and name not in by_name and did_you_mean(name, by_name)
-        )
-        if wrong := next(iter([*unknown, *near]), None):
-            raise no_such_column(wrong, by_name, f"To keep the braces as text, write {{{{{wrong}}}}}.")
+        if unknown:
+            raise no_such_column(unknown[0], by_name, f"To keep the braces as text, write {{{{{unknown[0]}}}}}.")
+        for found in _LIKE_A_COLUMN.finditer(text):
+            if not self._pattern.fullmatch(found[0]) and not FIELD.fullmatch(found[0]):
+                _check_unfilled(found, by_name)
         self._texts = [part for part in parts[::2] if isinstance(part, str)]
         self._fields = [part[0] for part in parts if not isinstance(part, str)]
         self._names = list(dict.fromkeys(part["name"] for part in parts if not isinstance(part, str)))
@@ -51,6 +50,18 @@ class RowTemplate:
     @property
     def field_count(self) -> int:
         return len(self._fields)
+
+
+def _check_unfilled(found: re.Match[str], columns: Mapping[str, object]) -> None:
+    """Braces that are no field stay as typed, which would spoil every row if a column was meant."""
+    if found["name"] in columns:
+        raise PromptError(
+            f"{found[0]} is not a field, as nothing in a prompt is computed. "
+            f"Write {{{found['name']}}}, or make a column first."
+        )
+    if did_you_mean(found["name"], columns):
+        raise no_such_column(found["name"], columns)
+    reporter().notice(f"{found[0]} names no column, so it stays as typed.")
 
 
 def no_such_column(name: object, columns: Iterable[object], advice: str = "") -> PromptError:

@@ -33,8 +33,8 @@ def documents(given: Any, first_position: int) -> list[tuple[str, Source]]:
             continue
         check_text(item, position)
         found.append((item, int(label) if isinstance(label, numbers.Integral) else str(label)))
-    if isinstance(given, str) and os.path.exists(given):  # noqa: PTH110
-        reporter().notice(f"{given!r} was taken as text. For the file or folder of that name, give Path({given!r}).")
+    if items and isinstance(first := items[0], str) and os.path.exists(first):  # noqa: PTH110
+        reporter().notice(f"{first!r} was taken as text. For the file or folder of that name, give Path({first!r}).")
     return found
 
 

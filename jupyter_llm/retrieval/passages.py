@@ -21,26 +21,29 @@ def split(text: str, count: Callable[[str], int], limit: int) -> list[str]:
             yield whole
             return
         breaks = _BREAKS[level].finditer(whole) if level < len(_BREAKS) else None
-        cuts = [len(whole) // 2] if breaks is None else [found.end() for found in breaks]
+        cuts = [_middle(whole)] if breaks is None else [found.end() for found in breaks]
         pieces = [whole[start:stop] for start, stop in pairwise([0, *cuts, len(whole)]) if start < stop]
-        # A section is about one thing, so sections are never joined.
-        for piece in pieces if level == 0 else _joined(pieces, size, limit):
+        for piece in pieces if breaks is None else _joined(pieces, size, limit, are_sections=level == 0):
             yield from parts_of(piece, level + 1, size_of_whole if piece == whole else size(piece))
 
     parts = list(parts_of(text, 0, size(text)))
     return parts if len(parts) == 1 and text.strip() else [part.strip() for part in parts if part.strip()]
 
 
-def _joined(pieces: list[str], size: Callable[[str], int], limit: int) -> Iterator[str]:
-    """Neighbours that seem to fit together; the tokens of a whole are not quite the sum of its parts'."""
+def _joined(pieces: list[str], size: Callable[[str], int], limit: int, are_sections: bool) -> Iterator[str]:
+    """Neighbours that fit together. A section is about one thing and stands alone, unless it is a mere scrap.
+
+    A scrap, such as a heading, joins what follows even if that is then too long; a finer break will split it.
+    """
     held, total = "", 0
     for piece in pieces:
         tokens = size(piece)
-        if held and total + tokens > limit:
+        if total > limit // 8 and (are_sections or total + tokens > limit):
             yield held
             held, total = "", 0
         held, total = held + piece, total + tokens
-    if held == "".join(pieces) and len(pieces) > 1:  # It has already proved too long.
-        yield from ("".join(pieces[: len(pieces) // 2]), "".join(pieces[len(pieces) // 2 :]))
-    else:
-        yield held
+    yield held
+
+
+def _middle(text: str) -> int:
+    return text.rfind(" ", len(text) // 4, len(text) // 2) + 1 or len(text) // 2

@@ -4,7 +4,7 @@ import inspect
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 from jupyter_llm.errors import SettingError, one_line
 from jupyter_llm.shapes.schemas import read_schema
@@ -27,12 +27,8 @@ class Function:
             # Under aliases, since a parameter may have a name that Pydantic keeps for itself.
             fields: dict[str, Any] = {
                 f"field_{number}": (
-                    _type_of(each),
-                    pydantic.Field(
-                        ... if each.default is each.empty else each.default,
-                        alias=each.name,
-                        description=_about(each.name, text),
-                    ),
+                    Annotated[_type_of(each), pydantic.Field(alias=each.name, **_about(each.name, text))],
+                    ... if each.default is each.empty else each.default,
                 )
                 for number, each in enumerate(self._parameters)
             }
@@ -63,10 +59,12 @@ class Function:
 def _type_of(parameter: inspect.Parameter) -> Any:
     if parameter.annotation is not parameter.empty:
         return parameter.annotation
-    return type(parameter.default) if isinstance(parameter.default, str | int | float) else int | float | str
+    return (
+        type(parameter.default) if isinstance(parameter.default, str | int | float | list | dict) else int | float | str
+    )
 
 
-def _about(name: str, docstring: str) -> str | None:
+def _about(name: str, docstring: str) -> dict[str, Any]:
     """As Google's, NumPy's and Sphinx's styles write it."""
     found = re.search(rf"^\s*(?::param (?:\w+ )?)?{name}(?: : .*\n|(?: \(.*\))?:)\s*(\S.*)", docstring, re.MULTILINE)
-    return found[1] if found else None
+    return {"description": found[1]} if found else {}

@@ -12,34 +12,48 @@ _TYPES: dict[str, dict[str, Any]] = {
     **{name: {"type": "boolean"} for name in ("bool", "boolean")},
     "date": {"type": "string", "format": "date"},
 }
-_FIELD = re.compile(r"(?P<name>[^\W\d]\w*)(?P<type>\s[^:?]*)?(?P<optional>\?\s*)?(?::(?P<description>.*))?", re.DOTALL)
+_FIELD = re.compile(r"(?P<name>[^\W\d]\w*)(?P<type>[\s?][^:]*)?(?::(?P<description>.*))?", re.DOTALL)
+_OPTIONAL = re.compile(r"(.*?)\s*(?:\?|\|\s*(?:None|null))|Optional\[(.*)\]")
+# What follows a colon is a type if it is written as Python's are, and otherwise a description.
+_LIKE_A_TYPE = re.compile(rf"(?:{'|'.join(_TYPES)}|list|\w+\[.*\]|\w+(?:\s*\|\s*\w+)+)\??")
+_NEXT_FIELD = re.compile(r",(?=\s*\w+(?: \S+)?\??:)")
 _EXAMPLE = '"name, age int?, tags list, size small|large, city: where they live"'
 
 
 def read_short_schema(text: str) -> dict[str, Any]:
     """With a field on each line, descriptions may have commas."""
     properties: dict[str, Any] = {}
-    for part in filter(None, (each.strip(" \t\r,") for each in text.split("\n" if "\n" in text.strip() else ","))):
+    for part in _parts(text):
         field = _FIELD.fullmatch(part.strip())
         if field is None:
             raise SettingError(f"The schema's {part!r} is not a field. Write fields as in {_EXAMPLE}.")
         if field["name"] in properties:
             raise SettingError(f"The schema has {field['name']} twice. Keep one.")
         kind, description = (field["type"] or "").strip(), (field["description"] or "").strip()
-        if not kind and re.fullmatch(rf"({'|'.join(_TYPES)}|list(\[\w+\])?)", description):  # As in Python.
-            kind, description = description, ""
-        schema = _type(kind or "str")
-        schema = {"anyOf": [schema, {"type": "null"}]} if field["optional"] else schema
+        first, _, rest = description.partition(":")
+        if not kind and _LIKE_A_TYPE.fullmatch(first.strip()):
+            kind, description = first.strip(), rest.strip()
+        optional = _OPTIONAL.fullmatch(kind)
+        schema = _type((optional[1] or optional[2] if optional else kind) or "str")
+        schema = {"anyOf": [schema, {"type": "null"}]} if optional else schema
         properties[field["name"]] = schema | ({"description": description} if description else {})
     if not properties:
         raise SettingError(f"The schema has no fields. Write some, as in {_EXAMPLE}.")
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
+def _parts(text: str) -> list[str]:
+    lines = text.strip().split("\n")
+    split = (_NEXT_FIELD.split(line) if len(lines) > 1 and ":" in line else line.split(",") for line in lines)
+    return [field for parts in split for part in parts if (field := part.strip(" \t\r,"))]
+
+
 def _type(name: str) -> dict[str, Any]:
     if listed := re.fullmatch(r"list(?:\[([^\[\]]+)\])?", name):
         return {"type": "array", "items": _type((listed[1] or "str").strip())}
     values = [value.strip() for value in name.split("|")]
+    if len(values) > 1 and set(values) <= {*_TYPES, "None", "null"}:
+        raise SettingError(f"A field has one type, not {name}. Choose one, or use a Pydantic model.")
     if len(values) > 1 and all(values):
         return {"type": "string", "enum": list(dict.fromkeys(values))}
     if name not in _TYPES:

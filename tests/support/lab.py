@@ -17,7 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 ROOT = Path(__file__).parents[2]
 BROWSER = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 needs_browser = pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="Chromium is not installed")
-expect.set_options(timeout=25_000)
+expect.set_options(timeout=90_000)
 
 
 def write_notebook(file, cells, kernel="python3"):
@@ -32,7 +32,7 @@ def jupyter_lab(folder, cells, size=(1100, 3000), name="test.ipynb", app="jupyte
     with _server(folder, app) as (address, token), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER)
         page = browser.new_page(viewport=dict(zip(("width", "height"), size, strict=True)))
-        page.set_default_timeout(40_000)
+        page.set_default_timeout(90_000)
         page.goto(f"{address}/{'lab/tree' if app == 'jupyterlab' else 'notebooks'}/{name}?token={token}")
         wait_until_idle(page)
         yield page

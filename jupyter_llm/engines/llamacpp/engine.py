@@ -1,6 +1,7 @@
 """The llama.cpp engine: one context, whose slots are sequences in one shared cache."""
 
 import ctypes
+import dataclasses
 import hashlib
 import weakref
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm import machine
-from jupyter_llm.engines.base import Engine, Facts, Feed, Limits, Logits, split_logits
+from jupyter_llm.engines.base import CacheFull, Engine, Facts, Feed, Limits, Logits, split_logits
 from jupyter_llm.engines.budget import check_memory, context_size
 from jupyter_llm.engines.encoder import Encoder, chat_recipe
 from jupyter_llm.engines.llamacpp import runtime
@@ -29,6 +30,7 @@ from jupyter_llm.store.selection import gguf_parts
 
 _CPU_BATCH, _GPU_BATCH = 128, 512
 _SLOTS = 32
+_FIRST_CELLS = 512
 # A recurrent model allocates a whole state for each slot.
 _RECURRENT_SLOTS = 4
 _KV_BYTES = {"f32": 4, "f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
@@ -45,12 +47,15 @@ class LlamaEngine(Engine):
             check_memory(sum(part.stat().st_size for part in parts), kv_per_token, n_ctx)
         handles.load_model(path, header, options)
         limits = _limits(handles.model, n_ctx, options.batch_size or (_CPU_BATCH if device == "cpu" else _GPU_BATCH))
-        self._context = handles.make_context(limits, options)
+        # LongRoPE's factors follow the size of the context.
+        is_long = n_ctx > header.get("rope.scaling.original_context_length", n_ctx)
+        # llama.cpp fills its whole cache with zeros, so one that starts small saves memory and time.
+        can_grow = device == "cpu" and limits.can_fork and not is_long
+        cells = min(n_ctx, max(_FIRST_CELLS, limits.batch_tokens)) if can_grow else n_ctx
+        self._context = handles.make_context(dataclasses.replace(limits, n_ctx=cells), options)
         self._memory = native.llama_get_memory(self._context.pointer)
         if not self._memory:
             raise ModelError(f"{path} keeps no state between tokens, so it cannot write. Load a chat model.")
-        # LongRoPE's factors follow the size of the context.
-        is_long = n_ctx > header.get("rope.scaling.original_context_length", n_ctx)
         content: list[object] = [handles.kv_type, device, is_long, *map(fingerprint, parts)]
         if (adapter := adapter_of(options)) and adapter.kind == "gguf":
             content += [fingerprint(adapter.path), adapter.scale]
@@ -85,12 +90,35 @@ class LlamaEngine(Engine):
         return self._state_key
 
     def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
-        self._context.decode((feed.slot, len(self.held[feed.slot]), feed.tokens, feed.outputs) for feed in batch)
+        parts = [(feed.slot, len(self.held[feed.slot]), feed.tokens, feed.outputs) for feed in batch]
+        while True:
+            try:
+                self._context.decode(parts)
+                break
+            except CacheFull:
+                if not self._grow():
+                    raise
         # A copy, as the next call writes over llama.cpp's own.
         rows = np.empty((sum(feed.outputs for feed in batch), self.facts.n_vocab), np.float32)
         if len(rows):
             ctypes.memmove(rows.ctypes.data, native.llama_get_logits(self._context.pointer), rows.nbytes)
         return split_logits(rows, batch)
+
+    def _grow(self) -> bool:
+        """Move every slot to a cache of twice the size, unless this one is already of the full size."""
+        old = self._context
+        if old.n_ctx >= self.limits.n_ctx:
+            return False
+        state = (ctypes.c_uint8 * native.llama_state_get_size(old.pointer))()
+        size = native.llama_state_get_data(old.pointer, state, len(state))
+        larger = dataclasses.replace(self.limits, n_ctx=min(2 * old.n_ctx, self.limits.n_ctx))
+        new = self._handles.make_context(larger, self._options)
+        if not size or native.llama_state_set_data(new.pointer, state, size) != size:
+            self._handles.free_context(new)
+            raise ModelError(f"llama.cpp cannot enlarge its cache: {runtime.logged_error()}. Try a smaller --n-ctx.")
+        self._context, self._memory = new, native.llama_get_memory(new.pointer)
+        self._handles.free_context(old)
+        return True
 
     def _trim(self, slot: int, length: int) -> int:
         trimmed = length > 0 and native.llama_memory_seq_rm(self._memory, slot, length, -1)
@@ -110,7 +138,9 @@ class LlamaEngine(Engine):
 
     def _restore(self, slot: int, length: int, state: bytes) -> bool:
         buffer = ctypes.cast(ctypes.c_char_p(state), ctypes.POINTER(ctypes.c_uint8))
-        read = native.llama_state_seq_set_data(self._context.pointer, buffer, len(state), slot)
+        while not (read := native.llama_state_seq_set_data(self._context.pointer, buffer, len(state), slot)):
+            if not self._grow():
+                break
         return bool(read and native.llama_memory_seq_pos_max(self._memory, slot) == length - 1)
 
     def _close(self) -> None:

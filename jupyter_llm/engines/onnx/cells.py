@@ -74,12 +74,19 @@ class Cells:
             bias[positions[:, None] - seen >= self._window] = _HIDDEN
         return positions, bias
 
+    def goes_on_alone(self, slot: int) -> bool:
+        """Whether the buffer is this slot's, with nothing to hide from its next token. Then `prepare` is needless."""
+        length = len(self._in_buffer)
+        is_roomy = len(self._parked) + length < self._most_kept and not 0 < self._window <= length
+        return self._of_slot[slot] is self._in_buffer and is_roomy
+
     def commit(self, slots: Sequence[int], counts: Sequence[int]) -> None:
         """The graph has written the new tokens after the others."""
         for slot, count in zip(slots, counts, strict=True):
             new = self._new_ids(self.length(slot), count)
             self._of_slot[slot] = np.concatenate([self._of_slot[slot], new])
-            self._in_buffer = np.concatenate([self._in_buffer, new])
+            is_alone = len(slots) == 1  # Then the buffer holds its cells and no others.
+            self._in_buffer = self._of_slot[slot] if is_alone else np.concatenate([self._in_buffer, new])
 
     def read(self, slot: int) -> Floats:
         self._arrange_alone(self._of_slot[slot])
@@ -97,7 +104,8 @@ class Cells:
 
     def _new_ids(self, position: int, count: int) -> CellIds:
         self._made += 1
-        return np.arange(position, position + count) + (self._made << _POSITION_BITS)
+        first = (self._made << _POSITION_BITS) + position
+        return np.arange(first, first + count)
 
     def _alive(self) -> CellIds:
         return np.unique(np.concatenate(self._of_slot))

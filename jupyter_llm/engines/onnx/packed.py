@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm import interrupts, machine
-from jupyter_llm.engines.base import Engine, Feed, Limits, Logits, split_logits
+from jupyter_llm.engines.base import CacheFull, Engine, Feed, Limits, Logits, split_logits
 from jupyter_llm.engines.encoder import Encoder, Ids, Vectors, chat_recipe
 from jupyter_llm.engines.onnx import sessions
 from jupyter_llm.engines.onnx.cells import Cells
@@ -32,9 +32,39 @@ class _Runner:
             name: sessions.as_tensor(half[None]) for name, half in zip(names, self.cells.buffer, strict=True)
         }
         self._binding: Any = None
+        self._lone: Any = None
+        self._token, self._position, self._first = (np.zeros(shape, np.int64) for shape in ((1, 1), (1, 1), (1,)))
+        self._no_bias, self._logits = (
+            np.zeros(shape, np.float32) for shape in ((1, 1, 1, capacity), (1, 1, folder.vocabulary))
+        )
 
     def run(self, batch: Sequence[Feed], output: str = "logits") -> Logits:
         slots, counts = [feed.slot for feed in batch], [len(feed.tokens) for feed in batch]
+        try:
+            is_lone_token = counts == [1] and batch[0].outputs and self.cells.goes_on_alone(slots[0])
+            result = self._run_one(batch[0]) if is_lone_token else self._run_many(batch, slots, counts, output)
+        except CacheFull:
+            raise
+        except Exception as error:  # Its errors share no base class.
+            raise sessions.run_failure(error) from error
+        self.cells.commit(slots, counts)
+        return result
+
+    def _run_one(self, feed: Feed) -> Logits:
+        """A pass leaves the CPU's caches cold, so each call here shows in a stream's speed. Most inputs stay bound."""
+        if self._lone is None:
+            self._lone = self._bind("logits")
+            for name, values in {"input_ids": self._token, POSITIONS: self._position, WANTED: self._first}.items():
+                self._lone.bind_ortvalue_input(name, sessions.as_tensor(values))
+            self._lone.bind_ortvalue_output("logits", sessions.as_tensor(self._logits))
+        position = self.cells.length(feed.slot)
+        self._token[0, 0], self._position[0, 0] = feed.tokens[0], position
+        self._lone.bind_cpu_input("attention_mask", self._mask[:, : position + 1])
+        self._lone.bind_cpu_input(BIAS, self._no_bias[..., : position + 1])
+        self._session.run_with_iobinding(self._lone)
+        return np.array(self._logits[0])
+
+    def _run_many(self, batch: Sequence[Feed], slots: list[int], counts: list[int], output: str) -> Logits:
         positions, bias = self.cells.prepare(slots, counts)
         ends = np.cumsum(counts).tolist()
         inputs = {
@@ -46,20 +76,15 @@ class _Runner:
                 [row for feed, end in zip(batch, ends, strict=True) for row in range(end - feed.outputs, end)], np.int64
             ),
         }
-        try:
-            binding = self._binding or self._bind(output)
-            for name, values in inputs.items():
-                binding.bind_cpu_input(name, values)
-            binding.bind_output(output)
-            self._session.run_with_iobinding(binding)
-            result: Logits = binding.get_outputs_as_ortvaluevector()[0].numpy()[0].copy()
-        except Exception as error:  # Its errors share no base class.
-            raise sessions.run_failure(error) from error
-        self.cells.commit(slots, counts)
-        return result
+        binding = self._binding = self._binding or self._bind(output)
+        for name, values in inputs.items():
+            binding.bind_cpu_input(name, values)
+        binding.bind_output(output)
+        self._session.run_with_iobinding(binding)
+        return np.array(binding.get_outputs_as_ortvaluevector()[0].numpy()[0])
 
     def _bind(self, output: str) -> Any:
-        self._binding = binding = self._session.io_binding()
+        binding = self._session.io_binding()
         binding.bind_output(output)
         # With the past and the present in one buffer, the graph appends in place.
         for name, tensor in self._tensors.items():

@@ -71,6 +71,6 @@ class Control:
             return None if value == option.off and not is_recommended else option.check(round(value, 6))
         if option.kind == "switch":
             return _UNSET_SWITCH.get(value, value)
-        if option.kind == "texts":
+        if option.kind == "texts" and (not option.commas or "\n" in value):
             return [option.unescape(line) for line in value.split("\n") if line] or None
         return value_of_word(option, value, Fields(namespace), fills=False) if value else None

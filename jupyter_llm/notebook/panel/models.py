@@ -32,7 +32,9 @@ class ModelSection(Section):
             )
             for name in ("engine", "device")
         }
-        self._keeps = widgets.Checkbox(description="Keep beside other models", indent=False, tooltip="As --as does")
+        self._keeps = widgets.Checkbox(
+            description="Keep beside other models", indent=False, tooltip="Loading it replaces no model, as with --as"
+        )
         self._load = self.button(
             "Load", "Download the model if needed, and load it", self._start_loading, is_primary=True
         )
@@ -113,6 +115,8 @@ class ModelSection(Section):
             raise SettingError("There is no model to load. Choose one, or type its source.")
         options = {name: each.value for name, each in self._options.items() if each.value != _AUTO}
         name = source if self._keeps.value else None
+        if name:
+            self.state.models.keep_all()
         self.say(f"Loading {source}…")
         self.start(lambda: f"Loaded {self.state.models.load(source, name, options).name}.")
 

@@ -24,7 +24,7 @@ class SystemSection(Section):
         self._use = self.button("Use", "Take this preset's prompt and settings", self._use_preset)
         self._delete = self.button("Delete", "Delete this preset", self._delete_preset)
         self._asked: object = None
-        self._editor.observe(lambda _change: state.defaults.choose({"system": self._editor.value or None}), "value")
+        self._editor.observe(self._edited, "value")
         state.defaults.observe(lambda _change: self._show_prompt(), "system")
         save = self.button("Save", "Save the system prompt and the settings as a preset", self._save_preset)
         self.children = [
@@ -47,6 +47,10 @@ class SystemSection(Section):
             chosen, self._presets.options = self._presets.value, names
             self._presets.value = chosen if chosen in names else next(iter(names), None)
         self._presets.disabled = self._use.disabled = self._delete.disabled = not names
+
+    def _edited(self, _change: object) -> None:
+        if self._editor.value != self.state.defaults.chosen().get("system", ""):
+            self.state.defaults.choose({"system": self._editor.value or None})
 
     def _show_prompt(self) -> None:
         text, loaded = self.state.defaults.chosen().get("system", ""), self.state.models.current("chat")
