@@ -5,10 +5,7 @@ import dataclasses
 import hashlib
 import json
 import secrets
-import threading
-import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -16,61 +13,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jupyter_llm import interrupts
-from jupyter_llm.as_code import Origin, plain_settings
+from jupyter_llm.as_code import plain_settings
 from jupyter_llm.decoding.answer import Answer
 from jupyter_llm.decoding.choosing import Choices, Choosing, probabilities
-from jupyter_llm.decoding.constraints import Grammars
 from jupyter_llm.decoding.scheduler import Scheduler
 from jupyter_llm.decoding.sequence import Sequence
-from jupyter_llm.decoding.slots import Slots
-from jupyter_llm.engines.base import Engine
 from jupyter_llm.errors import AnswerError, ModelError, PromptError, SettingError, one_line
-from jupyter_llm.prompts.builder import BuiltPrompt, PromptBuilder
+from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.messages import Message, as_messages, well_formed
-from jupyter_llm.prompts.tokenizer import Tokenizer
 from jupyter_llm.response import Response, Timings, Usage
+from jupyter_llm.runner import Runner
 from jupyter_llm.settings import Settings, resolve_settings
 from jupyter_llm.shapes.shape import Shape, shape_of
 from jupyter_llm.stored_answers import AnswerStore
 
 Tag = TypeVar("Tag")
-
-
-class Runner:
-    """One model's means of answering. Threads take turns at it."""
-
-    def __init__(self, engine: Engine, origin: Origin) -> None:
-        self.engine, self.origin = engine, origin
-        self.tokenizer = Tokenizer(engine.vocabulary)
-        self.builder = PromptBuilder(self.tokenizer, engine.limits.n_ctx)
-        self.slots = Slots(engine)
-        self.lock = threading.RLock()
-        self._waiting: set[int] = set()
-
-    @cached_property
-    def grammars(self) -> Grammars:
-        return Grammars(self.tokenizer, self.engine.facts.threads)
-
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        self.engine.check_usable()  # Before the lock too, which a fork may have copied while held.
-        if not self.lock.acquire(blocking=False):
-            self._wait_for_lock()
-        try:
-            self.engine.check_usable()
-            yield
-        finally:
-            self.lock.release()
-            if self._waiting:  # Locks are not fair, and this thread would take it straight back.
-                time.sleep(0.001)
-
-    def _wait_for_lock(self) -> None:
-        self._waiting.add(threading.get_ident())
-        try:
-            while not self.lock.acquire(timeout=0.1):
-                interrupts.check()
-        finally:
-            self._waiting.discard(threading.get_ident())
 
 
 @dataclass(eq=False)
@@ -119,11 +76,11 @@ class Call:
     def next_seed(self) -> int:
         return (self.settings.seed or 0) if self.is_seeded else secrets.randbits(32)
 
-    def choose_among(self, texts: list[str], whole: bool, opens_turn: bool = False, gap: str = "") -> None:
-        """Make each answer one of `texts`, which follow the prompt after `gap`."""
+    def choose_among(self, texts: list[str], whole: bool, opens_turn: bool = False) -> None:
+        """Make each answer one of `texts`."""
         tokenizer, limit = self.runner.tokenizer, self.settings.max_tokens
         with self.runner.in_use():
-            spelt = [well_formed(gap + text) for text in texts]
+            spelt = list(map(well_formed, texts))
             ids = [
                 tokenizer.encode(tokenizer.cut(text)) if opens_turn else tokenizer.encode_following(text)
                 for text in spelt

@@ -10,7 +10,7 @@ from typing import Any, Literal, NoReturn, Self
 import numpy as np
 
 from jupyter_llm import machine, saved_chats
-from jupyter_llm.answering import Call, Job, Runner, raise_for
+from jupyter_llm.answering import Call, Job, raise_for
 from jupyter_llm.as_code import Origin, plain_settings
 from jupyter_llm.chat import Chat
 from jupyter_llm.decoding.sampling import log_softmax
@@ -22,6 +22,7 @@ from jupyter_llm.paths import PathLike, user_path
 from jupyter_llm.prompts.messages import Message, Prompt, as_messages, well_formed
 from jupyter_llm.reporting import Held, reporter, reporting_to
 from jupyter_llm.response import Response, Score
+from jupyter_llm.runner import Runner
 from jupyter_llm.settings import EmbedOptions, check_embed_options, check_settings, usable_settings
 from jupyter_llm.stream import Stream
 from jupyter_llm.texts import as_texts
@@ -238,6 +239,10 @@ class Model:
         with self._in_use():
             for slot in range(self._engine.limits.slots):
                 self._slots.empty(slot)
+
+    def _piece(self, token: int) -> bytes:
+        with self._in_use():  # Another thread may be closing the model, and freeing its vocabulary.
+            return self._tokenizer.piece(token)
 
     def _count_tokens(self, text: str) -> int:
         with self._in_use():

@@ -54,9 +54,7 @@ class Drawing:
             _folded(_source_line(number, each), each["text"]) for number, each in enumerate(self._sources, 1)
         )
         if self._style == "tokens":
-            tokens = (
-                coloured_by_probability(self.response, self._model._tokenizer.piece) if self.response else as_html(text)
-            )
+            tokens = coloured_by_probability(self.response, self._model._piece) if self.response else as_html(text)
             return bundle | {"text/html": f"{calls}{tokens}{sources}{small(as_html(self.footer))}"}
         if self._style == "text":
             return bundle

@@ -131,7 +131,7 @@ def llm_tokens(call: Call) -> None:
     flags, text = call.flags_and_text()
     model = call.state.models.get(flags.get("model"), "chat", "embedding").model
     ids = model.tokenize(text, special=flags.get("special", False))
-    call.out.output.show(token_bundle(ids, list(map(model._tokenizer.piece, ids))))
+    call.out.output.show(token_bundle(ids, list(map(model._piece, ids))))
 
 
 def llm_embed(call: Call) -> None:
