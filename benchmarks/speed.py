@@ -125,7 +125,7 @@ def jobs_section(arguments):
     (DOCS / "speed.svg").write_text(chart(done), encoding="utf-8")
     found = table(["work", "side", "median", "ours is this many times as fast", "answers"], rows)
     return f"![The median rates in the table below](speed.svg)\n\n{found}\n\n" + "\n".join(
-        f"- {name}: {note}" for name, note in notes.items()
+        f"- {name}: {note}" for name, note in sorted(notes.items())
     )
 
 

@@ -89,9 +89,9 @@ def test_a_file_gives_the_same_passages_however_it_was_saved(embedder, tmp_path,
 
 
 def test_a_heading_stays_with_its_text_and_comments_make_no_scraps():
-    passages = split("# Title\n\n## Refunds\n\n" + "Ask us. " * 30 + "\n# note\nx = 1" * 9, len, 100)
+    passages = split("# Title\n\n## Refunds\n\n" + "Ask us. " * 30 + "\n# note\nx = 1" * 9, len, 200)
     assert passages[0].startswith("# Title\n\n## Refunds\n\nAsk us.")
-    assert min(map(len, passages[:-1])) > 12
+    assert min(map(len, passages[:-1])) > 25
 
 
 @given(st.text("ab .\n#。", max_size=300), st.integers(1, 40))

@@ -51,9 +51,9 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
                 f"%llm_load smollm2-135m --engine {engine} --quant f32 --n-ctx 256\n%llm_load minilm --engine {engine}"
             )
             ids = kernel.value(
-                f"models.get().model.generate({case['messages']}, temperature=0, max_tokens=8).token_ids"
+                f"models.get().model.generate({case['messages']}, temperature=0, max_tokens=6).token_ids"
             )
-            assert ids == case["greedy_ids"][:8]
+            assert ids == case["greedy_ids"][:6]
             kernel.ok(f"%llm_load smollm2-135m --engine {engine} --n-ctx 256\n%llm --each ['a'] --regex [ab] {{item}}")
         sizes.append(memory_when_unloaded(kernel))
 

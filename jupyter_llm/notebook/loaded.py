@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from jupyter_llm import accessors
+from jupyter_llm import accessors, interrupts
 from jupyter_llm.errors import ModelError, did_you_mean
 from jupyter_llm.paths import stamps, user_path
 
@@ -45,6 +45,9 @@ class LoadedModels:
             None,
         )
         model = same.model if same else load(source, **options)
+        if same is None and interrupts.pending():  # An engine's own load cannot always be stopped half way.
+            model.close()
+            raise KeyboardInterrupt
         is_unchanged = same is not None and same.name == name and same.stays == stays
         with self._lock:
             for old in list(self._by_name.values()):

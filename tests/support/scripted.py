@@ -44,7 +44,7 @@ def says(answer):
         # The answer starts after the last "assistant\n".
         said = len(tokens) - "".join(map(chr, tokens)).rindex("assistant\n") - len("assistant\n")
         logits = np.full(SIZE, -1000, np.float32)
-        logits[script[said]] = 0
+        logits[script[min(said, len(script) - 1)]] = 0  # A draft can run past the end.
         return logits
 
     return next_logits
