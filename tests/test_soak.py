@@ -64,7 +64,8 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
         )
         check_answer()
         kernel.ok("%llm_load smollm2-135m --n-ctx 256")
-        for _ in range(STEPS):
+        for number in range(STEPS):
+            print(f"{number} steps\n" * (number % 200 == 0), end="", flush=True)
             cell, delay = step(draws)
             result = kernel.run(cell, interrupt_after=delay)
             worked += result.status == "ok"

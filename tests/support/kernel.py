@@ -1,6 +1,7 @@
 """A real kernel, driven as a front end drives it."""
 
 import ast
+import queue
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -81,12 +82,20 @@ class Kernel:
                     cell.interrupted_at = time.monotonic()
                     self.manager.interrupt_kernel()
         cell.ended_at = time.monotonic()
-        while (reply := self.client.get_shell_msg(timeout=30))["parent_header"]["msg_id"] != request["header"][
-            "msg_id"
-        ]:
-            pass
-        cell.status, cell.payload = reply["content"]["status"], reply["content"].get("payload")
+        try:
+            reply = self._reply_to(request, timeout=30 if interrupt_after is None else 1)
+        except queue.Empty:
+            # ipykernel sends none if the interrupt lands in its own code, just before or after the cell's.
+            assert interrupt_after is not None
+            reply = {"status": "abort"}
+        cell.status, cell.payload = reply["status"], reply.get("payload")
         return cell
+
+    def _reply_to(self, request, timeout):
+        while True:
+            reply = self.client.get_shell_msg(timeout=timeout)
+            if reply["parent_header"]["msg_id"] == request["header"]["msg_id"]:
+                return reply["content"]
 
     def ok(self, code, **request):
         cell = self.run(code, **request)
