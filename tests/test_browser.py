@@ -75,3 +75,5 @@ def test_a_map_shows_each_text_as_text_on_hover(tmp_path):
         page.locator(".scatterlayer .point").first.hover(force=True)
         expect(page.locator(".hovertext")).to_have_text(text)
         assert page.locator(".js-plotly-plot :is(.legend, .hovertext) a").count() == 0
+        expect(page.locator(".modebar-btn[data-title=Zoom]")).to_have_count(1)
+        assert page.locator(".modebar-btn:is([data-title*=share i], [data-title*=cloud i])").count() == 0

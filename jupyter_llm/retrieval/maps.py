@@ -89,7 +89,9 @@ def figure(vectors: Vectors, texts: Sequence[str], colours: Sequence[Any] | None
 
 
 def as_json(drawn: Any) -> Any:
-    return json.loads(drawn.to_json())
+    # Plotly's toolbar would offer to upload the chart, and with it the user's texts.
+    config = {"showSendToCloud": False, "modeBarButtonsToRemove": ["sendChartToCloud"], "displaylogo": False}
+    return {**json.loads(drawn.to_json()), "config": config}
 
 
 def _palette() -> list[str]:
