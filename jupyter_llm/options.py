@@ -171,3 +171,10 @@ def check_all(
         elif options[name].default is None:
             checked[name] = None
     return checked
+
+
+def check_k(k: object) -> int:
+    """How many results or groups are wanted."""
+    if not isinstance(k, numbers.Integral) or int(k) < 1:
+        raise SettingError(f"k must be a whole number of 1 or more, not {k!r}.")
+    return int(k)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jupyter_llm.engines.base import Engine, Facts, Feed, Limits, Logits
+from jupyter_llm.engines.budget import context_size
 from jupyter_llm.engines.vocabulary import Vocabulary
-from jupyter_llm.errors import ModelError, SettingError
+from jupyter_llm.errors import ModelError
 from jupyter_llm.store.recipe import Recipe
 
 Ids = NDArray[np.int64]
@@ -58,9 +59,7 @@ def chat_recipe(n_ctx: int) -> Recipe:
 
 def length_limit(asked: int | None, recipe: Recipe, positions: int) -> int:
     """The recipe's limit is where the model was tuned, and `--n-ctx` may go as far as it has positions."""
-    if asked is not None and asked > positions:
-        raise SettingError(f"This model reads at most {positions:,} tokens, not {asked:,}. Lower --n-ctx.")
-    return asked or min(recipe.limit, positions)
+    return context_size(asked, positions) if asked else min(recipe.limit, positions)
 
 
 class EmbeddingEngine(Engine):

@@ -1,6 +1,5 @@
 """`df.llm`. Each method returns a new frame: the input's columns and rows, the results, and an error column."""
 
-import numbers
 from typing import Any
 
 from jupyter_llm import recent
@@ -12,6 +11,7 @@ from jupyter_llm.frames.task import Task, report_errors
 from jupyter_llm.frames.vectors import Clustering, Embedding, Similarity
 from jupyter_llm.frames.writing import Extracting, Writing
 from jupyter_llm.model import Model
+from jupyter_llm.options import check_k
 from jupyter_llm.prompts.row_templates import RowTemplate, no_such_column
 
 Given = Model | str | None
@@ -97,7 +97,7 @@ class Methods:
             raise PromptError(
                 "cluster needs the whole table in one place. On Spark, use llm.embed and pyspark.ml's KMeans."
             )
-        return self._apply(Clustering(column, k if k is None else _count(k), _name(into), options), model)
+        return self._apply(Clustering(column, k if k is None else check_k(k), _name(into), options), model)
 
     def filter(
         self, claim: str, *, calibrate: bool = True, into: str = "match", model: Given = None, **settings: Any
@@ -116,7 +116,7 @@ class Methods:
         self, column: Any, query: str, k: int = 5, *, into: str = "similarity", model: Given = None, **options: Any
     ) -> Any:
         """The k rows that are closest to the query, best first."""
-        task, k = Similarity([column], "" if query is None else query, _name(into), options), _count(k)
+        task, k = Similarity([column], "" if query is None else query, _name(into), options), check_k(k)
         if self._table is None:
             scored = self._apply(task, model)
             return (
@@ -174,12 +174,6 @@ def _name(into: object) -> str:
     if not isinstance(into, str) or not into:
         raise SettingError(f"into is the result column's name, not {into!r}.")
     return into
-
-
-def _count(k: object) -> int:
-    if not isinstance(k, numbers.Integral) or int(k) < 1:
-        raise SettingError(f"k must be a whole number of 1 or more, not {k!r}.")
-    return int(k)
 
 
 def _spark_column(frame: Any, name: str) -> Any:

@@ -1,6 +1,5 @@
 """Exact search over passages."""
 
-import numbers
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +10,7 @@ from jupyter_llm.decoding.filters import top_k
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import ModelError, PromptError, SettingError
 from jupyter_llm.model import Model
+from jupyter_llm.options import check_k
 from jupyter_llm.paths import PathLike, user_path
 from jupyter_llm.reporting import reporter
 from jupyter_llm.response import Response
@@ -117,8 +117,7 @@ class Index:
     def _closest(self, query: str, k: int) -> list[Passage]:
         if not isinstance(query, str) or not query.strip():
             raise PromptError(f"A query is text that is not blank, not {query!r}.")
-        if not isinstance(k, numbers.Integral) or k < 1:
-            raise SettingError(f"k must be a whole number of 1 or more, not {k!r}.")
+        k = check_k(k)
         similarities = self._vectors @ self._usable_model().embed(query, kind="query")
         return [
             {"text": self._texts[row], "similarity": float(similarities[row]), "source": self._sources[row]}

@@ -46,8 +46,7 @@ class LlamaEncoder(Encoder):
         self._width = native.llama_model_n_embd_out(handles.model)
         # Layers that follow the pooling run only if llama.cpp does the pooling.
         self._has_head = header.get("dense_2_feat_in") is not None
-        is_recurrent = native.llama_model_is_recurrent(handles.model) or native.llama_model_is_hybrid(handles.model)
-        self._rows = 1 if is_recurrent else min(64, self.batch_tokens)
+        self._rows = 1 if handles.is_recurrent else min(64, self.batch_tokens)
         self._context: Context | None = None
 
     def _pooled(self, ids: Ids, pooling: str) -> Vectors:

@@ -46,7 +46,9 @@ class LlamaEngine(Engine):
         if device != "cuda":  # Metal shares the machine's memory.
             check_memory(sum(part.stat().st_size for part in parts), kv_per_token, n_ctx)
         handles.load_model(path, header, options)
-        limits = _limits(handles.model, n_ctx, options.batch_size or (_CPU_BATCH if device == "cpu" else _GPU_BATCH))
+        limits = _limits(
+            handles.is_recurrent, n_ctx, options.batch_size or (_CPU_BATCH if device == "cpu" else _GPU_BATCH)
+        )
         # LongRoPE's factors follow the size of the context.
         is_long = n_ctx > header.get("rope.scaling.original_context_length", n_ctx)
         # llama.cpp fills its whole cache with zeros, so one that starts small saves memory and time.
@@ -147,8 +149,7 @@ class LlamaEngine(Engine):
         self._free()
 
 
-def _limits(model: Any, n_ctx: int, batch_size: int) -> Limits:
-    recurrent = native.llama_model_is_recurrent(model) or native.llama_model_is_hybrid(model)
+def _limits(recurrent: bool, n_ctx: int, batch_size: int) -> Limits:
     batch_tokens = min(batch_size, n_ctx)
     # More sequences than a batch has tokens would abort.
     slots = min(_RECURRENT_SLOTS if recurrent else _SLOTS, batch_tokens)

@@ -82,6 +82,10 @@ class Handles:
     def quant(self) -> str | None:
         return gguf_type_in(_FILE_TYPES.get(native.llama_model_ftype(self.model) & 1023, ""))
 
+    @property
+    def is_recurrent(self) -> bool:
+        return bool(native.llama_model_is_recurrent(self.model) or native.llama_model_is_hybrid(self.model))
+
     def load_model(self, path: Path, header: GgufHeader, options: LoadOptions) -> None:
         layers = _ALL_LAYERS if options.gpu_layers is None else options.gpu_layers
         parameters = with_fields(
