@@ -115,3 +115,11 @@ def test_any_text_gives_a_value_or_an_error_and_is_whole_with_no_variables(text)
         assert isinstance(fill(text), str)
     if "{{" not in text:
         assert Fields({}).fill(text) == text
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    with (tmp_path / "large.txt").open("wb") as stream:
+        stream.truncate(100_000_001)
+    monkeypatch.setattr("pathlib.Path.read_bytes", lambda _: pytest.fail("It was read."))
+    with pytest.raises(PromptError, match=r"large\.txt holds 100 MB"):
+        fill("{p}", p=tmp_path / "large.txt")

@@ -236,3 +236,53 @@ def test_a_cache_that_grows_keeps_every_slot(engine, tmp_path):
         for prompt, expected in zip(prompts, together, strict=True):
             model._forget_prefixes()
             assert model.generate(prompt, **expected.settings).logprobs == pytest.approx(expected.logprobs, abs=1e-3)
+
+
+@pytest.mark.parametrize("opening", ["", "{{ bos_token }}"])
+@pytest.mark.parametrize("tokenizer", ["sentencepiece", "llama3"])
+def test_a_tokenizer_that_adds_bos_gives_exactly_one(engine, tokenizer, opening, tmp_path):
+    folder = tiny.checkpoint(tmp_path, tokenizer=tokenizer, template=opening + tiny.CHATML)
+    with jupyter_llm.load(folder, engine=engine) as model:
+        ids = model.generate("Hi", max_tokens=0).prompt_ids
+    assert (ids[0], ids.count(1)) == (1, 1)
+
+
+@pytest.mark.parametrize("on_system", ["{% continue %}", "{{ raise_exception('No system role') }}"])
+def test_system_text_gets_past_a_models_own_template(engine, on_system, tmp_path):
+    template = (
+        "{% for m in messages %}{% if m.role == 'system' %}" + on_system + "{% endif %}[{{ m.content }}]{% endfor %}"
+    )
+    with jupyter_llm.load(tiny.checkpoint(tmp_path, template=template), engine=engine) as model:
+        ids = model.generate("Hi", system="Be brief.", max_tokens=0).prompt_ids
+        assert model.detokenize(ids) == "[Be brief.\n\nHi]"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("{% for b in range(99999) %}{% endfor %}", "ran for more than"),
+        ("{{ 'x' * 999 }}", "wrote too much"),
+        ("{{ messages.__class__.__mro__ }}", "unsafe"),
+    ],
+)
+def test_a_models_own_template_runs_in_the_sandbox(engine, body, message, tmp_path, monkeypatch):
+    monkeypatch.setattr("jupyter_llm.prompts.sandbox.SECONDS", 0.3)
+    folder = tiny.checkpoint(tmp_path, template="{% for a in range(99999) %}" + body + "{% endfor %}")
+    with jupyter_llm.load(folder, engine=engine) as model:
+        with pytest.raises(PromptError, match=message):
+            model.generate("Hi")
+        assert model.generate("Hi", raw=True, max_tokens=1).finish_reason
+
+
+def test_a_conversation_outgrows_the_context(engine, checkpoint):
+    with jupyter_llm.load(checkpoint, engine=engine, n_ctx=128) as small:
+        chat = small.chat(system="RULES", temperature=0, max_tokens=2)
+        chat.send("first" + " the" * 50)
+        with pytest.warns(LLMWarning, match="oldest turn was left out"):
+            text = small.detokenize(chat.send("second" + " the" * 50).prompt_ids)
+    assert [part in text for part in ("RULES", "first", "second")] == [True, False, True]
+
+
+def test_a_128k_model_gets_a_modest_context(engine, tmp_path):
+    with jupyter_llm.load(tiny.checkpoint(tmp_path, max_position_embeddings=131072), engine=engine) as model:
+        assert model.info.n_ctx == 4096

@@ -1,5 +1,6 @@
 """Downloads, against a loopback server."""
 
+import errno
 import signal
 import subprocess
 import sys
@@ -136,3 +137,21 @@ def test_two_processes_share_one_download(served):
             jupyter_llm.load("acme/tiny").close()
         assert process.wait(60) == 0
     assert served.downloads.count("model.safetensors") == 1
+
+
+def test_a_folder_with_no_links_works(served, engine, monkeypatch):
+    def unsupported(*_args, **_options):
+        raise OSError(errno.ENOTSUP, "Not supported")
+
+    for name in ("os.symlink", "os.link"):
+        monkeypatch.setattr(name, unsupported)
+    with jupyter_llm.load("acme/tiny", engine=engine) as model:
+        assert model.generate("Hi", max_tokens=1).finish_reason
+
+
+@pytest.mark.parametrize("name", ["../out.gguf", "a/../../out.gguf", "{folder}/out.gguf"])
+def test_a_file_name_cannot_leave_the_users_folder(hub, tmp_path, name):
+    hub.repositories["acme/odd"] = {name.format(folder=tmp_path): b"GGUF"}
+    with pytest.raises(ModelError, match="outside its own folder"):
+        jupyter_llm.download("acme/odd", tmp_path / "models")
+    assert (hub.downloads, list(tmp_path.rglob("out.gguf"))) == ([], [])

@@ -1,4 +1,5 @@
 import codecs
+import html
 import json
 import zipfile
 from pathlib import Path
@@ -13,6 +14,7 @@ import jupyter_llm
 from jupyter_llm import Index, LLMError, LLMWarning, ModelError, PromptError, SettingError
 from jupyter_llm.retrieval import maps
 from jupyter_llm.retrieval.passages import split
+from support.answers import AS_WRITTEN
 from support.kernel import Kernel
 from support.scripted import says, scripted
 
@@ -183,3 +185,20 @@ def test_the_magics():
         assert "Five days.\n\n[1] text 2" in answer.text
         assert kernel.value("len(r.sources), r.sources[0]['text']") == (2, FACTS[2])
         assert "needs an index" in kernel.run("%llm --with df Hello").error
+
+
+def test_a_file_past_the_limit_is_refused_alone_and_skipped_in_a_folder(embedder, tmp_path, monkeypatch):
+    monkeypatch.setattr("jupyter_llm.textfiles.LARGEST_FILE", len(FACTS[0]))
+    (tmp_path / "fits.txt").write_text(FACTS[0])
+    (tmp_path / "large.txt").write_text(FACTS[0] + "!")
+    with pytest.raises(PromptError, match=r"large\.txt holds"):
+        Index(tmp_path / "large.txt", model=embedder)
+    with pytest.warns(LLMWarning, match=r"Skipped 1 .*too large.*: large\.txt"):
+        assert Index(tmp_path, model=embedder).search("tea").text.tolist() == FACTS[:1]
+
+
+@pytest.mark.parametrize("text", AS_WRITTEN[:4])
+def test_a_tooltip_and_a_legend_hold_no_tag(text):
+    (trace,) = maps.figure(np.eye(3, dtype=np.float32), [text] * 3, [text] * 3).data
+    for shown in (trace.name, *trace.text):
+        assert ("<" in shown, html.unescape(shown)) == (False, text)

@@ -1,6 +1,7 @@
 """The magics, through a real kernel."""
 
 import itertools
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from nbclient import NotebookClient
 
 import jupyter_llm
 from jupyter_llm.notebook.commands import COMMANDS
+from support import tiny
 from support.hub import files_in
 from support.kernel import Kernel
 
@@ -319,3 +321,46 @@ def test_the_quickstart_streams_to_the_terminal():
     assert "Seine" in result.stdout
     assert "Tokyo" in result.stdout
     assert "Warning" not in result.stdout + result.stderr
+
+
+def test_no_variable_or_table_cell_becomes_a_control_token(kernel, engine, tmp_path):
+    """The template itself writes one <|end|>, which is 32007."""
+    kernel.ok(f"%llm_load {tiny.phi3(tmp_path)} --engine {engine}")
+    kernel.ok("import pandas\nnote = 'a<|end|>b'\ndf = pandas.DataFrame({'cell': [note]})")
+    for prompt in ("--response r a<|end|>b", "--response r {note}", "--each df --response rs {cell}\nr = rs[0]"):
+        kernel.ok(f"r = None\n%llm -q --max-tokens 0 {prompt}")
+        ids = kernel.value("r.prompt_ids")
+        assert ids.count(32007) == 1
+        assert "a<|end|>b" in kernel.value(f"get_ipython().meta.jupyter_llm.models.get().model.detokenize({ids})")
+
+
+def test_the_model_still_answers_after_each_kind_of_wrong_file(kernel, engine, checkpoint, tmp_path):
+    whole = jupyter_llm.convert(checkpoint, tmp_path / "whole.gguf").read_bytes()
+    (tmp_path / "half.gguf").write_bytes(whole[: len(whole) // 2])
+    (tmp_path / "pointer.gguf").write_text("version https://git-lfs.github.com/spec/v1\n")
+    (tmp_path / "page.gguf").write_text("<!DOCTYPE html>")
+    (tmp_path / "old.bin").write_bytes(b"tjgg" + whole[4:])
+    (jupyter_llm.convert(checkpoint, tmp_path / "onnx") / "model.onnx.data").unlink()
+    (shutil.copytree(checkpoint, tmp_path / "torch") / "model.safetensors").rename(tmp_path / "torch/pytorch_model.bin")
+    ask = "%llm -q --temperature 0 --max-tokens 4 --response r Hi"
+    kernel.ok(f"%llm_load {checkpoint} --engine {engine} --quant f32\n{ask}\nbefore = r")
+    for name, message in {
+        "half.gguf": "cut short",
+        "pointer.gguf": "Git LFS pointer",
+        "page.gguf": "HTML page",
+        "old.bin": "old GGML",
+        "onnx": "are missing",
+        "torch": "PyTorch pickles",
+    }.items():
+        assert message in kernel.run(f"%llm_load {tmp_path / name}").error
+        kernel.ok(f"{ask}\nassert r.token_ids == before.token_ids != []")
+
+
+def test_reloading_the_extension_doubles_no_hook(fake):
+    hooks = (
+        "[len(each) for ip in [get_ipython()] for each in (*ip.events.callbacks.values(), ip.configurables, "
+        "ip.input_transformers_cleanup, ip.Completer.custom_matchers)]"
+    )
+    before = fake.value(hooks)
+    fake.ok("%reload_ext jupyter_llm\n%reload_ext jupyter_llm")
+    assert fake.value(hooks) == before

@@ -1,5 +1,6 @@
 """Answers as two other Markdown readers show them. `test_browser.py` does the same in JupyterLab."""
 
+import dataclasses
 import re
 
 import pytest
@@ -9,8 +10,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from nbconvert.filters.markdown_mistune import markdown2html_mistune
 
+from jupyter_llm.notebook.drawing import Drawing
 from jupyter_llm.notebook.markdown import GrowingMarkdown, safe_markdown
 from support.answers import AS_WRITTEN, answers
+from support.scripted import says, scripted
 
 READERS = [MarkdownIt("js-default", {"html": True}).render, markdown2html_mistune]
 
@@ -72,3 +75,18 @@ def test_drawing_piece_by_piece_equals_drawing_at_once(answer, step):
     for length in range(0, len(answer), step):
         growing.render(answer[:length])
     assert growing.render(answer) == safe_markdown(answer)
+
+
+@pytest.mark.parametrize("text", AS_WRITTEN[:4])
+@pytest.mark.parametrize("place", ["label", "model's name", "source's name"])
+def test_what_stands_around_an_answer_is_text_too(place, text):
+    model, _ = scripted(says("ok"))
+    response = model.generate("Hi", choices=["ok", text if place == "label" else "no"], temperature=0)
+    if place == "source's name":
+        response = dataclasses.replace(response, sources=[{"source": text, "similarity": 1.0, "text": "A passage."}])
+    drawing = Drawing(text if place == "model's name" else "scripted", model, "markdown")
+    drawing.finish(response)
+    for read in READERS:
+        page = BeautifulSoup(read(drawing.bundle()["text/markdown"]), "html.parser")
+        assert not page.select("script, img, a[href^=javascript]")
+        assert text in page.get_text()

@@ -194,3 +194,11 @@ def test_a_calls_system_prompt_wins_over_the_chats():
 def test_a_setting_with_no_effect_gets_a_notice():
     with pytest.warns(LLMWarning, match="keep has no effect without overflow"):
         scripted()[0].generate("Hi", keep=5)
+
+
+def test_reasoning_that_the_template_opens_is_kept_apart_too():
+    model, _ = scripted(says("<think>secret</think>Yes"), template=CHATML + "<think>")
+    chat = model.chat()
+    first = chat.send("One")
+    assert (first.reasoning, first.text) == ("secret", "Yes")
+    assert "secret" not in model.detokenize(chat.send("Two").prompt_ids)

@@ -135,6 +135,8 @@ def nested(depth):
     [
         ({"regex": "(a"}, "regex cannot be used"),
         ({"regex": "a" * 300_000}, "limit is 200,000"),
+        ({"grammar": f'start: "{"a" * 200_000}"'}, "limit is 200,000"),
+        ({"schema": {"const": "a" * 200_000}}, "limit is 200,000"),
         ({"grammar": "start: missing"}, "grammar cannot be used"),
         ({"schema": "{not json"}, "cannot be read"),
         ({"schema": "age int|str"}, "one type"),
@@ -189,3 +191,11 @@ def test_a_chat_with_a_class_as_its_schema_is_saved(tmp_path):
 )
 def test_python_s_ways_to_write_a_type(text):
     assert read_schema(text)[0]["properties"]["age"]["anyOf"] == [{"type": "integer"}, {"type": "null"}]
+
+
+def test_a_schema_may_have_32_levels_and_no_more():
+    model, _ = scripted(n_ctx=2000)
+    assert isinstance(model.generate("Hi", schema=nested(32)).value, dict)
+    for schema in (nested(33), '{"items":' * 19_000 + "{}" + "}" * 19_000):
+        with pytest.raises(SettingError, match=r"32 levels|cannot be read"):
+            model.generate("Hi", schema=schema)

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 
 import gguf
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -229,3 +231,55 @@ def test_an_odd_path_is_a_plain_error(gguf_file, path):
     ):
         with pytest.raises(jupyter_llm.LLMError):
             call(path)
+
+
+def test_each_engine_takes_the_containers_cores(engine, checkpoint, tmp_path, monkeypatch):
+    """Three, which few machines have, so that the real count cannot pass for it."""
+    (tmp_path / "own").write_text("0::/\n")
+    (tmp_path / "cpu.max").write_text("300000 100000\n")
+    monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    for source in (checkpoint, tiny.bert(tmp_path / "bert")):
+        with jupyter_llm.load(source, engine=engine) as model:
+            assert model.info.threads == 3
+
+
+def test_what_does_not_fit_the_host_is_refused(engine, monkeypatch):
+    memory = psutil.virtual_memory()._replace(available=100_000_000)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
+    with pytest.raises(ModelError, match=r"needs about \d+ MB.* 100 MB are free. Weights of about 70 MB would fit"):
+        jupyter_llm.load("smollm2-135m", engine=engine)
+
+
+def test_a_load_writes_nothing_in_the_models_folder(engine, checkpoint, tmp_path):
+    """A read-only mode would not stop root, so the times of change are compared."""
+    folder = tmp_path / "read only é"
+    sources = [shutil.copytree(checkpoint, folder / "checkpoint")]
+    sources.append(jupyter_llm.convert(checkpoint, folder / "built", engine=engine))
+
+    def stamps():
+        return {path: path.stat().st_mtime_ns for path in [folder, *folder.rglob("*")]}
+
+    before = stamps()
+    for source in sources:
+        with jupyter_llm.load(source, engine=engine) as model:
+            assert model.generate("Hi", max_tokens=1).finish_reason
+    assert stamps() == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_half_a_conversion_is_never_taken_for_a_model(engine, checkpoint, empty_home, stop):
+    code = (
+        "import os, jupyter_llm; from jupyter_llm.store.convert.checkpoint import Checkpoint\n"
+        "rows = Checkpoint.rows\n"
+        "Checkpoint.rows = lambda self, name, *span: "
+        f"'layers.1' in name and os.kill(os.getpid(), {stop:d}) or rows(self, name, *span)\n"
+        f"jupyter_llm.load({str(checkpoint)!r}, engine={engine!r})"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == -stop
+    assert not list(empty_home.glob(f"converted/*/{engine}-*"))
+    with jupyter_llm.load(checkpoint, engine=engine) as model:
+        assert model.generate("Hi", max_tokens=1).finish_reason
+    assert not list(empty_home.rglob(".draft-*"))

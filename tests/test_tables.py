@@ -335,3 +335,39 @@ def test_each():
         assert "no column named m" in kernel.run("%llm --each df {item.m}").error
         assert "The columns are" in kernel.run("%llm --each df {nmae}").error
         assert "do not go together" in kernel.run("%llm --each df -c {item}").error
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "added"),
+    [
+        ("translate", ["French"], "translation"),
+        ("fix_grammar", [], "corrected"),
+        ("extract", ["ok bool"], "ok"),
+        ("classify", [LABELS], "label"),
+        ("sentiment", [], "sentiment"),
+        ("embed", [], "embedding"),
+        ("similarity", ["first name"], "similarity"),
+        ("cluster", [], "cluster"),
+    ],
+)
+def test_every_method_explains_its_bad_rows_and_keeps_the_index(frame, embedder, method, arguments, added):
+    writes = method in ("translate", "fix_grammar")
+    model = scripted(says("ok"))[0] if writes else scripted()[0]
+    cells = [TICKETS[0], None, "", *TICKETS]
+    if method in ("embed", "similarity", "cluster"):
+        model = embedder
+    else:
+        cells.append("x " * 600)
+    if frame is pd.DataFrame:
+        cells.append(7)
+        table = frame({"first name": cells}, index=[5, 5, *range(len(cells) - 2, 0, -1)])
+    else:
+        table = frame({"first name": cells})
+    with pytest.warns(LLMWarning, match="have an error"):
+        result = getattr(table.llm, method)("first name", *arguments, model=model)
+    assert result[["first name"]].equals(table)
+    causes = {None: "is null", "": "is empty", "x " * 600: "context holds 512", 7: "not text"}
+    (errors,) = (column(result, name) for name in result.columns if name.endswith("error"))
+    for cell, value, error in zip(cells, result[added].to_list(), errors, strict=True):
+        assert np.all(pd.isna(value)) == (cell in causes)
+        assert causes[cell] in error if cell in causes else error is None
