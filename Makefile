@@ -7,7 +7,7 @@ CPU = $(shell cc -march=native -dM -E - </dev/null 2>/dev/null | sort | cksum | 
 WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/jupyter-llm-wheels/$(CPU)
 LLAMA = $(shell grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
 
-.PHONY: demo lab test lint docs bench soak extension check-extension check-model
+.PHONY: demo lab test lint docs bench soak extension check-extension check-model check-gpu
 
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/run_notebook.py examples/quickstart.ipynb
@@ -26,7 +26,13 @@ lint: $(VENV)/.test
 
 check-model: $(VENV)/.test
 	$(if $(MODEL),,$(error Name a model, as in: make check-model MODEL=phi-3-mini))
-	CHECK_MODEL='$(MODEL)' $(BIN)/pytest tests/test_engine_contract.py
+	CHECK_MODEL='$(MODEL)' CHECK_ENGINE='$(ENGINE)' $(BIN)/pytest tests/test_engine_contract.py
+
+# It installs nothing, as that would bring the CPU builds back.
+check-gpu:
+	$(BIN)/python -m pytest tests/gpu
+	CHECK_MODEL=smollm2-135m CHECK_ENGINE=onnx $(BIN)/python -m pytest tests/test_engine_contract.py
+	CHECK_MODEL=smollm2-135m CHECK_ENGINE=llamacpp $(BIN)/python -m pytest tests/test_engine_contract.py
 
 docs: $(VENV)/.demo
 	$(BIN)/python docs/make_reference.py

@@ -6,15 +6,22 @@ import time
 import numpy as np
 
 
-class BareOnnx:
-    def __init__(self, path, threads, n_ctx):
-        from jupyter_llm.engines.onnx.runtime import genai
+def genai_model(info):
+    """It gets all cores, which GenAI would not take."""
+    from jupyter_llm.engines.onnx.runtime import genai
 
-        config = genai.Config(str(path))
-        config.overlay(json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": threads}}}}))
-        self.model = genai.Model(config)
+    config = genai.Config(str(info.path))
+    config.overlay(json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": info.threads}}}}))
+    if info.device != "cpu":
+        config.append_provider(info.device)
+    return genai, genai.Model(config)
+
+
+class BareOnnx:
+    def __init__(self, info):
+        genai, self.model = genai_model(info)
         parameters = genai.GeneratorParams(self.model)
-        parameters.set_search_options(max_length=n_ctx, do_sample=False)
+        parameters.set_search_options(max_length=info.n_ctx, do_sample=False)
         self.generator = genai.Generator(self.model, parameters)
 
     def rate(self, prompt_ids, count):
@@ -30,13 +37,13 @@ class BareOnnx:
 
 
 class BareLlama:
-    def __init__(self, path, threads, n_ctx):
+    def __init__(self, info):
         import llama_cpp
 
         self.llama = llama_cpp
-        self.model = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
+        self.model = llama_cpp.llama_model_load_from_file(bytes(info.path), llama_cpp.llama_model_default_params())
         parameters = llama_cpp.llama_context_default_params()
-        parameters.n_ctx, parameters.n_threads, parameters.n_threads_batch = n_ctx, threads, threads
+        parameters.n_ctx, parameters.n_threads, parameters.n_threads_batch = info.n_ctx, info.threads, info.threads
         self.context = llama_cpp.llama_init_from_model(self.model, parameters)
         self.n_vocab = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(self.model))
 
@@ -57,4 +64,4 @@ class BareLlama:
 
 def bare_twin(info):
     """A bare loop on the same file, threads and context as a loaded model."""
-    return {"onnx": BareOnnx, "llamacpp": BareLlama}[info.engine](info.path, info.threads, info.n_ctx)
+    return {"onnx": BareOnnx, "llamacpp": BareLlama}[info.engine](info)

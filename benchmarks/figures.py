@@ -13,3 +13,7 @@ def spread(values):
 def machine_line():
     system = f"{platform.system()}, Python {platform.python_version()}"
     return f"{usable_cores()} {platform.machine()} cores with {cpu_features()}, {system}"
+
+
+def table(heads, rows):
+    return "\n".join("| " + " | ".join(row) + " |" for row in [heads, ["---"] * len(heads), *rows])

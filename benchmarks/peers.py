@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from bare import genai_model
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -160,7 +161,7 @@ class LlamaLoop:
         import llama_cpp
 
         self.library, threads = llama_cpp, {"n_threads": info.threads, "n_threads_batch": info.threads}
-        self.llama = llama_cpp.Llama(str(info.path), n_ctx=info.n_ctx, verbose=False, **threads)
+        self.llama = llama_cpp.Llama(str(info.path), n_ctx=info.n_ctx, n_gpu_layers=-1, verbose=False, **threads)
         self.features = info.runtime.partition("CPU: ")[2]
 
     def __call__(self, ask):
@@ -177,13 +178,7 @@ class TutorialLoop:
     """A new generator for each prompt, with no shape. It gets all cores, which the tutorial does not give it."""
 
     def __init__(self, ours):
-        from jupyter_llm.engines.onnx.runtime import genai
-
-        config = genai.Config(str(ours.info.path))
-        config.overlay(
-            json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": ours.info.threads}}}})
-        )
-        self.genai, self.model, self.ours = genai, genai.Model(config), ours
+        (self.genai, self.model), self.ours = genai_model(ours.info), ours
         self.features = ours.info.runtime.partition("CPU: ")[2]
 
     def __call__(self, ask):

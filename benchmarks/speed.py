@@ -15,7 +15,7 @@ from pathlib import Path
 import jobs
 import numpy as np
 import single
-from figures import machine_line, spread
+from figures import machine_line, spread, table
 
 import jupyter_llm
 from jupyter_llm.decoding.sampling import Sampler
@@ -24,10 +24,6 @@ from jupyter_llm.settings import Settings
 
 DOCS = Path(__file__).parents[1] / "docs"
 PEERS = ("`llama-server`", "Ollama", "`Llama` loop", "tutorial's loop", "transformers")
-
-
-def table(heads, rows):
-    return "\n".join("| " + " | ".join(row) + " |" for row in [heads, ["---"] * len(heads), *rows])
 
 
 def single_section(arguments):

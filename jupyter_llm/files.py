@@ -16,7 +16,7 @@ from jupyter_llm.store.precision import quantizable_type
 from jupyter_llm.store.sources import make_plan
 
 DOWNLOAD_OPTIONS = ("dir", "engine", "quant", "variant", "revision", "device", "offline")
-CONVERT_OPTIONS = ("engine", "quant", "revision", "lora", "offline")
+CONVERT_OPTIONS = ("engine", "quant", "device", "revision", "lora", "offline")
 
 
 class _ForAnyMachine(Runtimes):

@@ -14,44 +14,18 @@ from tokenizers import Tokenizer
 
 import jupyter_llm
 from jupyter_llm import ModelError, SettingError
-from jupyter_llm.decoding.sampling import log_softmax
+from jupyter_llm.engines.onnx.folder import read_folder
 from jupyter_llm.store.convert.architecture import read_architecture
 from jupyter_llm.store.convert.checkpoint import Checkpoint
 from jupyter_llm.store.precision import default_precision
 from support import tiny
-
-LLAMA3_ROPE = {
-    "rope_type": "llama3",
-    "rope_theta": 5000.0,
-    "factor": 8.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-    "original_max_position_embeddings": 64,
-}
-VARIANTS = {
-    "untied": {},
-    "tied-float32-shards": {"tie_word_embeddings": True, "dtype": "float32", "shard": "100KB"},
-    "llama2": {"tokenizer": "sentencepiece", "dtype": "float16", "num_key_value_heads": 4},
-    "llama3": {"tokenizer": "llama3", "rope_parameters": LLAMA3_ROPE, "head_dim": 32},
-    "linear-rope": {"tokenizer": "qwen", "rope_parameters": {"rope_type": "linear", "factor": 4.0, "rope_theta": 1e4}},
-    "odd-width": {"intermediate_size": 100},
-    "mistral": {"family": "mistral", "tokenizer": "mistral", "sliding_window": None},
-    "qwen2": {"family": "qwen2", "tokenizer": "qwen", "tie_word_embeddings": True},
-    "qwen3": {"family": "qwen3", "tokenizer": "qwen", "head_dim": 32},
-    "phi3": {"family": "phi3", "tokenizer": "sentencepiece"},
-}
+from support.rows import as_on_cuda
+from support.truth import VARIANTS, logprob_errors
 
 
 @pytest.fixture(scope="module", params=VARIANTS)
 def variant(request, tmp_path_factory):
     return tiny.checkpoint(tmp_path_factory.mktemp("variant"), **VARIANTS[request.param])
-
-
-def logprob_errors(model, folder):
-    response = model.generate(" ".join(tiny.AWKWARD), temperature=0, max_tokens=4, logprobs=512, logit_bias={4: -99})
-    truth = log_softmax(tiny.true_logits(folder, response.prompt_ids + response.token_ids))
-    rows = truth[len(response.prompt_ids) - 1 :]
-    return [abs(top[id_] - row[id_]) for top, row in zip(response.top_logprobs, rows, strict=False) for id_ in top]
 
 
 def test_logits_match_transformers(variant, engine):
@@ -63,6 +37,20 @@ def test_logits_match_transformers(variant, engine):
 def test_lower_precisions_stay_close(variant, engine, quant, bound):
     with jupyter_llm.load(variant, engine=engine, quant=quant) as model:
         assert np.mean(logprob_errors(model, variant)) < bound
+
+
+@pytest.mark.parametrize(("quant", "bound"), [("f16", 0.01), ("int8", 0.06)])
+def test_the_graph_for_cuda_stays_close(variant, quant, bound, tmp_path):
+    folder = jupyter_llm.convert(variant, tmp_path / "built", quant=quant, device="cuda")
+    with as_on_cuda(folder) as model:
+        assert not read_folder(folder).is_built_for_cpu
+        assert np.mean(logprob_errors(model, variant)) < bound
+
+
+def test_a_chat_model_embeds_alike_on_both_graphs(checkpoint, tmp_path):
+    on_cuda = as_on_cuda(jupyter_llm.convert(checkpoint, tmp_path / "built", quant="f16", device="cuda"), batch_size=5)
+    with on_cuda, jupyter_llm.load(checkpoint, quant="f32") as on_cpu:
+        np.testing.assert_allclose(on_cuda.embed(tiny.AWKWARD), on_cpu.embed(tiny.AWKWARD), atol=0.01)
 
 
 def test_the_tokenizer_matches_on_awkward_text(variant, engine):

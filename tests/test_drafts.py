@@ -4,8 +4,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jupyter_llm.engines.base import PassCost
 from support.scripted import SIZE, babble, says, scripted
 
+COST = PassCost(1, 0.3)
 TEXT = "The quick brown fox jumps over the lazy dog, and then it sleeps by the old mill until the morning comes."
 
 
@@ -34,7 +36,7 @@ def repetitive(tokens):
 def test_drafts_change_nothing_under_sampling(seed, batch_tokens, more):
     def answer(draft):
         model, _ = scripted(
-            repetitive, can_draft=True, batch_tokens=batch_tokens, n_ctx=200 if "regex" in more else 128
+            repetitive, pass_cost=COST, batch_tokens=batch_tokens, n_ctx=200 if "regex" in more else 128
         )
         (response,) = model.generate_many(
             ["abcde"], seed=seed, temperature=1, max_tokens=90, draft=draft, errors="keep", **more
@@ -45,13 +47,13 @@ def test_drafts_change_nothing_under_sampling(seed, batch_tokens, more):
 
 
 def test_an_answer_that_repeats_its_prompt_takes_few_passes():
-    model, engine = scripted(says(TEXT), can_draft=True, batch_tokens=500)
+    model, engine = scripted(says(TEXT), pass_cost=COST, batch_tokens=500)
     assert model.generate(TEXT.replace("lazy", "lasy")).text == TEXT
     assert len(engine.batches) < len(TEXT) / 3
 
 
 def test_drafts_back_off_when_they_miss():
-    model, engine = scripted(babble, can_draft=True, n_ctx=2000)
+    model, engine = scripted(babble, pass_cost=COST, n_ctx=2000)
     response = model.generate(TEXT, max_tokens=1000, logit_bias={258: -np.inf}, seed=0)
     assert engine.computed < 1.01 * (len(response.prompt_ids) + 1000)
 

@@ -1,8 +1,6 @@
-import json
 import signal
 import threading
 import time
-from pathlib import Path
 
 import gguf
 import numpy as np
@@ -18,28 +16,13 @@ from jupyter_llm.engines.onnx.opening import Opening
 from jupyter_llm.model import Model
 from jupyter_llm.settings import LoadOptions
 from support import tiny
-
-REFERENCE = json.loads((Path(__file__).parent / "reference/minilm.json").read_text(encoding="utf-8"))
-TEXTS = [*tiny.AWKWARD[:5], "", "Der Zug fährt um acht Uhr ab.", "ｆｕｌｌ width ① Привет", "A short one."]
-
-
-def lowest_cosine(first, second):
-    first, second = np.atleast_2d(first), np.atleast_2d(second)
-    return ((first * second).sum(1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)).min()
+from support.truth import TEXTS, assert_matches_reference, lowest_cosine
 
 
 def judge(source):
     from sentence_transformers import SentenceTransformer
 
     return SentenceTransformer(str(source), device="cpu")
-
-
-def assert_matches_reference(model, lowest):
-    with pytest.warns(LLMWarning, match="1 of 7 texts was cut at this model's limit of 256"):
-        vectors = model.embed(REFERENCE["texts"])
-    assert (vectors.dtype, vectors.shape) == (np.float32, (7, 384))
-    assert lowest_cosine(vectors, REFERENCE["vectors"]) >= lowest
-    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
 
 
 def test_minilm_matches_the_reference(minilm):

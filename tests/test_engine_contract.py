@@ -15,30 +15,37 @@ from jupyter_llm.engines.base import CacheFull, Feed
 from jupyter_llm.engines.onnx.folder import read_folder
 from jupyter_llm.engines.onnx.generators import ForcingEngine, GeneratorEngine
 from jupyter_llm.engines.onnx.opening import Opening
+from jupyter_llm.engines.onnx.rows import RowsEngine
 from jupyter_llm.settings import LoadOptions
 from support import tiny
+from support.rows import as_on_cuda
 
 N_CTX = 256
 # `make check-model MODEL=…` runs this file on that model alone.
 OWN_MODEL = os.environ.get("CHECK_MODEL")
-MODELS = ["onnx", "llamacpp", "built-by-onnx-runtime", "generators", "growing-cache", "forced-tokens", "recurrent"]
+FOR_GPUS = ["rows", "generators", "growing-cache", "forced-tokens"]
+MODELS = ["onnx", "llamacpp", "built-by-onnx-runtime", "recurrent", *FOR_GPUS]
 
 
 @pytest.fixture(scope="module", params=[OWN_MODEL] if OWN_MODEL else MODELS)
 def open_engine(request, tmp_path_factory):
     source, options, out = request.param, {}, tmp_path_factory.mktemp("contract") / "model"
-    if source in ("onnx", "llamacpp"):
+    if OWN_MODEL:
+        options = {"engine": os.environ.get("CHECK_ENGINE") or None}
+    elif source in ("onnx", "llamacpp"):
         source, options = "smollm2-135m", {"engine": source, "quant": "f32"}
     elif source == "built-by-onnx-runtime":
         source = tiny.built_by_onnx_runtime(request.getfixturevalue("checkpoint"), out)
     elif source == "recurrent":
         source = tiny.recurrent_gguf(jupyter_llm.convert(request.getfixturevalue("checkpoint"), f"{out}.gguf"), out)
-    elif source in ("generators", "growing-cache", "forced-tokens"):
+    elif source in FOR_GPUS:
         source = jupyter_llm.convert(request.getfixturevalue("checkpoint"), out, quant="f32")
         tiny.edit_json(
             out / "genai_config.json", search={"past_present_share_buffer": request.param != "growing-cache"}
         )
-    if request.param in ("generators", "growing-cache", "forced-tokens"):  # What GPUs need, run on the CPU.
+    if request.param == "rows":
+        return lambda: as_on_cuda(out, n_ctx=N_CTX)._engine
+    if request.param in FOR_GPUS:  # What they need, run on the CPU.
         kind = ForcingEngine if request.param == "forced-tokens" else GeneratorEngine
         return lambda: kind(Opening(read_folder(out), LoadOptions(n_ctx=N_CTX)))
     return lambda: jupyter_llm.load(source, n_ctx=N_CTX, **options)._engine
@@ -77,7 +84,7 @@ def cold(engine, tokens):
 
 
 def assert_same(engine, first, second):
-    if engine.facts.quant == "f32" or not OWN_MODEL:
+    if not OWN_MODEL or (engine.facts.quant, engine.facts.device) == ("f32", "cpu"):
         np.testing.assert_allclose(first, second, atol=2e-3)
     else:  # Quantized kernels round differently with the batch's shape.
         assert np.corrcoef(first, second)[0, 1] > 0.98
@@ -151,6 +158,19 @@ def test_random_batches_forks_and_trims_equal_cold_reads(subject, tokens):
             seen.append((subject.forward(batch)[-1][0], list(subject.held[batch[-1].slot])))
     for logits, text in seen[::4]:
         assert_same(subject, logits, cold(subject, text))
+
+
+def test_a_step_leaves_the_slots_between_its_rows_alone(subject, tokens):
+    slots = range(min(subject.limits.rows, 3))
+    for between in (7, N_CTX if isinstance(subject, RowsEngine) else 9):
+        for slot in slots:
+            subject.release(slot)
+            read(subject, slot, tokens[: between if slot == 1 else 3 + slot])
+        *_, (last,) = subject.forward([Feed(slot, [tokens[3 + slot]]) for slot in slots[::2]])
+        if len(slots) > 1:
+            subject.trim(1, 6)
+            assert_same(subject, read(subject, 1, tokens[len(subject.held[1]) : 8]), cold(subject, tokens[:8]))
+        assert_same(subject, last, cold(subject, tokens[: 4 + slots[::2][-1]]))
 
 
 def test_a_fork_is_independent_or_refused(subject, tokens):

@@ -62,6 +62,14 @@ def test_llamacpp_is_asked_to_offload(checkpoint, monkeypatch, device, options, 
     assert asked == [layers, 0]
 
 
+def test_a_checkpoint_gets_the_engine_that_can_use_the_gpu(checkpoint, monkeypatch):
+    monkeypatch.setattr("jupyter_llm.engines.hardware.has_nvidia_gpu", lambda: True)
+    monkeypatch.setattr(llamacpp_backend, "gpus", lambda: ["cuda"])
+    for options, engine in (({}, "llamacpp"), ({"device": "cuda"}, "llamacpp"), ({"device": "cpu"}, "onnx")):
+        with jupyter_llm.load(checkpoint, **options) as model:
+            assert model.info.engine == engine
+
+
 def test_vocab_only_needs_no_weights(hub, checkpoint, engine, tmp_path):
     hub.repositories["acme/tiny"] = files_in(checkpoint)
     built = jupyter_llm.convert(checkpoint, tmp_path / "built", engine=engine)

@@ -63,6 +63,7 @@ def microsoft(hub, built):
 @pytest.fixture
 def with_cuda(monkeypatch):
     monkeypatch.setattr(onnx_backend, "gpus", lambda: ["cuda"])
+    monkeypatch.setattr("jupyter_llm.engines.hardware.free_cuda_memory", lambda: 10**10)
 
 
 def folders_fetched(hub):
@@ -119,12 +120,24 @@ def test_a_missing_device_gives_its_install_command_before_any_download(microsof
 
 
 def test_auto_falls_back_to_the_cpu_and_says_so(microsoft, with_cuda):
-    """The CPU package is asked for its CUDA provider, and really fails."""
-    with pytest.raises(ModelError, match=r"(?i)cannot load.*cuda"):
+    """Every folder of this Hub holds a graph for the CPU."""
+    with pytest.raises(ModelError, match="32-bit attention"):
         jupyter_llm.load("phi-3-mini", device="cuda")
     with pytest.warns(LLMWarning, match="Using the CPU, since the load on cuda failed"):
         model = jupyter_llm.load("phi-3-mini")
     assert (model.info.device, model.info.variant) == ("cpu", MINI["cpu"])
+
+
+@pytest.mark.parametrize(("n_ctx", "error"), [(4096, "no CUDAExecutionProvider"), (4200, "(?i)cannot load.*cuda")])
+def test_the_cpu_package_really_fails_on_cuda(built, with_cuda, n_ctx, error):
+    with pytest.raises(ModelError, match=error):
+        jupyter_llm.load(built["checkpoint"], device="cuda", n_ctx=n_ctx)
+
+
+def test_a_model_too_large_for_the_gpu_is_refused(built, with_cuda, monkeypatch):
+    monkeypatch.setattr("jupyter_llm.engines.hardware.free_cuda_memory", lambda: 10**6)
+    with pytest.raises(ModelError, match="1 MB are free on the GPU"):
+        jupyter_llm.load(built["checkpoint"], device="cuda")
 
 
 def test_dir_holds_plain_files_that_load_offline_and_read_only(microsoft, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from jupyter_llm.decoding.filters import top_k
 from jupyter_llm.decoding.text import TextAssembler
-from jupyter_llm.engines.base import Logits
+from jupyter_llm.engines.base import Logits, PassCost
 from jupyter_llm.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Answer:
         if self._started is None:
             self._started, self.cached_tokens = time.perf_counter(), min(cached_tokens, len(self.prompt_ids))
 
-    def draft(self, most: int) -> None:
+    def draft(self, most: int, cost: PassCost) -> None:
         """There is room in the next pass for so many guessed tokens."""
 
     def advance(self, rows: Logits) -> None:

@@ -6,12 +6,12 @@ matches of its length have been paying off, in this answer.
 
 import collections
 
+from jupyter_llm.engines.base import PassCost
+
 # How often a match of each length goes on, before this answer has shown otherwise.
 _PRIORS = (0.0, 0.1, 0.25, 0.4, 0.55, 0.65, 0.75, 0.85, 0.93)
 _LONGEST = len(_PRIORS) - 1
 _PRIOR_WEIGHT = 4
-# On a CPU, in passes of one token: leaving the single-token kernels, and each guessed token.
-_COST_OF_DRAFTING, _COST_OF_A_TOKEN = 0.3, 0.3
 _LONGEST_DRAFT = 11
 _PLACES_TRIED = 16
 
@@ -25,7 +25,7 @@ class Drafter:
         """The position that is expected to repeat next, and how many tokens before it already have."""
         self._hits, self._tries = [0] * len(_PRIORS), [0] * len(_PRIORS)
 
-    def guess(self, tokens: list[int], most: int) -> list[int]:
+    def guess(self, tokens: list[int], most: int, cost: PassCost) -> list[int]:
         """`tokens` may only have grown since the last call."""
         if not self._seen:
             for end in range(1, len(tokens)):
@@ -42,9 +42,9 @@ class Drafter:
             prior = 1 - (1 - _PRIORS[length]) * (1 - copied**2)
             chance *= (self._hits[length] + prior * _PRIOR_WEIGHT) / (self._tries[length] + _PRIOR_WEIGHT)
             expected += chance
-            if (gain := expected / (1 + _COST_OF_DRAFTING + count * _COST_OF_A_TOKEN)) > best_gain:
+            if (gain := expected / cost.of(1 + count)) > best_gain:
                 best, best_gain = count, gain
-            elif chance < _COST_OF_A_TOKEN:
+            elif chance * cost.group < cost.per_group:
                 break
         return tokens[self._source : self._source + best]
 

@@ -90,8 +90,8 @@ class Scheduler:
         """The rows that are answering come first; the rest of the batch goes to prompts, oldest first."""
         limits = self._engine.limits
         # Drafts use arithmetic that a lone row leaves idle, and a full batch has none to spare.
-        if limits.can_draft and len(self._rows) == 1 and not self._waiting:
-            self._rows[0].answer.draft(limits.batch_tokens - self.unread())
+        if limits.pass_cost and len(self._rows) == 1 and not self._waiting:
+            self._rows[0].answer.draft(limits.batch_tokens - self.unread(), limits.pass_cost)
         batch, budget = [], limits.batch_tokens
         for row in sorted(self._rows, key=lambda row: not row.answer.passes):
             answer, start, unread = row.answer, len(self._engine.held[row.slot]), self._unread(row)

@@ -5,7 +5,7 @@ from jupyter_llm.decoding.constraints import Constraint
 from jupyter_llm.decoding.drafts import Drafter
 from jupyter_llm.decoding.sampling import Sampler, log_softmax
 from jupyter_llm.decoding.text import TextAssembler
-from jupyter_llm.engines.base import Logits
+from jupyter_llm.engines.base import Logits, PassCost
 from jupyter_llm.errors import AnswerError, PromptError, SettingError
 from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.tokenizer import Tokenizer
@@ -43,10 +43,10 @@ class Sequence(Answer):
             except AnswerError as error:
                 raise SettingError(str(error)) from error
 
-    def draft(self, most: int) -> None:
+    def draft(self, most: int, cost: PassCost) -> None:
         if self._drafter is not None and self.passes and self.outputs == 1:
             left = self.settings.max_tokens - len(self.answer_ids) - 1 if self.settings.max_tokens > 0 else most
-            guess = self._drafter.guess(self.tokens, min(most, left, self._n_ctx - len(self.tokens) - 1))
+            guess = self._drafter.guess(self.tokens, min(most, left, self._n_ctx - len(self.tokens) - 1), cost)
             self.tokens += guess
             self.outputs += len(guess)
 

@@ -48,6 +48,23 @@ def split_logits(rows: Logits, batch: Sequence[Feed]) -> list[Logits]:
 
 
 @dataclass(frozen=True)
+class PassCost:
+    """The time of a pass of several tokens, where that of one token is 1. No clock sets it, so answers repeat."""
+
+    fixed: float
+    per_group: float
+    group: int = 1
+    """The kernels take so many tokens at once, and fewer cost as much."""
+
+    def of(self, tokens: int) -> float:
+        return self.fixed + self.per_group * -(-tokens // self.group)
+
+
+# A GPU spends a short pass on starting kernels and reading weights, whatever its length.
+GPU_PASS = PassCost(1.1, 0.04)
+
+
+@dataclass(frozen=True)
 class Limits:
     """What an engine can do, so that nothing above it asks which engine it has."""
 
@@ -58,8 +75,8 @@ class Limits:
     """The most slots in one batch."""
     batch_tokens: int
     can_fork: bool
-    can_draft: bool = False
-    """Whether several tokens' logits come from one pass, and the tokens can be taken back."""
+    pass_cost: PassCost | None = None
+    """None unless several tokens' logits come from one pass and the tokens can be taken back, as drafts need."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """How large a context to make, and whether the model then fits in memory."""
 
 from jupyter_llm import machine
+from jupyter_llm.engines import hardware
 from jupyter_llm.errors import ModelError, SettingError
 from jupyter_llm.reporting import format_bytes
 
@@ -23,9 +24,13 @@ def memory_needed(weights: float, kv_per_token: float, n_ctx: int) -> int:
     return int(weights * _MARGIN + kv_per_token * n_ctx)
 
 
-def check_memory(weights: float, kv_per_token: float, n_ctx: int) -> None:
+def free_memory(device: str) -> int:
+    return hardware.free_cuda_memory() if device == "cuda" else machine.available_memory()
+
+
+def check_memory(weights: float, kv_per_token: float, n_ctx: int, device: str = "cpu") -> None:
     """Refuse a load that the system would answer by killing the kernel."""
-    needed, free = memory_needed(weights, kv_per_token, n_ctx), machine.available_memory()
+    needed, free = memory_needed(weights, kv_per_token, n_ctx), free_memory(device)
     if needed <= free:
         return
     spare = free - memory_needed(weights, 0, 0)
@@ -33,6 +38,6 @@ def check_memory(weights: float, kv_per_token: float, n_ctx: int) -> None:
     remedy = f"--n-ctx {fitting} would fit" if fitting > 0 else f"Weights of about {format_bytes(free * 0.7)} would fit"
     raise ModelError(
         f"This model needs about {format_bytes(needed)} ({format_bytes(weights)} of weights, and "
-        f"{format_bytes(kv_per_token * n_ctx)} for {n_ctx:,} tokens), and {format_bytes(free)} are free. "
-        f"{remedy}; or try a smaller --quant, or unload another model."
+        f"{format_bytes(kv_per_token * n_ctx)} for {n_ctx:,} tokens), and {format_bytes(free)} are free"
+        f"{' on the GPU' * (device == 'cuda')}. {remedy}; or try a smaller --quant, or unload another model."
     )

@@ -61,14 +61,29 @@ class Runtimes:
         return "cpu"
 
     def default_engine(self) -> str:
-        """ONNX, which every install has, so that one notebook gives one answer everywhere; unless it is gone."""
-        return "llamacpp" if find_spec("onnxruntime_genai") is None and find_spec("llama_cpp") is not None else "onnx"
+        """ONNX, which every install has, unless it is gone or only llama.cpp can use the GPU."""
+        device, has_gpu = self._options.device, hardware.has_nvidia_gpu() or hardware.has_apple_gpu()
+        if device == "metal" or self._options.gpu_layers:
+            return "llamacpp"
+        if find_spec("llama_cpp") is None:
+            return "onnx"
+        if find_spec("onnxruntime_genai") is None:
+            return "llamacpp"
+        wants_gpu = has_gpu and device in ("auto", "cuda")
+        return "llamacpp" if wants_gpu and not _has_gpu("onnx") and _has_gpu("llamacpp") else "onnx"
 
     def quantize(self, source: Path, target: Path, gguf_type: str) -> None:
         backend("llamacpp")
         from jupyter_llm.engines.llamacpp.quantizer import quantize_file
 
         quantize_file(source, target, gguf_type)
+
+
+def _has_gpu(engine: str) -> bool:
+    try:
+        return bool(backend(engine).gpus())
+    except ModelError:
+        return False
 
 
 def _missing(engine: str, device: str) -> Exception:

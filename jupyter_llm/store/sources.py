@@ -54,7 +54,8 @@ class Plan:
         return self.repository.fetch(self.files) / self.entry
 
     def conversion(self, runtimes: Runtimes) -> Conversion:
-        return Conversion(self.repository, self.engine, self.options.quant, adapter_of(self.options), runtimes.quantize)
+        quant, device, adapter = self.options.quant, self.options.device, adapter_of(self.options)
+        return Conversion(self.repository, self.engine, quant, device, adapter, runtimes.quantize)
 
     def prepare(self, runtimes: Runtimes) -> tuple[Path, str | None]:
         """The path to open, and its precision if we made it."""
@@ -123,7 +124,9 @@ def _choose(repository: Repository, options: LoadOptions, runtimes: Runtimes) ->
     if checkpoint:
         engine = "llamacpp" if wants_gguf else options.engine or runtimes.default_engine()
         device = runtimes.device_for(engine)
-        return plan(engine, _cpu_only(options, device) if engine == "onnx" else device, checkpoint, ".")
+        return plan(
+            engine, _device_of_graph(repository, options, device) if engine == "onnx" else device, checkpoint, "."
+        )
     if onnx_folders or ggufs or encoders.graphs_in(files):
         kind = "a GGUF model" if ggufs else "an ONNX model"
         raise SettingError(f"{repository.name} is {kind}, which {options.engine} cannot run. Leave out --engine.")
@@ -135,12 +138,12 @@ def _encoder_graph(repository: Repository, options: LoadOptions) -> str | None:
     files, graphs = repository.files, encoders.graphs_in(repository.files)
     if options.variant is not None:
         graphs = [name for name in graphs if f"/{options.variant.strip('/')}/" in f"/{name}/"]
-    elif selection.onnx_folders(files) or selection.is_gguf_name(options.quant):
+    elif (
+        selection.onnx_folders(files)
+        or selection.is_gguf_name(options.quant)
+        or (graphs and _is_better_converted(repository))
+    ):
         return None
-    elif graphs and selection.checkpoint_files(files):
-        family = disk.read_json(repository.fetch(["config.json"]) / "config.json").get("model_type")
-        if family in (*FAMILIES, "bert") or "modules.json" not in files:
-            return None
     if not graphs or (options.engine == "llamacpp" and options.variant is None):
         return None
     if options.engine == "llamacpp":
@@ -149,13 +152,29 @@ def _encoder_graph(repository: Repository, options: LoadOptions) -> str | None:
     return graphs[0] if len(graphs) == 1 else encoders.choose_graph(repository.name, graphs, options.quant)
 
 
-def _cpu_only(options: LoadOptions, device: str) -> str:
-    """The graphs that we write are float32, and ONNX Runtime's GPU attention takes only 16 bits."""
-    advice = "For the GPU, use --engine llamacpp or a repository with a GPU build."
-    if options.device not in ("auto", "cpu"):
-        raise SettingError(f"A checkpoint that we convert to ONNX runs on the CPU alone. {advice}")
-    if device != "cpu":
-        reporter().notice(f"Using the CPU, as a checkpoint that we convert to ONNX runs only there. {advice}")
+def _is_better_converted(repository: Repository) -> bool:
+    if not selection.checkpoint_files(repository.files):
+        return False
+    return _family(repository) in (*FAMILIES, "bert") or "modules.json" not in repository.files
+
+
+def _family(repository: Repository) -> object:
+    return disk.read_json(repository.fetch(["config.json"]) / "config.json").get("model_type")
+
+
+def _device_of_graph(repository: Repository, options: LoadOptions, device: str) -> str:
+    """Where the ONNX graph that we write for a checkpoint can run."""
+    if device == "cpu":
+        return device
+    # CUDA has no kernels for our encoders' integer products, or for a decoder's attention in 32 bits.
+    cpu_only = "int8" if _family(repository) == "bert" else "f32"
+    if device == "cuda" and (options.quant or "").lower() != cpu_only:
+        return device
+    fault = f"our ONNX graph of this model{f' at {cpu_only}' * (device == 'cuda')} does not run on {device}"
+    advice = "Use another --quant" if device == "cuda" else "Use a repository with a GPU build"
+    if options.device != "auto":
+        raise SettingError(f"{fault[0].upper()}{fault[1:]}. {advice}, or --device cpu.")
+    reporter().notice(f"Using the CPU, as {fault}. {advice} for the GPU.")
     return "cpu"
 
 

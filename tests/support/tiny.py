@@ -183,9 +183,9 @@ def true_logits(folder, ids, last=0):
         return model(torch.tensor([ids]), logits_to_keep=last).logits[0].numpy()
 
 
-def built_by_onnx_runtime(folder, out, precision="fp32"):
+def built_by_onnx_runtime(folder, out, precision="fp32", device="cpu"):
     """The checkpoint as ONNX Runtime's own builder converts it."""
-    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu", "-p", precision]
+    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", device, "-p", precision]
     places = ["-i", str(folder), "-o", str(out), "-c", str(out.with_name(f"{out.name}-cache"))]
     result = subprocess.run([*builder, *places], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-2000:]

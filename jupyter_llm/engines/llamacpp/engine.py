@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm import machine
-from jupyter_llm.engines.base import CacheFull, Engine, Facts, Feed, Limits, Logits, split_logits
+from jupyter_llm.engines import hardware
+from jupyter_llm.engines.base import GPU_PASS, CacheFull, Engine, Facts, Feed, Limits, Logits, PassCost, split_logits
 from jupyter_llm.engines.budget import check_memory, context_size
 from jupyter_llm.engines.encoder import Encoder, chat_recipe
 from jupyter_llm.engines.llamacpp import runtime
@@ -29,6 +30,7 @@ from jupyter_llm.store.gguf_header import GgufHeader
 from jupyter_llm.store.selection import gguf_parts
 
 _CPU_BATCH, _GPU_BATCH = 128, 512
+_CPU_PASS = PassCost(0.85, 0.63, group=2)
 _SLOTS = 32
 _FIRST_CELLS = 512
 # A recurrent model allocates a whole state for each slot.
@@ -43,12 +45,11 @@ class LlamaEngine(Engine):
         device = options.device if on_gpu(options) else "cpu"
         kv_per_token = _kv_width(header) * _KV_BYTES[kv_type_for(header, options)]
         parts = [path.with_name(name) for name in gguf_parts(path.name)]
-        if device != "cuda":  # Metal shares the machine's memory.
-            check_memory(sum(part.stat().st_size for part in parts), kv_per_token, n_ctx)
+        # Some of the layers, or several GPUs, are left to llama.cpp, which refuses what does not fit.
+        if device != "cuda" or (_all_on_gpu(options) and hardware.cuda_devices() == 1):
+            check_memory(sum(part.stat().st_size for part in parts), kv_per_token, n_ctx, device)
         handles.load_model(path, header, options)
-        limits = _limits(
-            handles.is_recurrent, n_ctx, options.batch_size or (_CPU_BATCH if device == "cpu" else _GPU_BATCH)
-        )
+        limits = _limits(handles.is_recurrent, n_ctx, options)
         # LongRoPE's factors follow the size of the context.
         is_long = n_ctx > header.get("rope.scaling.original_context_length", n_ctx)
         # llama.cpp fills its whole cache with zeros, so one that starts small saves memory and time.
@@ -149,11 +150,16 @@ class LlamaEngine(Engine):
         self._free()
 
 
-def _limits(recurrent: bool, n_ctx: int, batch_size: int) -> Limits:
-    batch_tokens = min(batch_size, n_ctx)
+def _limits(recurrent: bool, n_ctx: int, options: LoadOptions) -> Limits:
+    batch_tokens = min(options.batch_size or (_GPU_BATCH if on_gpu(options) else _CPU_BATCH), n_ctx)
     # More sequences than a batch has tokens would abort.
     slots = min(_RECURRENT_SLOTS if recurrent else _SLOTS, batch_tokens)
-    return Limits(n_ctx, slots, rows=slots, batch_tokens=batch_tokens, can_fork=not recurrent, can_draft=not recurrent)
+    cost = GPU_PASS if _all_on_gpu(options) else _CPU_PASS
+    return Limits(n_ctx, slots, slots, batch_tokens, can_fork=not recurrent, pass_cost=None if recurrent else cost)
+
+
+def _all_on_gpu(options: LoadOptions) -> bool:
+    return on_gpu(options) and options.gpu_layers in (None, -1)
 
 
 def _kv_width(header: GgufHeader) -> int:

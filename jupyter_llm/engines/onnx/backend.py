@@ -10,7 +10,8 @@ from jupyter_llm.engines.onnx.folder import read_folder
 from jupyter_llm.engines.onnx.generators import ForcingEngine, GeneratorEngine
 from jupyter_llm.engines.onnx.opening import Opening
 from jupyter_llm.engines.onnx.packed import PackedEngine
-from jupyter_llm.engines.onnx.packing import packed_graph
+from jupyter_llm.engines.onnx.packing import shared_graph
+from jupyter_llm.engines.onnx.rows import RowsEngine
 from jupyter_llm.engines.onnx.runtime import genai
 from jupyter_llm.errors import SettingError
 from jupyter_llm.settings import LOAD_OPTIONS, LoadOptions
@@ -41,7 +42,9 @@ def open_engine(path: Path, options: LoadOptions) -> Engine:
         return open_embedding_model(graph, options)
     opening, adapter = Opening(read_folder(path), options), adapter_of(options)
     folder = opening.folder
-    needs_genai = opening.on_gpu or (adapter and adapter.kind == "onnx") or opening.n_ctx > folder.rope_switch
-    if not needs_genai and folder.is_small_graph and (packed := packed_graph(folder.graph)):
-        return PackedEngine(opening, packed)
-    return (ForcingEngine if options.device == "directml" else GeneratorEngine)(opening)
+    if options.device == "directml":
+        return ForcingEngine(opening)
+    needs_genai = (adapter and adapter.kind == "onnx") or opening.n_ctx > folder.rope_switch
+    if not needs_genai and folder.is_small_graph and (shared := shared_graph(folder.graph, not opening.on_gpu)):
+        return (RowsEngine if opening.on_gpu else PackedEngine)(opening, shared)
+    return GeneratorEngine(opening)

@@ -56,7 +56,7 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
     folder, threads, on_cpu = root_of(graph), options.threads or machine.usable_cores(), options.device == "cpu"
     parts = [file for file in graph.parent.iterdir() if file.name.startswith(graph.name)]
     size = sum(part.stat().st_size for part in parts)
-    check_memory(size, 0, 0)
+    check_memory(size, 0, 0, options.device)
     files, config = TokenizerFiles(folder), disk.read_json(folder / "config.json", missing_ok=True)
     # Whole batches on a thread each beat sharing every small operator out between threads.
     session = sessions.open_session(graph, graph.parent, 1 if on_cpu else threads, options)

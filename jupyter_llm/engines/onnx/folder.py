@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -41,7 +42,11 @@ class GenaiFolder:
 
     @property
     def kv_per_token(self) -> int:
-        return self.layers * 2 * self.kv_heads * self.head_size * 4
+        return self.layers * 2 * self.kv_heads * self.head_size * (2 if self._has_half_cache else 4)
+
+    @property
+    def is_built_for_cpu(self) -> bool:
+        return b"GroupQueryAttention" in self._graph_bytes and not self._has_half_cache
 
     @property
     def is_small_graph(self) -> bool:
@@ -50,7 +55,7 @@ class GenaiFolder:
     @property
     def has_hidden_states(self) -> bool:
         # A serialized value's name, followed by its type.
-        return self.is_small_graph and b"\n\rhidden_states\x12" in self.graph.read_bytes()
+        return b"\n\rhidden_states\x12" in self._graph_bytes
 
     @property
     def rope_switch(self) -> int:
@@ -81,12 +86,19 @@ class GenaiFolder:
 
     def precision(self) -> str | None:
         """From the graph's quantized operators, or else from the file's and folder's names."""
-        if self.is_small_graph:
-            # A serialized `bits` attribute, followed by its value.
-            bits = re.findall(rb"\n\x04bits\x18([\x04\x08])", self.graph.read_bytes())
-            if bits:
-                return f"int{min(bits)[0]}"
-        return onnx_precision_in(f"{self.path.name}/{self.graph.name}")
+        # A serialized `bits` attribute, followed by its value.
+        bits = re.findall(rb"\n\x04bits\x18([\x04\x08])", self._graph_bytes)
+        return f"int{min(bits)[0]}" if bits else onnx_precision_in(f"{self.path.name}/{self.graph.name}")
+
+    @cached_property
+    def _graph_bytes(self) -> bytes:
+        """They are searched and not parsed, as importing `onnx` is slow."""
+        return self.graph.read_bytes() if self.is_small_graph else b""
+
+    @cached_property
+    def _has_half_cache(self) -> bool:
+        # A serialized input's name, followed by the type float16 or bfloat16.
+        return bool(re.search(rb"(?s)past_key_values\.\d+\.key\x12.\n.\x08[\x0a\x10]", self._graph_bytes))
 
 
 def read_folder(path: Path) -> GenaiFolder:

@@ -18,12 +18,11 @@ from jupyter_llm.engines.base import Engine, Feed, Limits, Logits
 from jupyter_llm.engines.encoder import Encoder, Ids, Vectors, chat_recipe
 from jupyter_llm.engines.onnx.opening import Opening
 from jupyter_llm.engines.onnx.runtime import genai
-from jupyter_llm.engines.onnx.sessions import SEVERITIES, load_failure, run_failure
+from jupyter_llm.engines.onnx.sessions import SEVERITIES, load_failure, load_gpu_libraries, run_failure
 from jupyter_llm.errors import ModelError, SettingError, one_line
 from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store.adapters import adapter_of
 
-_GPU_CHUNK = 512
 _PROVIDERS = {"cuda": "cuda", "directml": "dml"}
 _ADAPTER = "lora"
 
@@ -36,6 +35,7 @@ class GeneratorEngine(Engine):
         self._has_states = folder.has_hidden_states
         self._rope_switch = folder.rope_switch
         self._generators: list[Any] = [None] * limits.slots
+        load_gpu_libraries(facts.device)
         try:
             with folder.without_symlinks() as path:
                 self._model = genai.Model(self._configuration(path, options))
@@ -64,9 +64,7 @@ class GeneratorEngine(Engine):
 
     def _limits(self, opening: Opening) -> Limits:
         if opening.on_gpu:
-            return Limits(
-                opening.n_ctx, 1, rows=1, batch_tokens=opening.options.batch_size or _GPU_CHUNK, can_fork=False
-            )
+            return Limits(opening.n_ctx, 1, rows=1, batch_tokens=opening.gpu_chunk, can_fork=False)
         # The second slot is made on first need.
         slots = 2 if opening.has_room_for_two else 1
         return Limits(opening.n_ctx, slots, rows=1, batch_tokens=opening.cpu_chunk, can_fork=False)

@@ -13,7 +13,8 @@ def install_command(device: str) -> str:
     present = [name for name in NAMES if _installed(name)]
     removal = f"pip uninstall -y {' '.join(present)} && " if present else ""
     oldest = "0.14" if device == "directml" else "0.18"  # Its releases lag behind.
-    return f'{removal}pip install "{GENAI[device]}>={oldest},<0.19"'
+    libraries = f' "{RUNTIME[device]}[cuda,cudnn]"' * (device == "cuda")
+    return f'{removal}pip install "{GENAI[device]}>={oldest},<0.19"{libraries}'
 
 
 def clash() -> str | None:

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm import interrupts, machine
-from jupyter_llm.engines.base import CacheFull, Engine, Feed, Limits, Logits, split_logits
+from jupyter_llm.engines.base import CacheFull, Engine, Feed, Limits, Logits, PassCost, split_logits
 from jupyter_llm.engines.encoder import Encoder, Ids, Vectors, chat_recipe
 from jupyter_llm.engines.onnx import sessions
 from jupyter_llm.engines.onnx.cells import Cells
 from jupyter_llm.engines.onnx.folder import GenaiFolder
 from jupyter_llm.engines.onnx.opening import Opening
-from jupyter_llm.engines.onnx.packing import BIAS, POSITIONS, WANTED, WINDOW_KEY
+from jupyter_llm.engines.onnx.packing import BIAS, PAST, POSITIONS, PRESENT, STATES, WANTED, WINDOW_KEY
 
 _SLOTS = 16
-_STATES = "hidden_states"
+_PASS = PassCost(0.45, 0.37)
 
 
 class _Runner:
     """A session, bound to one cache."""
 
     def __init__(self, session: Any, folder: GenaiFolder, slots: int, capacity: int, most_kept: int) -> None:
-        names = [each.name for each in session.get_inputs() if each.name.startswith("past_key_values")]
+        names = [each.name for each in session.get_inputs() if each.name.startswith(PAST)]
         window = int(session.get_modelmeta().custom_metadata_map[WINDOW_KEY])
         self.cells = Cells((len(names), folder.kv_heads, folder.head_size), slots, capacity, most_kept, window)
         self._session, self._mask = session, np.ones((1, capacity), np.int64)
@@ -89,7 +89,7 @@ class _Runner:
         # With the past and the present in one buffer, the graph appends in place.
         for name, tensor in self._tensors.items():
             binding.bind_ortvalue_input(name, tensor)
-            binding.bind_ortvalue_output(name.replace("past_key_values", "present"), tensor)
+            binding.bind_ortvalue_output(name.replace(PAST, PRESENT), tensor)
         return binding
 
 
@@ -97,7 +97,7 @@ class PackedEngine(Engine):
     def __init__(self, opening: Opening, graph: bytes) -> None:
         folder, n_ctx = opening.folder, opening.n_ctx
         batch_tokens = min(opening.cpu_chunk, n_ctx - 1)
-        limits = Limits(n_ctx, _SLOTS, min(_SLOTS, batch_tokens), batch_tokens, can_fork=True, can_draft=True)
+        limits = Limits(n_ctx, _SLOTS, min(_SLOTS, batch_tokens), batch_tokens, can_fork=True, pass_cost=_PASS)
         facts = opening.facts(caches=1, runtime=f"ONNX Runtime {sessions.VERSION}")
         super().__init__(facts, limits, opening.vocabulary, mapped=folder.weight_files)
         self._folder = folder
@@ -112,7 +112,7 @@ class PackedEngine(Engine):
     @contextmanager
     def encoder(self) -> Iterator[Encoder]:
         self.check_files()
-        if _STATES not in {each.name for each in self._session.get_outputs()}:
+        if STATES not in {each.name for each in self._session.get_outputs()}:
             raise self._cannot_embed()
         with closing(_ChatEncoder(self._session, self._folder, self.limits)) as encoder:
             yield encoder
@@ -155,7 +155,7 @@ class _ChatEncoder(Encoder):
         for start in range(0, ids.shape[1], step):
             interrupts.check()
             batch = [Feed(slot, text, outputs=0) for slot, text in enumerate(ids[:, start : start + step].tolist())]
-            states = self._runner.run(batch, _STATES)
+            states = self._runner.run(batch, STATES)
             chunks.append(states.reshape(len(ids), -1, states.shape[-1]))
         return np.concatenate(chunks, axis=1)
 

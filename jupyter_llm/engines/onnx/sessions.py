@@ -1,9 +1,14 @@
 """Opening a graph with ONNX Runtime itself, for the work that GenAI has no calls for."""
 
+import io
 import os
 import re
+from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from numpy.typing import NDArray
 
 from jupyter_llm.errors import ModelError, one_line
 from jupyter_llm.settings import LoadOptions
@@ -31,16 +36,34 @@ def open_session(graph: Path | bytes, weights_in: Path, threads: int, options: L
     provider = _PROVIDERS.get(options.device, "CPUExecutionProvider")
     if provider not in onnxruntime.get_available_providers():
         raise ModelError(f"ONNX Runtime has no {provider}. Run: jupyter-llm doctor")
+    load_gpu_libraries(options.device)
+    # TF32 would round float32 products to 10 bits, and a growing arena would double the weights' memory.
+    tuning = {"use_tf32": "0", "arena_extend_strategy": "kSameAsRequested"} if options.device == "cuda" else {}
     try:
         # The fused form of an addition and a LayerNorm is the slower one on a CPU.
         session = onnxruntime.InferenceSession(
-            graph, settings, [provider], disabled_optimizers=["SkipLayerNormFusion"], enable_fallback=False
+            graph, settings, [(provider, tuning)], disabled_optimizers=["SkipLayerNormFusion"], enable_fallback=False
         )
     except Exception as error:  # Its errors share no base class.
         raise load_failure(weights_in, options.device, error) from error
     if provider not in session.get_providers():
         raise load_failure(weights_in, options.device, RuntimeError(f"{provider} did not start"))
     return session
+
+
+@cache
+def load_gpu_libraries(device: str) -> None:
+    """Those that pip installed are on no search path."""
+    if device == "cuda":
+        with redirect_stdout(io.StringIO()):  # It prints what it cannot find, which the load itself reports if needed.
+            onnxruntime.preload_dlls()
+
+
+def copy_to(device: str, values: NDArray[Any]) -> Any:
+    try:
+        return as_tensor(values.copy()) if device == "cpu" else as_tensor(values, device, 0)
+    except Exception as error:  # Its errors share no base class.
+        raise run_failure(error) from error
 
 
 def load_failure(folder: Path, device: str, error: Exception) -> ModelError:

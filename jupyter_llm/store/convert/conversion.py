@@ -30,6 +30,7 @@ class Conversion:
         repository: Repository,
         engine: str,
         quant: str | None,
+        device: str,
         adapter: Adapter | None,
         quantize: Callable[[Path, Path, str], None],
     ) -> None:
@@ -40,13 +41,15 @@ class Conversion:
             raise ModelError(f"{repository.name} has no tokenizer.json. Use a GGUF copy of the model.")
         is_encoder = isinstance(self._architecture, Bert)
         self.precision = named or ("f32" if is_encoder else default_precision(self._architecture.parameters))
+        self._for_gpu = engine == "onnx" and device == "cuda" and not is_encoder
         self._repository, self._engine, self._quantize = repository, engine, quantize
         self._inputs = checkpoint_files(repository.files)
         self._peft = PeftAdapter(adapter.path, adapter.scale) if adapter and adapter.kind == "peft" else None
 
     def cached(self) -> Path:
         """The converted model in our home folder. The weights are fetched only if it has to be made."""
-        name = "-".join([self._engine, self.precision, *(["lora", self._peft.identity] if self._peft else [])])
+        adapter = ["lora", self._peft.identity] if self._peft else []
+        name = "-".join([self._engine, self.precision, *["cuda"] * self._for_gpu, *adapter])
         target = disk.home() / "converted" / self._repository.identity(self._inputs) / name
         if not target.exists():
             self._repository.fetch(self._inputs)
@@ -84,8 +87,10 @@ class Conversion:
                 (bert_onnx.write_bert_onnx if is_onnx else bert_gguf.write_bert_gguf)(
                     weights, model, recipe, precision, out
                 )
+            elif is_onnx:
+                onnx_writer.write_onnx(weights, model, precision, out, self._for_gpu)
             else:
-                (onnx_writer.write_onnx if is_onnx else gguf_writer.write_gguf)(weights, model, precision, out)
+                gguf_writer.write_gguf(weights, model, precision, out)
 
 
 def _precision_named(quant: str, engine: str) -> str:

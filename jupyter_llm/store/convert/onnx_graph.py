@@ -31,7 +31,10 @@ class Matrix:
 
 
 class Graph:
-    def __init__(self, data: BinaryIO) -> None:
+    def __init__(self, data: BinaryIO, is_half: bool = False) -> None:
+        self.is_half = is_half
+        """Whether products take and give float16."""
+        self.dtype = np.float16 if is_half else np.float32
         self.nodes: list[NodeProto] = []
         self.initializers: list[TensorProto] = []
         self._data = data
@@ -73,7 +76,7 @@ class Graph:
 
         def codes_of(slab: NDArray[np.float32]) -> NDArray[np.uint8]:
             codes, slab_scales = quantize_blocks(slab, _BITS[matrix.precision])
-            scales.append(slab_scales)
+            scales.append(slab_scales.astype(self.dtype))
             return codes
 
         self.store(matrix.name, map(codes_of, slabs))
@@ -96,7 +99,7 @@ class Graph:
                 block_size=BLOCK,
                 accuracy_level=_ACCURACY_LEVEL,
             )
-        weights = self._widen(matrix.name) if matrix.precision == "f16" else matrix.name
+        weights = self._widen(matrix.name) if matrix.precision == "f16" and not self.is_half else matrix.name
         return self.add("FusedMatMul", values, weights, out=out, domain=CONTRIB, transB=1)
 
     def look_up(self, ids: str, matrix: Matrix) -> str:
@@ -104,9 +107,18 @@ class Graph:
         rows = self._widen(self.add("Gather", matrix.name, ids))
         if matrix.precision not in _BITS:
             return rows
-        scales = self.add("Unsqueeze", self.add("Gather", f"{matrix.name}.scales", ids), self.constant([-1]))
+        scales = self.widened(self.add("Gather", f"{matrix.name}.scales", ids))
+        scales = self.add("Unsqueeze", scales, self.constant([-1]))
         blocks = self.add("Mul", self.add("Sub", rows, self.constant(128, np.float32)), scales)
         return self.add("Reshape", blocks, self.constant([0, 0, matrix.columns]))
+
+    def narrowed(self, values: str) -> str:
+        """Float32 values, as products take them."""
+        return self.add("Cast", values, to=TensorProto.FLOAT16) if self.is_half else values
+
+    def widened(self, values: str) -> str:
+        """A product's values, in float32."""
+        return self._widen(values) if self.is_half else values
 
     def model(self, name: str, inputs: Sequence[ValueInfoProto], outputs: Sequence[ValueInfoProto]) -> ModelProto:
         graph = helper.make_graph(self.nodes, name, inputs, outputs, self.initializers)

@@ -17,10 +17,11 @@ _PAST, _PRESENT = "past_key_values.%d.", "present.%d."
 _HALVES = ("key", "value")
 
 
-def write_onnx(weights: Weights, model: Architecture, precision: str, folder: Path) -> None:
+def write_onnx(weights: Weights, model: Architecture, precision: str, folder: Path, for_gpu: bool) -> None:
+    """A GPU's attention needs 16 bits. Norms and the residual sum keep 32, as some models overflow there."""
     config = _genai_config(model, TokenizerFiles(weights.folder))
     with (folder / "model.onnx.data").open("wb") as data:
-        proto = _Decoder(Graph(data), weights, model, precision).build()
+        proto = _Decoder(Graph(data, is_half=for_gpu), weights, model, precision).build()
     (folder / "model.onnx").write_bytes(proto.SerializeToString())
     disk.write_json(folder / "genai_config.json", config)
     copy_description(weights.folder, folder)
@@ -42,13 +43,13 @@ class _Decoder:
         gain = self._vector("blk.0.attn_norm.weight")
         normed = graph.add("SimplifiedLayerNormalization", residual, gain, epsilon=model.norm_epsilon, axis=-1)
         for layer in range(model.layers):
-            attended = self._attention(normed, layer, positions)
+            attended = self._attention(graph.narrowed(normed), layer, positions)
             normed, residual = self._add_and_norm(residual, attended, f"blk.{layer}.ffn_norm")
             following = f"blk.{layer + 1}.attn_norm" if layer + 1 < model.layers else "output_norm"
-            normed, residual = self._add_and_norm(residual, self._mlp(normed, layer), following)
+            normed, residual = self._add_and_norm(residual, self._mlp(graph.narrowed(normed), layer), following)
         graph.add("Identity", normed, out=["hidden_states"])
         # Logits for the last token alone: for all of a prompt they would cost a seventh of its time.
-        last = graph.add("Gather", normed, graph.constant([-1]), axis=1)
+        last = graph.add("Gather", graph.narrowed(normed), graph.constant([-1]), axis=1)
         graph.project(last, embeddings if model.tied else self._matrix("output.weight"), out=["logits"])
         return self._finish()
 
@@ -67,7 +68,7 @@ class _Decoder:
             rows = rope.short_context if rope.long_factors and not long else model.context
             angles = np.outer(np.arange(rows), rope.frequencies(long))
             return graph.store(
-                f"{wave.__name__}_cache{'_long' * long}", [(rope.gain * wave(angles)).astype(np.float32)]
+                f"{wave.__name__}_cache{'_long' * long}", [(rope.gain * wave(angles)).astype(graph.dtype)]
             )
 
         if not rope.long_factors:
@@ -97,15 +98,17 @@ class _Decoder:
         packed = graph.project(normed, self._matrix(*(f"{block}.attn_{name}.weight" for name in names)))
         if model.has_qkv_bias:
             biases = chain.from_iterable(self._weights.slabs(f"{block}.attn_{name}.bias") for name in names)
-            packed = graph.add("Add", packed, graph.store(f"{block}.attn_qkv.bias", biases))
+            packed = graph.add(
+                "Add", packed, graph.store(f"{block}.attn_qkv.bias", (each.astype(graph.dtype) for each in biases))
+            )
         return [packed, "", ""]
 
     def _norm_heads(self, values: str, norm: str) -> str:
         graph, model = self._graph, self._model
-        heads = graph.add("Reshape", values, graph.constant([0, 0, -1, model.head_size]))
+        heads = graph.add("Reshape", graph.widened(values), graph.constant([0, 0, -1, model.head_size]))
         gain = self._vector(f"{norm}.weight")
         normed = graph.add("SimplifiedLayerNormalization", heads, gain, epsilon=model.norm_epsilon, axis=-1)
-        return graph.add("Reshape", normed, graph.constant([0, 0, -1]))
+        return graph.add("Reshape", graph.narrowed(normed), graph.constant([0, 0, -1]))
 
     def _attention(self, normed: str, layer: int, positions: list[str]) -> str:
         graph, block = self._graph, f"blk.{layer}"
@@ -140,7 +143,7 @@ class _Decoder:
         self._graph.add(
             "SkipSimplifiedLayerNormalization",
             residual,
-            update,
+            self._graph.widened(update),
             self._vector(f"{norm}.weight"),
             out=outputs,
             domain=CONTRIB,
@@ -161,11 +164,12 @@ class _Decoder:
 
     def _finish(self) -> ModelProto:
         model, value = self._model, helper.make_tensor_value_info
+        floats = TensorProto.FLOAT16 if self._graph.is_half else TensorProto.FLOAT
 
         def cache(pattern: str, length: str) -> list[ValueInfoProto]:
             shape: list[str | int] = ["batch_size", model.kv_heads, length, model.head_size]
             names = [pattern % layer + half for layer in range(model.layers) for half in _HALVES]
-            return [value(name, TensorProto.FLOAT, shape) for name in names]
+            return [value(name, floats, shape) for name in names]
 
         inputs = [
             value("input_ids", TensorProto.INT64, ["batch_size", "sequence_length"]),
@@ -173,7 +177,7 @@ class _Decoder:
             *cache(_PAST, "past_sequence_length"),
         ]
         outputs = [
-            value("logits", TensorProto.FLOAT, ["batch_size", 1, model.vocabulary]),
+            value("logits", floats, ["batch_size", 1, model.vocabulary]),
             value("hidden_states", TensorProto.FLOAT, ["batch_size", "sequence_length", model.width]),
             *cache(_PRESENT, "total_sequence_length"),
         ]

@@ -1,0 +1,137 @@
+"""The ONNX engine for CUDA: each slot is a row of one cache, which stays on the device.
+
+`GroupQueryAttention` takes one token for each of many rows, or many tokens for one. So a step is one pass for all
+the rows that are answering, and one more for each prompt. The cache is never copied, so there are no forks.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from jupyter_llm import interrupts
+from jupyter_llm.engines.base import GPU_PASS, Engine, Feed, Limits, Logits
+from jupyter_llm.engines.encoder import Encoder, Ids, Vectors, chat_recipe
+from jupyter_llm.engines.onnx import sessions
+from jupyter_llm.engines.onnx.opening import Opening
+from jupyter_llm.engines.onnx.packing import PAST, POSITIONS, PRESENT, STATES, WANTED
+
+_MOST_ROWS = 32
+# Of the memory that the weights leave. The rest is for activations, and for the user's other work.
+_CACHE_SHARE, _LARGEST_CACHE = 0.5, 8e9
+
+
+class _Rows:
+    """A session, bound to one cache."""
+
+    def __init__(self, session: Any, opening: Opening, count: int) -> None:
+        inputs, folder = {each.name: each.type for each in session.get_inputs()}, opening.folder
+        names = [name for name in inputs if name.startswith(PAST)]
+        self._session, self._device, self._has_positions = session, opening.device, POSITIONS in inputs
+        self._dtype = np.float16 if "float16" in inputs[names[0]] else np.float32
+        self._row_shape = folder.kv_heads, opening.n_ctx, folder.head_size
+        # Kernels read whole tiles, past a row's end, and a NaN that was left there would survive the mask.
+        zeros = np.zeros((count, *self._row_shape), self._dtype)
+        self._row_bytes = zeros[0].nbytes
+        self._halves = {name: sessions.copy_to(self._device, zeros) for name in names}
+        self._bindings: dict[tuple[range, str], Any] = {}
+
+    def run(self, rows: range, tokens: Sequence[Sequence[int]], starts: list[int], wanted: int, output: str) -> Logits:
+        """Write each row's tokens after its first `starts`, and compute the logits of the last `wanted`."""
+        ids = np.array(tokens, np.int64)
+        positions = np.array(starts, np.int64)[:, None] + np.arange(ids.shape[1])
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": (np.arange(positions.max() + 1) <= positions[:, -1:]).astype(np.int64),
+            WANTED: np.arange(ids.shape[1] - max(1, wanted), ids.shape[1], dtype=np.int64),
+            **({POSITIONS: positions} if self._has_positions else {}),
+        }
+        try:
+            binding = self._binding(rows, output)
+            for name, values in inputs.items():
+                binding.bind_cpu_input(name, values)
+            binding.bind_output(output)
+            self._session.run_with_iobinding(binding)
+            return np.array(binding.get_outputs_as_ortvaluevector()[0].numpy(), np.float32)
+        except Exception as error:  # Its errors share no base class.
+            raise sessions.run_failure(error) from error
+
+    def _binding(self, rows: range, output: str) -> Any:
+        if (rows, output) not in self._bindings:
+            binding = self._session.io_binding()
+            binding.bind_output(output)
+            # With the past and the present in one buffer, the graph appends in place.
+            for name, half in self._halves.items():
+                start = half.data_ptr() + rows.start * self._row_bytes
+                place = self._device, 0, self._dtype, (len(rows), *self._row_shape), start
+                binding.bind_input(name, *place)
+                binding.bind_output(name.replace(PAST, PRESENT), *place)
+            self._bindings[rows, output] = binding
+        return self._bindings[rows, output]
+
+
+class RowsEngine(Engine):
+    def __init__(self, opening: Opening, graph: bytes) -> None:
+        folder, batch_tokens = opening.folder, opening.gpu_chunk
+        room = min(opening.spare_memory * _CACHE_SHARE, _LARGEST_CACHE)
+        rows = max(1, min(_MOST_ROWS, batch_tokens, int(room / opening.cache_bytes)))
+        limits = Limits(opening.n_ctx, rows, rows, batch_tokens, can_fork=False, pass_cost=GPU_PASS)
+        facts = opening.facts(caches=rows, runtime=f"ONNX Runtime {sessions.VERSION}")
+        super().__init__(facts, limits, opening.vocabulary, mapped=folder.weight_files)
+        self._opening = opening
+        with folder.without_symlinks() as path:
+            self._session = sessions.open_session(graph, path, facts.threads, opening.options)
+        self._rows: Any = _Rows(self._session, opening, rows)
+        # A GPU's kernels refuse some sizes only when they run, and by then the CPU could no longer stand in.
+        self._forward([Feed(0, [0])])
+
+    @contextmanager
+    def encoder(self) -> Iterator[Encoder]:
+        self.check_files()
+        if STATES not in {each.name for each in self._session.get_outputs()}:
+            raise self._cannot_embed()
+        with closing(_ChatEncoder(self._session, self._opening)) as encoder:
+            yield encoder
+
+    def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
+        found = self._step({feed.slot: feed.tokens[0] for feed in batch if len(feed.tokens) == 1})
+        for feed in batch:
+            if feed.slot not in found:
+                row, start = range(feed.slot, feed.slot + 1), len(self.held[feed.slot])
+                found[feed.slot] = self._rows.run(row, [feed.tokens], [start], feed.outputs, "logits")[0]
+        return [found[feed.slot][: feed.outputs] for feed in batch]
+
+    def _step(self, tokens: dict[int, int]) -> dict[int, Logits]:
+        """One pass for a token in each of several slots. A slot between them gets one past its end, which is unread."""
+        rows = range(min(tokens, default=0), max(tokens, default=-1) + 1)
+        starts = [len(self.held[slot]) for slot in rows]
+        if not rows or self.limits.n_ctx in starts:
+            return {}
+        logits = self._rows.run(rows, [[tokens.get(slot, 0)] for slot in rows], starts, 1, "logits")
+        return {slot: logits[slot - rows.start] for slot in tokens}
+
+    def _trim(self, slot: int, length: int) -> int:
+        return length
+
+    def _close(self) -> None:
+        self._rows = self._session = None
+
+
+class _ChatEncoder(Encoder):
+    """It has a row of its own, so that no conversation's is touched."""
+
+    def __init__(self, session: Any, opening: Opening) -> None:
+        super().__init__(chat_recipe(opening.n_ctx), opening.folder.vocabulary, batch_tokens=1)
+        self._rows: Any = _Rows(session, opening, 1)
+        self._chunk = opening.gpu_chunk
+
+    def _hidden_states(self, ids: Ids) -> Vectors:
+        chunks = []
+        for start in range(0, ids.size, self._chunk):
+            interrupts.check()
+            chunks.append(self._rows.run(range(1), ids[:, start : start + self._chunk], [start], 0, STATES))
+        return np.concatenate(chunks, axis=1)
+
+    def close(self) -> None:
+        self._rows = None
