@@ -36,7 +36,7 @@ def whole_job(model, job, runs):
 
 
 def pass_costs(model):
-    engine = model._engine
+    engine = model._runner.engine
 
     def seconds(count):
         feed = Feed(0, list(range(100, 100 + count)), count)

@@ -135,7 +135,7 @@ def writing(share):
 
 
 def run_ours(job, side, model):
-    engine, inside, tokens = model._engine, 0.0, 0
+    engine, inside, tokens = model._runner.engine, 0.0, 0
     forward = engine._forward
 
     def timed(batch):
@@ -145,7 +145,7 @@ def run_ours(job, side, model):
         inside, tokens = inside + time.perf_counter() - start, tokens + sum(len(feed.tokens) for feed in batch)
         return logits
 
-    model._forget_prefixes()
+    model._runner.forget_prefixes()
     engine._forward, start = timed, time.perf_counter()
     answers = job.ours(model)
     seconds, engine._forward = time.perf_counter() - start, forward
@@ -156,9 +156,9 @@ def run_ours(job, side, model):
 
 def prefill_rate(model):
     """Tokens a second for a short prompt, which is as fast as the engine's kernels go."""
-    model._forget_prefixes()
+    model._runner.forget_prefixes()
     start = time.perf_counter()
-    list(model._slots.read(list(range(100, 228))))
+    list(model._runner.slots.read(list(range(100, 228))))
     return 128 / (time.perf_counter() - start)
 
 

@@ -59,8 +59,8 @@ def single_section(arguments):
 
 
 def share_outside(model):
-    forward, inside = model._engine._forward, []
-    model._engine._forward = lambda batch: (
+    forward, inside = model._runner.engine._forward, []
+    model._runner.engine._forward = lambda batch: (
         start := time.perf_counter(),
         forward(batch),
         inside.append(time.perf_counter() - start),

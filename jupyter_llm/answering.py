@@ -21,9 +21,10 @@ from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.errors import AnswerError, ModelError, PromptError, SettingError, one_line
 from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.messages import Message, as_messages, well_formed
-from jupyter_llm.response import Response, Timings, Usage
+from jupyter_llm.resolving import resolve_settings
+from jupyter_llm.response import Response, Timings, Usage, length_limit, with_origin
 from jupyter_llm.runner import Runner
-from jupyter_llm.settings import Settings, resolve_settings
+from jupyter_llm.settings import Settings
 from jupyter_llm.shapes.shape import Shape, shape_of
 from jupyter_llm.stored_answers import AnswerStore
 
@@ -171,7 +172,7 @@ class Call:
         chances = (
             self.choices and answer.scores and dict(zip(self.choices.texts, probabilities(answer.scores), strict=True))
         )
-        return Response(
+        response = Response(
             text=text,
             value=value,
             reasoning="".join(answer.text.thoughts).strip(),
@@ -194,15 +195,14 @@ class Call:
             tool_calls=job.tool_calls,
             stored=job.stored,
             error=error,
-            _origin=self.runner.origin,
-            _messages=job.messages,
         )
+        return with_origin(response, self.runner.origin, job.messages)
 
     def _value(self, answer: Answer, text: str) -> tuple[Any, str | None]:
         if answer.error is not None or self.shape is None:
             return None if answer.error else text, answer.error
         if answer.finish_reason == "length":
-            limit = "max_tokens" if len(answer.answer_ids) == answer.settings.max_tokens else "n_ctx"
+            limit = length_limit(len(answer.answer_ids), answer.settings.max_tokens)
             return None, (
                 f"The answer was cut off by {limit} after {len(answer.answer_ids):,} tokens, before it fitted its "
                 f"{self.shape.setting}. Raise {limit}, or bound its lists and strings. It began: {text[:200]!r}"

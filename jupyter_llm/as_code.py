@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from jupyter_llm.reporting import reporter
 from jupyter_llm.settings import SETTINGS
 from jupyter_llm.shapes.schemas import read_schema
 
@@ -18,8 +19,7 @@ class Origin:
     quant: str | None = None
 
 
-def python_lines(origin: Origin | None, messages: list[dict[str, str]], settings: Mapping[str, Any]) -> str:
-    origin = origin or Origin("")
+def python_lines(origin: Origin, messages: list[dict[str, str]], settings: Mapping[str, Any]) -> str:
     turns = [message for message in messages if message["role"] != "system" or message is not messages[0]]
     prompt = turns[0]["content"] if [message["role"] for message in turns] == ["user"] else turns or messages
     # The seed is what repeats it, and the stored answer may be gone by then.
@@ -64,13 +64,22 @@ def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     return plain
 
 
-def record_of(origin: Origin | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+def savable_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """For a file, which can hold neither functions nor classes."""
+    if settings.get("tools"):
+        reporter().notice("Functions are not saved. Give tools again when you use the file.")
+    if isinstance(settings.get("schema"), type):
+        reporter().notice("A class is saved as its JSON Schema, so answers under the saved settings will be dicts.")
+    return plain_settings({name: value for name, value in settings.items() if name != "tools"})
+
+
+def record_of(origin: Origin, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Strict JSON, as a browser reads no other."""
-    options = dict(origin.options if origin else {})
+    options = dict(origin.options)
     model = {
-        "source": origin and origin.source,
+        "source": origin.source,
         "revision": options.pop("revision", None),
-        "quant": origin and origin.quant,
+        "quant": origin.quant,
     }
     plain = {name: value for name, value in plain_settings(settings).items() if value not in (None, [])}
     record = {"model": model, "engine": options.pop("engine", None), "load_options": options, "settings": plain}

@@ -1,24 +1,30 @@
 """A conversation with a model."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+import dataclasses
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
 
+from jupyter_llm import saved_chats
+from jupyter_llm.answering import Call
+from jupyter_llm.as_code import savable_settings
+from jupyter_llm.decoding.slots import common_prefix
 from jupyter_llm.errors import PromptError
 from jupyter_llm.paths import PathLike, user_path
-from jupyter_llm.prompts.messages import Message
+from jupyter_llm.prompts.messages import Message, as_messages
+from jupyter_llm.reporting import Held, reporter, reporting_to
+from jupyter_llm.resolving import check_settings
 from jupyter_llm.response import Response, makes_a_turn
-from jupyter_llm.settings import check_settings
-from jupyter_llm.stream import Stream
-
-if TYPE_CHECKING:
-    from jupyter_llm.model import Model
+from jupyter_llm.runner import Runner
+from jupyter_llm.stream import Stream, read_to_end
+from jupyter_llm.tools import first_prompt, prepare
 
 
 class Chat:
     """Made by `Model.chat`. Each turn computes only what is new since the last one."""
 
-    def __init__(self, model: "Model", /, **settings: Any) -> None:
-        self._model = model
+    def __init__(self, runner: Runner, settings: Mapping[str, Any]) -> None:
+        self._runner = runner
         self._settings = check_settings(settings)
         system = self._settings.pop("system", None)
         self.messages: list[Message] = [] if system is None else [{"role": "system", "content": str(system)}]
@@ -26,7 +32,7 @@ class Chat:
 
     def send(self, text: str, *, on_text: Callable[[str], object] | None = None, **settings: Any) -> Response:
         """Add a turn. An interrupted answer is kept as far as it got; a failed one adds nothing."""
-        return self.stream(text, **settings)._finish(on_text)
+        return read_to_end(self.stream(text, **settings), on_text)
 
     def stream(self, text: str, **settings: Any) -> Stream:
         """As `send`, piece by piece. The turn is added when the stream ends."""
@@ -38,17 +44,49 @@ class Chat:
             if makes_a_turn(response):
                 self.messages += [question, {"role": "assistant", "content": response.text}]
 
-        stream = self._model.stream([*self.messages, question], **{**self._settings, **settings})
-        stream._on_end = add_turn
-        return stream
+        call = Call(self._runner, {**self._settings, **settings})
+        return Stream(call, prepare(call, [*self.messages, question]), add_turn)
 
     def save(self, path: PathLike) -> None:
         """Write the messages, the settings and, where the engine allows, the computed state to one file."""
-        self._model._save(user_path(path), self.messages, self._settings)
+        file, runner = user_path(path), self._runner
+        with runner.in_use():
+            messages = as_messages(self.messages) if self.messages else []
+            saved, key = saved_chats.SavedChat(messages, savable_settings(self._settings)), runner.engine.state_key()
+            if key is not None and (tokens := self._next_turn_start(saved)):
+                saved = dataclasses.replace(saved, tokens=tokens, state=runner.slots.save(tokens))
+            saved_chats.write(file, saved, key, runner.origin.source)
 
     def reset(self) -> None:
         """Forget every turn, and keep the system prompt."""
         self.messages = [message for message in self.messages[:1] if message["role"] == "system"]
 
     def __repr__(self) -> str:
-        return f"<Chat with {self._model.info.source}: {len(self.messages)} messages>"
+        return f"<Chat with {self._runner.origin.source}: {len(self.messages)} messages>"
+
+    def _next_turn_start(self, saved: saved_chats.SavedChat) -> list[int]:
+        """The tokens that the next turn's prompt will begin with, whatever the user says."""
+        try:
+            with reporting_to(Held()):
+                call = Call(self._runner, saved.settings)
+                first, second = (
+                    first_prompt(call, [*saved.messages, {"role": "user", "content": text}]).ids for text in "AZ"
+                )
+        except PromptError:  # The messages are worth saving even so.
+            return []
+        return first[: common_prefix(first, second)]
+
+
+def settings_of(chat: Chat) -> dict[str, Any]:
+    return dict(chat._settings)
+
+
+def restored_chat(runner: Runner, file: Path) -> Chat:
+    with runner.in_use():
+        saved = saved_chats.read(file, runner.engine.state_key())
+        chat = Chat(runner, saved.settings)
+        chat.messages = as_messages(saved.messages) if saved.messages else []
+        restored = saved.state is not None and runner.slots.restore(saved.tokens, saved.state)
+        if saved.tokens and not restored:
+            reporter().notice("The saved state does not fit this model or engine, so it will be computed again.")
+    return chat

@@ -11,18 +11,18 @@ from typing import Any, NoReturn
 from jupyter_llm import __version__, doctor, files, overview
 from jupyter_llm.errors import AnswerError, LLMError, PromptError
 from jupyter_llm.loading import load
-from jupyter_llm.notebook.commands import explanation
+from jupyter_llm.notebook.commands import REMOVE, explanation
 from jupyter_llm.notebook.escaping import printable
 from jupyter_llm.notebook.flags import unknown_flag
 from jupyter_llm.options import Option
 from jupyter_llm.reporting import Reporter, format_bytes, reporting_to
 from jupyter_llm.settings import LOAD_OPTIONS, SETTINGS
 from jupyter_llm.store import inventory
-from jupyter_llm.stream import Stream
+from jupyter_llm.stream import Stream, read_to_end
 from jupyter_llm.textfiles import decode_text
 
 _INTERRUPTED = 130
-_PYTHON_ONLY = ("logprobs", "tools", "tool_rounds")
+_NOT_ON_THE_COMMAND = ("logprobs", "tools", "tool_rounds")
 
 
 class _Console(Reporter):
@@ -86,14 +86,17 @@ def check() -> int:
     return int(any(level == doctor.PROBLEM for level, _, _ in found))
 
 
-_GENERATING = (*(option for option in SETTINGS.values() if option.name not in _PYTHON_ONLY), *LOAD_OPTIONS.values())
+_GENERATING = (
+    *(option for option in SETTINGS.values() if option.name not in _NOT_ON_THE_COMMAND),
+    *LOAD_OPTIONS.values(),
+)
 _COMMANDS: dict[str, tuple[Callable[..., int | None], Sequence[str], Sequence[Option]]] = {
     "ask": (ask, ["model", "prompt"], _GENERATING),
     "chat": (chat, ["model"], _GENERATING),
     "download": (download, ["source"], [LOAD_OPTIONS[name] for name in files.DOWNLOAD_OPTIONS]),
     "convert": (convert, ["source", "out"], [LOAD_OPTIONS[name] for name in files.CONVERT_OPTIONS]),
     "quantize": (quantize, ["gguf", "out", "quant"], []),
-    "models": (models, [], [Option("remove", "path", "Deletes our downloads and conversions of this source.")]),
+    "models": (models, [], [REMOVE]),
     "doctor": (check, [], []),
 }
 
@@ -176,7 +179,7 @@ def _read_line() -> str | None:
 def _print(stream: Stream) -> None:
     try:
         # A terminal would obey control characters; a pipe gets the text exactly.
-        stream._finish(lambda piece: print(printable(piece) if sys.stdout.isatty() else piece, end="", flush=True))
+        read_to_end(stream, lambda piece: print(printable(piece) if sys.stdout.isatty() else piece, end="", flush=True))
     finally:
         print()
     if stream.response.finish_reason == "length":

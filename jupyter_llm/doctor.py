@@ -9,7 +9,8 @@ from jupyter_llm import __version__, machine
 from jupyter_llm.engines import hardware
 from jupyter_llm.engines.onnx import packages
 from jupyter_llm.engines.registry import backend
-from jupyter_llm.errors import LLMError, install_command
+from jupyter_llm.errors import LLMError
+from jupyter_llm.extras import command_that_adds
 from jupyter_llm.reporting import format_bytes
 from jupyter_llm.store import disk
 
@@ -33,7 +34,7 @@ def findings() -> Iterator[Finding]:
         yield from _engine(engine)
     yield _extension()
     lab = _versions("jupyterlab")
-    yield (OK, "JupyterLab", lab) if lab else (NOTE, "JupyterLab", f"not installed. Run: {install_command('lab')}")
+    yield (OK, "JupyterLab", lab) if lab else (NOTE, "JupyterLab", f"not installed. Run: {command_that_adds('lab')}")
 
 
 def _engine(name: str) -> Iterator[Finding]:

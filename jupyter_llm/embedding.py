@@ -4,6 +4,7 @@ import collections
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from jupyter_llm.errors import ModelError, PromptError
 from jupyter_llm.prompts.messages import well_formed
 from jupyter_llm.prompts.tokenizer import Tokenizer
 from jupyter_llm.reporting import Held, reporter
+from jupyter_llm.runner import Runner
 from jupyter_llm.settings import EmbedOptions
 
 # Few tokenizers get through more characters than this with one token.
@@ -30,7 +32,22 @@ class _Window:
     """How much of the text it holds."""
 
 
-class Embedder:
+@dataclass(frozen=True)
+class Embedded:
+    vectors: Any
+    cut: set[int]
+    """The positions of the texts that were cut."""
+    limit: int
+
+
+def embed(runner: Runner, texts: list[str], options: EmbedOptions) -> Embedded:
+    with runner.in_use(), runner.engine.encoder() as encoder:
+        embedder = _Embedder(encoder, runner.tokenizer, options, runner.engine.facts.n_embd)
+        vectors = (embedder.token_vectors if options.pooling == "none" else embedder.vectors)(texts)
+        return Embedded(vectors, embedder.cut, encoder.recipe.limit)
+
+
+class _Embedder:
     """One call's work."""
 
     def __init__(self, encoder: Encoder, tokenizer: Tokenizer, options: EmbedOptions, width: int) -> None:
@@ -78,11 +95,6 @@ class Embedder:
                 interrupts.check()
                 advance(sum(window.order == 0 for window in batch))
         self.cut.update(np.flatnonzero(np.isin(firsts, list(self.cut))).tolist())
-        if count := len(self.cut):
-            reporter().notice(
-                f"{count:,} of {len(texts):,} texts {'was' if count == 1 else 'were'} cut at this model's limit of "
-                f'{self._encoder.recipe.limit:,} tokens. With long="mean" (--long mean) all of a text counts.'
-            )
 
     def _windows(self, row: int, text: str) -> Iterator[_Window]:
         text, room = well_formed(text), self._room

@@ -1,9 +1,7 @@
 """Expected failures. Each message names the cause and the next step."""
 
 import difflib
-import json
 from collections.abc import Iterable
-from importlib import metadata
 
 
 class LLMError(Exception):
@@ -42,18 +40,9 @@ def one_line(cause: object, limit: int = 300) -> str:
     return text if len(text) <= limit else text[:limit] + "…"
 
 
-def install_command(extra: str) -> str:
-    """The pip command that adds an extra. It names this copy's origin, as the name is not ours on PyPI."""
-    try:
-        origin = json.loads(metadata.distribution("jupyter-llm").read_text("direct_url.json") or "{}")
-    except metadata.PackageNotFoundError:
-        origin = {}
-    if "vcs_info" in origin:
-        return f'pip install "jupyter-llm[{extra}] @ git+{origin["url"]}@{origin["vcs_info"]["commit_id"]}"'
-    if origin.get("dir_info", {}).get("editable"):
-        from urllib.request import url2pathname
-
-        return f'pip install -e "{url2pathname(origin["url"].removeprefix("file://"))}[{extra}]"'
-    if "url" in origin:
-        return f'pip install "jupyter-llm[{extra}] @ {origin["url"]}"'
-    return f'pip install ".[{extra}]" (in a clone of jupyter-llm)'
+def too_long(what: str, n_ctx: int) -> PromptError:
+    """`what` is a clause that gives the number of tokens."""
+    return PromptError(
+        f"{what}, and the context holds {n_ctx:,}. "
+        "Shorten it, or load the model with a larger --n-ctx (n_ctx= in Python)."
+    )

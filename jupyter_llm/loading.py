@@ -13,7 +13,8 @@ from jupyter_llm.model import Model
 from jupyter_llm.paths import PathLike, path_text, user_path
 from jupyter_llm.prompts.template import ChatTemplate
 from jupyter_llm.reporting import reporter
-from jupyter_llm.settings import LOAD_OPTIONS, LoadOptions, check_load_options, is_template_text
+from jupyter_llm.resolving import check_load_options
+from jupyter_llm.settings import LOAD_OPTIONS, LoadOptions, is_template_text
 from jupyter_llm.store.precision import satisfies
 from jupyter_llm.store.sources import Plan, make_plan
 from jupyter_llm.textfiles import read_text

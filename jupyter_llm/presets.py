@@ -9,10 +9,9 @@ from typing import Any
 
 import platformdirs
 
-from jupyter_llm.as_code import plain_settings
+from jupyter_llm.as_code import savable_settings
 from jupyter_llm.errors import SettingError, did_you_mean, one_line
-from jupyter_llm.reporting import reporter
-from jupyter_llm.settings import check_settings
+from jupyter_llm.resolving import check_settings
 from jupyter_llm.store import disk
 from jupyter_llm.textfiles import read_text
 
@@ -49,12 +48,8 @@ def preset(name: str) -> dict[str, Any]:
 def save(name: str, settings: Mapping[str, Any]) -> None:
     if not name.strip():
         raise SettingError("A preset needs a name. Type one.")
-    if settings.get("tools"):
-        reporter().notice("Functions are not saved in a preset.")
-    if isinstance(settings.get("schema"), type):
-        reporter().notice("A class is saved as its JSON Schema, so this preset's answers will be dicts.")
     with _changing() as presets:
-        presets[name] = plain_settings({key: value for key, value in settings.items() if key != "tools"})
+        presets[name] = savable_settings(settings)
 
 
 def delete(name: str) -> None:

@@ -1,10 +1,11 @@
 """The models that this process has loaded, for the calls that are not given one."""
 
 import weakref
+from pathlib import Path
 from typing import Literal
 
 from jupyter_llm.errors import ModelError, SettingError, did_you_mean
-from jupyter_llm.model import Model
+from jupyter_llm.model import Model, runner_of
 
 Kind = Literal["chat", "embedding"]
 _EXAMPLES = {"chat": "smollm2-360m", "embedding": "minilm"}
@@ -25,7 +26,7 @@ def find(given: object, *kinds: Kind) -> Model:
     """`given` is a model, a loaded one's name, or None for the latest of the first of `kinds` that is loaded."""
     if isinstance(given, Model):
         return given
-    loaded = [(name, model) for model, name in reversed(list(_names.items())) if not model._engine.closed]
+    loaded = _open()
     if given is None:
         for kind in kinds:
             if latest := next((model for _, model in loaded if model.info.kind == kind), None):
@@ -38,3 +39,12 @@ def find(given: object, *kinds: Kind) -> Model:
         if given in (name, model.info.source):
             return model
     raise ModelError(f"No loaded model is named {given}. {did_you_mean(given, dict(loaded), 'Load it first.')}")
+
+
+def paths_in_use() -> list[Path]:
+    return [model.info.path for _, model in _open() if model.info.path]
+
+
+def _open() -> list[tuple[str, Model]]:
+    """Latest first."""
+    return [(name, model) for model, name in reversed(list(_names.items())) if not runner_of(model).engine.closed]

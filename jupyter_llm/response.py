@@ -51,12 +51,10 @@ class Response:
     stored: bool = False
     """Whether it was read from the stored answers."""
     error: str | None = None
-    _origin: Origin | None = None
-    _messages: list[dict[str, str]] = dataclasses.field(default_factory=list)
 
     def as_code(self) -> str:
         """Python that loads the same model and gives this answer again."""
-        return python_lines(self._origin, self._messages, self.settings)
+        return python_lines(*_made_by(self), self.settings)
 
     def __str__(self) -> str:
         return self.text
@@ -82,3 +80,19 @@ class Score:
 def makes_a_turn(response: Response) -> bool:
     """A conversation keeps every answer but one that failed, or was interrupted before its first word."""
     return response.error is None and (bool(response.text) or response.finish_reason != "interrupted")
+
+
+def with_origin(response: Response, origin: Origin, messages: list[dict[str, str]]) -> Response:
+    """They are no fields, so that `dataclasses.asdict` gives only what is public."""
+    vars(response)["_made_by"] = origin, messages
+    return response
+
+
+def _made_by(response: Response) -> tuple[Origin, list[dict[str, str]]]:
+    origin, messages = vars(response).get("_made_by", (Origin(""), []))
+    return origin, messages
+
+
+def length_limit(written: int, max_tokens: int) -> str:
+    """The name of the limit that cut an answer."""
+    return "max_tokens" if written == max_tokens else "n_ctx"

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from jupyter_llm import interrupts
 from jupyter_llm.as_code import Origin
@@ -12,7 +13,11 @@ from jupyter_llm.decoding.constraints import Grammars
 from jupyter_llm.decoding.slots import Slots
 from jupyter_llm.engines.base import Engine
 from jupyter_llm.prompts.builder import PromptBuilder
+from jupyter_llm.prompts.messages import well_formed
 from jupyter_llm.prompts.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from jupyter_llm.answering import Call, Job
 
 
 class Runner:
@@ -24,6 +29,7 @@ class Runner:
         self.builder = PromptBuilder(self.tokenizer, engine.limits.n_ctx)
         self.slots = Slots(engine)
         self.lock = threading.RLock()
+        self.last_call: tuple[Call, list[Job]] | None = None
         self._waiting: set[int] = set()
 
     @cached_property
@@ -42,6 +48,26 @@ class Runner:
             self.lock.release()
             if self._waiting:  # Locks are not fair, and this thread would take it straight back.
                 time.sleep(0.001)
+
+    def tokenize(self, text: str, special: bool = False) -> list[int]:
+        with self.in_use():
+            text = well_formed(text)
+            self.tokenizer.report_unreadable(text)
+            return self.tokenizer.encode([text] if special else self.tokenizer.cut(text))
+
+    def count_tokens(self, text: str) -> int:
+        """With no notices, as nothing is given to the model yet."""
+        with self.in_use():
+            return len(self.tokenizer.encode(self.tokenizer.cut(text.encode(errors="replace").decode())))
+
+    def piece(self, token: int) -> bytes:
+        with self.in_use():  # Another thread may be closing the model, and freeing its vocabulary.
+            return self.tokenizer.piece(token)
+
+    def forget_prefixes(self) -> None:
+        with self.in_use():
+            for slot in range(self.engine.limits.slots):
+                self.slots.empty(slot)
 
     def _wait_for_lock(self) -> None:
         self._waiting.add(threading.get_ident())

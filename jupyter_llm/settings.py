@@ -2,14 +2,11 @@
 
 import copy
 import dataclasses
-import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from jupyter_llm.errors import SettingError
-from jupyter_llm.options import check_all, declare, options_of
-from jupyter_llm.reporting import reporter
+from jupyter_llm.options import declare, options_of
 
 _SHARE: dict[str, Any] = {"low": 0, "high": 1, "slider": (0, 1, 0.01)}
 _PENALTY: dict[str, Any] = {"low": -100, "high": 100, "slider": (-2, 2, 0.05), "off": 0}
@@ -85,8 +82,8 @@ class Settings:
         "Records each token's log-probability, and this many alternatives.",
         low=0,
         high=1000,
-        slider=(0, 20, 1),
-        off=0,
+        slider=(-1, 20, 1),
+        off=-1,
     )
     cache: bool = declare("switch", False, "Stores the answer on disk, and takes it from there the next time.")
     draft: bool = declare("switch", True, "Guesses repeated text from the prompt, and checks each guess in one pass.")
@@ -98,7 +95,7 @@ class Settings:
     @property
     def filters(self) -> dict[str, float]:
         """The sampling filters that are on."""
-        return {name: value for name in _FILTERS if (value := getattr(self, name)) not in (None, SETTINGS[name].off)}
+        return {name: value for name in FILTERS if (value := getattr(self, name)) not in (None, SETTINGS[name].off)}
 
     def as_dict(self, changed_only: bool = False) -> dict[str, Any]:
         values = ((name, getattr(self, name)) for name in SETTINGS)
@@ -106,7 +103,7 @@ class Settings:
 
     def without_token_rules(self) -> "Settings":
         """For a draw among whole choices."""
-        return dataclasses.replace(self, **dict.fromkeys(_TOKEN_RULES))  # type: ignore[arg-type]
+        return dataclasses.replace(self, **dict.fromkeys(TOKEN_RULES))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -132,6 +129,9 @@ class LoadOptions:
     gpu_layers: int | None = declare("int", None, "llama.cpp: layers to put on the GPU; -1 is all.", low=-1, high=9999)
     kv_type: str | None = declare(
         "text", None, "llama.cpp: the KV cache's precision.", choices=("f32", "f16", "q8_0", "q4_0")
+    )
+    flash_attention: bool | None = declare(
+        "switch", None, "llama.cpp: on unless the cache is f32. On a CPU, --no-flash-attention speeds up long prompts."
     )
     mlock: bool = declare("switch", False, "llama.cpp: keeps the weights from being swapped out.")
     mmap: bool = declare("switch", True, "llama.cpp: maps the file; --no-mmap reads it into memory.")
@@ -168,109 +168,14 @@ class EmbedOptions:
 EMBED_OPTIONS = options_of(EmbedOptions)
 SETTINGS = options_of(Settings)
 LOAD_OPTIONS = options_of(LoadOptions)
+PASSAGES = 4
+"""How many of an index's passages go into a prompt, unless more or fewer are asked for."""
 SHAPES = ("choices", "regex", "schema", "grammar")
 # In the order that they are applied.
-_FILTERS = ("top_k", "tfs_z", "typical_p", "top_p", "min_p")
-_TOKEN_RULES = ("logit_bias", "repeat_penalty", "frequency_penalty", "presence_penalty")
-# What PyLLaMACpp, the Phi-3 tutorial and transformers call things.
-_OUR_NAME_FOR = {
-    "prompt_context": "context",
-    "prompt_prefix": "prefix",
-    "prompt_suffix": "suffix",
-    "n_predict": "max_tokens",
-    "max_new_tokens": "max_tokens",
-    "max_length": "max_tokens for the answer, or n_ctx for prompt and answer together",
-    "antiprompt": "stop",
-    "n_keep": "keep",
-    "temp": "temperature",
-    "do_sample": "temperature (0 is greedy)",
-    "repetition_penalty": "repeat_penalty",
-    "infinite_generation": "overflow set to shift, with max_tokens at -1",
-    "new_text_callback": "on_text",
-    "on_text": "on_text with generate or send; a stream gives its pieces as you iterate",
-    "n_threads": "threads",
-    "n_batch": "batch_size",
-    "n_gpu_layers": "gpu_layers",
-    "f16_kv": "kv_type",
-    "use_mlock": "mlock",
-    "use_mmap": "mmap",
-    "logits_all": "model.logits(text), which needs no option",
-    "embedding": "model.embed(texts), which needs no option",
-    "interactive": "model.chat(), or %%llm -c",
-    "instruct": "the chat template, which is on by default, or prefix and suffix",
-    "verbose_prompt": "model.render(prompt), or Response.prompt_ids",
-}
-
-
-def hint_for(name: str, as_flag: bool = False) -> str:
-    """Where a name that is not valid here belongs, if we know it."""
-    ours = _OUR_NAME_FOR.get(name, name)
-    first, _, rest = ours.partition(" ")
-    option = SETTINGS.get(first) or LOAD_OPTIONS.get(first)
-    if option is None:
-        return f"Use {ours}." if ours != name else ""
-    where = "a load option" if first in LOAD_OPTIONS else "a setting of each answer"
-    spelt = option.flag if as_flag else first
-    return f"{spelt} is {where}." if ours == name else f"Use {f'{spelt} {rest}'.strip()} ({where})."
+FILTERS = ("top_k", "tfs_z", "typical_p", "top_p", "min_p")
+TOKEN_RULES = ("logit_bias", "repeat_penalty", "frequency_penalty", "presence_penalty")
 
 
 def is_template_text(chat_template: str) -> bool:
     """Whether the option holds the template itself, and not its file's name."""
     return "{{" in chat_template or "{%" in chat_template
-
-
-def check_settings(values: Mapping[str, object]) -> dict[str, Any]:
-    return check_all(SETTINGS, values, "setting", hint_for)
-
-
-def check_load_options(values: Mapping[str, object]) -> LoadOptions:
-    return LoadOptions(**check_all(LOAD_OPTIONS, values, "load option", hint_for))
-
-
-def check_embed_options(values: Mapping[str, object]) -> EmbedOptions:
-    return EmbedOptions(**check_all(EMBED_OPTIONS, values, "embedding option", lambda _name: ""))
-
-
-def usable_settings(recommended: Mapping[str, object]) -> dict[str, object]:
-    """A model's recommended values, less any that are out of range."""
-    usable = {}
-    for name, value in recommended.items():
-        try:
-            usable[name] = SETTINGS[name].check(value)
-        except SettingError as error:
-            reporter().notice(f"A setting that the model recommends is not used: {error}")
-    return usable
-
-
-def resolve_settings(given: Mapping[str, object], recommended: Mapping[str, Any]) -> Settings:
-    """A call's values over the model's recommended ones over ours, with a seed drawn if there is none."""
-    values = check_settings(given)
-    if values.get("mirostat"):
-        recommended = {name: value for name, value in recommended.items() if name not in _FILTERS}
-    if values.get("seed") is None:
-        values["seed"] = secrets.randbits(32)
-    settings = Settings(**{**recommended, **values})
-    if settings.mirostat and settings.filters:
-        raise SettingError(f"mirostat takes the place of {' and '.join(settings.filters)}. Set one or the other.")
-    shapes = [name for name in SHAPES if values.get(name) is not None]
-    if len(shapes) > 1:
-        raise SettingError(f"An answer has one shape, and {' and '.join(shapes)} are both set. Keep one.")
-    if settings.choices is not None and settings.think:
-        raise SettingError(
-            "choices are scored straight after the prompt, with no thinking. Use regex, or leave out think."
-        )
-    for name in ("stop", *_TOKEN_RULES) if settings.choices is not None else ("stop",) if shapes else ():
-        if values.get(name):
-            reporter().notice(f"{name} has no effect with {shapes[0]}.")
-    needs = {"keep": "overflow set to shift"} if settings.overflow != "shift" else {}
-    needs |= {} if settings.mirostat else {"mirostat_tau": "mirostat", "mirostat_eta": "mirostat"}
-    for name, need in needs.items():
-        if getattr(settings, name) != SETTINGS[name].default:
-            reporter().notice(f"{name} has no effect without {need}.")
-    return settings
-
-
-def layered(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
-    """A shape takes the place of any other shape beneath it."""
-    has_shape = any(above.get(name) is not None for name in SHAPES)
-    return {**{name: value for name, value in below.items() if not (has_shape and name in SHAPES)}, **above}

@@ -13,12 +13,13 @@ from jupyter_llm.response import Response
 class Stream:
     """Iterate over it for the answer's pieces. It holds nothing between pieces, so it can be left at any time."""
 
-    def __init__(self, call: Call, job: Job) -> None:
+    def __init__(self, call: Call, job: Job, on_end: Callable[[Response], object] | None = None) -> None:
+        call.runner.last_call = call, [job]
         self._call, self._job, self._answer = call, job, job.answer
         self._scheduler = Scheduler(call.runner.engine, call.runner.slots, [job.answer])
         self._pieces_given = 0
         self._thoughts_reported = 0
-        self._on_end: Callable[[Response], object] | None = None
+        self._on_end = on_end
         self._has_ended = False
         call.end(job)
 
@@ -49,20 +50,6 @@ class Stream:
         self._pieces_given += 1
         return pieces[self._pieces_given - 1]
 
-    def _finish(self, on_text: Callable[[str], object] | None) -> Response:
-        """Read to the end, giving each piece to `on_text`."""
-        if on_text is not None and not callable(on_text):
-            raise SettingError(f"on_text must be a function that takes each piece, such as print, not {on_text!r}.")
-        with self._call.runner.in_use():
-            try:
-                for piece in self:
-                    if on_text is not None:
-                        on_text(piece)
-            except KeyboardInterrupt:
-                self._end()
-                raise
-        return self.response
-
     def _report(self) -> None:
         answer = self._answer
         if not answer.passes:
@@ -82,3 +69,17 @@ class Stream:
         if self._on_end is not None:
             self._on_end(response)
         return response
+
+
+def read_to_end(stream: Stream, on_text: Callable[[str], object] | None) -> Response:
+    if on_text is not None and not callable(on_text):
+        raise SettingError(f"on_text must be a function that takes each piece, such as print, not {on_text!r}.")
+    with stream._call.runner.in_use():
+        try:
+            for piece in stream:
+                if on_text is not None:
+                    on_text(piece)
+        except KeyboardInterrupt:
+            stream._end()
+            raise
+    return stream.response

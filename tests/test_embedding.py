@@ -95,7 +95,7 @@ def test_shapes_and_order(minilm):
 
 
 def test_a_repeated_text_is_computed_once(embedder, monkeypatch):
-    encoder, rows = embedder._engine._encoder, []
+    encoder, rows = embedder._runner.engine._encoder, []
     encode = encoder.encode
     monkeypatch.setattr(encoder, "encode", lambda ids, pooling: (rows.append(len(ids)), encode(ids, pooling))[1])
     vectors = embedder.embed(["a", "b c", "a"] * 700)
@@ -185,14 +185,14 @@ def test_a_chat_model_gives_its_hidden_states(kind, checkpoint, tmp_path):
 def test_embedding_does_not_disturb_a_conversation(exact):
     chat = exact.chat(temperature=0, max_tokens=8)
     first = chat.send("My name is Ada.")
-    held = [list(tokens) for tokens in exact._engine.held]
+    held = [list(tokens) for tokens in exact._runner.engine.held]
     assert exact.embed([f"Text number {number}" for number in range(40)]).shape == (40, 576)
-    assert exact._engine.held == held
+    assert exact._runner.engine.held == held
     assert chat.send("What is my name?").usage.cached_tokens >= len(first.prompt_ids)
 
 
 def test_a_graph_without_hidden_states_names_a_model_that_can(checkpoint, tmp_path):
     with jupyter_llm.load(tiny.built_by_onnx_runtime(checkpoint, tmp_path / "m")) as model:
-        assert model._engine.limits.can_fork
+        assert model._runner.engine.limits.can_fork
         with pytest.raises(ModelError, match="such as minilm"):
             model.embed("tea")

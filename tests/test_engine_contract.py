@@ -44,11 +44,11 @@ def open_engine(request, tmp_path_factory):
             out / "genai_config.json", search={"past_present_share_buffer": request.param != "growing-cache"}
         )
     if request.param == "rows":
-        return lambda: as_on_cuda(out, n_ctx=N_CTX)._engine
+        return lambda: as_on_cuda(out, n_ctx=N_CTX)._runner.engine
     if request.param in FOR_GPUS:  # What they need, run on the CPU.
         kind = ForcingEngine if request.param == "forced-tokens" else GeneratorEngine
         return lambda: kind(Opening(read_folder(out), LoadOptions(n_ctx=N_CTX)))
-    return lambda: jupyter_llm.load(source, n_ctx=N_CTX, **options)._engine
+    return lambda: jupyter_llm.load(source, n_ctx=N_CTX, **options)._runner.engine
 
 
 @pytest.fixture(scope="module")

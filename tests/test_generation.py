@@ -234,7 +234,7 @@ def test_a_cache_that_grows_keeps_every_slot(engine, tmp_path):
     with jupyter_llm.load(folder, engine=engine, quant="f32") as model:
         assert model.restore(tmp_path / "chat").send("Hi").usage.cached_tokens > 600
         for prompt, expected in zip(prompts, together, strict=True):
-            model._forget_prefixes()
+            model._runner.forget_prefixes()
             assert model.generate(prompt, **expected.settings).logprobs == pytest.approx(expected.logprobs, abs=1e-3)
 
 

@@ -193,10 +193,12 @@ def test_label_probabilities_equal_a_brute_force_computation(exact):
 
 
 def test_a_rows_label_does_not_depend_on_the_others_and_the_start_is_read_once(exact, monkeypatch):
-    table, read, forward = pd.DataFrame({"text": TICKETS}), [], exact._engine.forward
+    table, read, forward = pd.DataFrame({"text": TICKETS}), [], exact._runner.engine.forward
     alone = table[2:3].llm.classify("text", LABELS, model=exact, cache=False)
     monkeypatch.setattr(
-        exact._engine, "forward", lambda batch: (read.extend(len(feed.tokens) for feed in batch), forward(batch))[1]
+        exact._runner.engine,
+        "forward",
+        lambda batch: (read.extend(len(feed.tokens) for feed in batch), forward(batch))[1],
     )
     together = table.llm.classify("text", LABELS, model=exact, cache=False)
     assert together.label.tolist() == LABELS * 2

@@ -10,7 +10,7 @@ from jupyter_llm.decoding.answer import Answer
 from jupyter_llm.decoding.sampling import Sampler, check_finite, log_softmax
 from jupyter_llm.decoding.slots import common_prefix
 from jupyter_llm.engines.base import Limits, Logits
-from jupyter_llm.errors import PromptError, SettingError
+from jupyter_llm.errors import SettingError, too_long
 from jupyter_llm.settings import Settings
 
 Path = tuple[int, ...]
@@ -47,10 +47,7 @@ class Choosing(Answer):
     def __init__(self, prompt_ids: list[int], settings: Settings, choices: Choices, limits: Limits) -> None:
         super().__init__(prompt_ids, settings)
         if (needed := len(prompt_ids) + max(map(len, choices.branches))) > limits.n_ctx:
-            raise PromptError(
-                f"The prompt and its longest choice have {needed:,} tokens, and the context holds {limits.n_ctx:,}. "
-                "Shorten them, or load the model with a larger --n-ctx (n_ctx= in Python)."
-            )
+            raise too_long(f"With its longest choice the prompt has {needed:,} tokens", limits.n_ctx)
         self._choices = choices
         self._most = min(_MOST_OUTPUTS, limits.batch_tokens)
         self._unread = list(reversed(choices.branches))

@@ -108,12 +108,13 @@ def draw_unfiltered(logits: Logits, best: float, temperature: float, uniform: Ca
     """
     is_likely = logits >= max(best - temperature * math.log(len(logits) / _TAIL_SHARE), -1e38)
     (likely,) = is_likely.nonzero()
-    weights = soften(logits[likely] - best, temperature)
-    head = float(weights.sum())
+    # A pass leaves the CPU's caches cold, so each call here shows in a stream's speed.
+    ends = np.exp((logits[likely] - best) * max(1 / temperature, 1e-30)).cumsum(dtype=np.float64)
+    head = float(ends[-1])
     while True:
         point = uniform() * (head + _TAIL_SHARE)
         if point < head:
-            return int(likely[draw(weights, point / head)])
+            return int(likely[ends.searchsorted(point, side="right")])
         others = soften(np.where(is_likely, np.float32(-np.inf), logits - best), temperature)
         if point - head < (tail := float(others.sum())):
             return draw(others, (point - head) / tail)

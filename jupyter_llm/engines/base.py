@@ -43,6 +43,8 @@ class Feed:
 
 def split_logits(rows: Logits, batch: Sequence[Feed]) -> list[Logits]:
     """Each feed's share of a batch's rows."""
+    if len(batch) == 1:
+        return [rows]
     ends = itertools.accumulate(feed.outputs for feed in batch)
     return [rows[end - feed.outputs : end] for feed, end in zip(batch, ends, strict=True)]
 

@@ -8,7 +8,8 @@ from typing import Protocol, cast
 from jupyter_llm.engines import hardware
 from jupyter_llm.engines.base import Engine
 from jupyter_llm.engines.onnx import packages
-from jupyter_llm.errors import ModelError, SettingError, install_command, one_line
+from jupyter_llm.errors import ModelError, SettingError, one_line
+from jupyter_llm.extras import command_that_adds
 from jupyter_llm.reporting import reporter
 from jupyter_llm.settings import LoadOptions
 
@@ -35,8 +36,8 @@ def backend(engine: str) -> Backend:
         if engine == "onnx":
             remedy = packages.clash() or f"Run: {packages.install_command('cpu')}"
             raise ModelError(f"ONNX Runtime GenAI does not import ({one_line(error)}). {remedy}") from error
-        cause = "is not installed" if isinstance(error, ImportError) else f"does not import ({one_line(error)})"
-        raise ModelError(f"llama.cpp {cause}. Run: {install_command('gguf')}") from error
+        cause = "is not installed" if isinstance(error, ModuleNotFoundError) else f"does not import ({one_line(error)})"
+        raise ModelError(f"llama.cpp {cause}. Run: {command_that_adds('gguf')}") from error
 
 
 class Runtimes:

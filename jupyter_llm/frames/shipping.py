@@ -10,7 +10,7 @@ from typing import Any
 
 from jupyter_llm.errors import ModelError, SettingError
 from jupyter_llm.loading import load
-from jupyter_llm.model import Model
+from jupyter_llm.model import Model, runner_of
 from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store import disk
 from jupyter_llm.store.adapters import adapter_of
@@ -20,7 +20,7 @@ from jupyter_llm.store.selection import gguf_parts
 
 SHARED_KEY = "spark.jupyter_llm.shared"
 # The other options say how to find the files, or suit the driver alone.
-_CARRIED = ("n_ctx", "batch_size", "kv_type", "gpu_layers", "device", "mmap", "mlock")
+_CARRIED = ("n_ctx", "batch_size", "kv_type", "flash_attention", "gpu_layers", "device", "mmap", "mlock")
 
 _sent: set[tuple[str, str]] = set()
 _loaded: dict[str, Model] = {}
@@ -43,7 +43,7 @@ class Shipment:
         context = TaskContext.get()
         threads = max(1, int(context.cpus())) if context else None
         name = repr((self.key, self.options, threads))
-        if name not in _loaded or _loaded[name]._engine.closed:
+        if name not in _loaded or runner_of(_loaded[name]).engine.closed:
             path = (self._assemble() if self.files else Path(self.folder)) / self.entry
             if not path.exists():
                 raise ModelError(f"This executor has no {path}. Share that folder, or set {SHARED_KEY} to false.")
@@ -67,16 +67,17 @@ class Shipment:
 
 
 def ship(model: Model, session: Any) -> Shipment:
-    path, given = model.info.path, model._runner.origin.options
+    runner = runner_of(model)
+    path, given = model.info.path, runner.origin.options
     if path is None:
         raise ModelError("This model has no files to give to Spark. Load it from a source.")
     folder = path if path.is_dir() else root_of(path) if path.suffix == ".onnx" else path.parent
     options = {name: given[name] for name in _CARRIED if name in given}
     if "chat_template" in given:
-        options["chat_template"] = model._engine.vocabulary.chat_template
+        options["chat_template"] = runner.engine.vocabulary.chat_template
     if (adapter := adapter_of(LoadOptions(lora=given.get("lora")))) and adapter.kind != "peft":
         options["lora"] = f"{adapter.path}:{adapter.scale}"
-    key = "jupyter-llm-" + hashlib.sha256(f"{path} {model._engine.facts.identity}".encode()).hexdigest()[:16]
+    key = "jupyter-llm-" + hashlib.sha256(f"{path} {runner.engine.facts.identity}".encode()).hexdigest()[:16]
     files = () if _is_shared(folder, session) else _files_of(path, folder)
     if files:
         _send(key, folder, files, session)

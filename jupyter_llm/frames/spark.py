@@ -5,11 +5,12 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
-from jupyter_llm.errors import LLMError, install_command
+from jupyter_llm.errors import LLMError
+from jupyter_llm.extras import command_that_adds
 from jupyter_llm.frames.column_types import ColumnType
 from jupyter_llm.frames.shipping import Shipment, ship
 from jupyter_llm.frames.task import Task
-from jupyter_llm.model import Model
+from jupyter_llm.model import Model, runner_of
 from jupyter_llm.reporting import Held, reporting_to
 
 
@@ -18,7 +19,7 @@ def apply(frame: Any, task: Task, model: Model) -> Any:
         import pyarrow  # noqa: F401
         from pyspark.sql.types import StructField, StructType
     except ImportError as error:
-        raise LLMError(f"df.llm on Spark needs PyArrow. Run: {install_command('spark')}") from error
+        raise LLMError(f"df.llm on Spark needs PyArrow. Run: {command_that_adds('spark')}") from error
     task = copy.copy(task)
     if task.uses_settings(model):
         # A retried task must give the same rows, wherever it runs, and no text is left on an executor unasked.
@@ -46,7 +47,7 @@ def _extended(batch: Any, task: Task, shipment: Shipment, positions: list[int], 
     with reporting_to(Held()):
         model = shipment.model()
         # What an earlier task left in the cache would change this one's batches, and so how they round.
-        model._forget_prefixes()
+        runner_of(model).forget_prefixes()
         results = task.run(model, [batch.column(position).to_pylist() for position in positions])
     arrays = [pyarrow.array(results[field.name], to_arrow_type(field.dataType)) for field in added]
     return pyarrow.RecordBatch.from_arrays([*batch.columns, *arrays], [*batch.schema.names, *task.types])

@@ -9,7 +9,7 @@ from typing import Any
 from jupyter_llm.answering import Call, Job
 from jupyter_llm.errors import AnswerError, PromptError
 from jupyter_llm.frames.column_types import ColumnType
-from jupyter_llm.model import Model
+from jupyter_llm.model import Model, runner_of
 from jupyter_llm.recent import Kind
 from jupyter_llm.reporting import reporter
 from jupyter_llm.texts import is_null
@@ -75,7 +75,7 @@ def table_call(model: Model, settings: Mapping[str, Any]) -> Call:
     }
     if given.get("cache") is None:
         given["cache"] = given["temperature"] == 0 or given.get("seed") is not None
-    return Call(model._runner, given)
+    return Call(runner_of(model), given)
 
 
 def answer_rows(

@@ -8,27 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from jupyter_llm.embedding import embed
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import SettingError
+from jupyter_llm.extras import check_explore
 from jupyter_llm.frames.task import Solved, Task, Texts
-from jupyter_llm.model import Model
-from jupyter_llm.reporting import Reporter, reporter, reporting_to
-from jupyter_llm.retrieval.maps import check_installed
-from jupyter_llm.settings import check_embed_options
+from jupyter_llm.model import Model, runner_of
+from jupyter_llm.resolving import check_embed_options
 
 _MOST_CLUSTERS_TRIED = 12
 _SAMPLE_FOR_K = 2000
 _WORD = re.compile(r"[^\W\d_]{3,}")
-
-
-class _BarOnly(Reporter):
-    """The error column says which rows were cut, so the notice is not needed."""
-
-    def __init__(self) -> None:
-        self.progress = reporter().progress  # type: ignore[method-assign]
-
-    def notice(self, text: str) -> None:
-        pass
 
 
 def embed_rows(model: Model, texts: list[str], options: Mapping[str, Any]) -> tuple[Vectors, list[str | None]]:
@@ -36,10 +26,9 @@ def embed_rows(model: Model, texts: list[str], options: Mapping[str, Any]) -> tu
     checked = check_embed_options(options)
     if checked.pooling == "none" or checked.long == "error":
         raise SettingError('A column holds one vector for each row, so pooling="none" and long="error" do not apply.')
-    with reporting_to(_BarOnly()):
-        vectors, cut = model._embed(texts, checked)
-    note = f'The text was cut at {model.info.n_ctx:,} tokens. With long="mean" all of it counts.'
-    return vectors, [note if row in cut else None for row in range(len(texts))]
+    embedded = embed(runner_of(model), texts, checked)
+    note = f'The text was cut at {embedded.limit:,} tokens. With long="mean" all of it counts.'
+    return embedded.vectors, [note if row in embedded.cut else None for row in range(len(texts))]
 
 
 class Embedding(Task):
@@ -76,7 +65,7 @@ class Clustering(Task):
     kinds = ("embedding", "chat")
 
     def __init__(self, column: Any, k: int | None, into: str, options: Mapping[str, Any]) -> None:
-        check_installed("cluster", "sklearn")
+        check_explore("cluster", "sklearn")
         super().__init__([column], {into: "int", f"{into}_name": "string"}, into, options)
         self._k = k
 

@@ -10,8 +10,7 @@ from jupyter_llm.frames.task import Solved, Task, Texts, answer_rows, table_call
 from jupyter_llm.model import Model
 from jupyter_llm.prompts.messages import as_messages
 from jupyter_llm.prompts.row_templates import RowTemplate
-from jupyter_llm.response import Response
-from jupyter_llm.shapes.schemas import resolved
+from jupyter_llm.response import Response, length_limit
 from jupyter_llm.shapes.shape import json_shape
 from jupyter_llm.tools import prepare
 
@@ -66,7 +65,7 @@ class Extracting(Writing):
         super().__init__([column], "", (into or "extract").removesuffix("_"), {**settings, "schema": schema})
 
     def _outputs(self, into: str) -> dict[str, ColumnType]:
-        if not isinstance(self._type, dict) or not resolved(self._schema, self._schema or {}).get("properties"):
+        if not isinstance(self._type, dict):
             raise SettingError(
                 'extract makes a column of each field, so its schema needs fields, as in "name, age int".'
             )
@@ -85,5 +84,5 @@ class Extracting(Writing):
 def cut_short(response: Response) -> str | None:
     if response.finish_reason != "length":
         return None
-    limit = "max_tokens" if response.usage.completion_tokens == response.settings["max_tokens"] else "n_ctx"
+    limit = length_limit(response.usage.completion_tokens, response.settings["max_tokens"])
     return f"The answer was cut off by {limit}."

@@ -18,7 +18,10 @@ from jupyter_llm.notebook.request import Request
 from jupyter_llm.notebook.state import NotebookState
 from jupyter_llm.reporting import reporter, reporting_to
 from jupyter_llm.response import Response, makes_a_turn
-from jupyter_llm.retrieval.grounding import PASSAGES, Passage, grounded
+from jupyter_llm.retrieval.grounding import Passage, grounded
+from jupyter_llm.retrieval.index import closest_passages
+from jupyter_llm.settings import PASSAGES
+from jupyter_llm.stream import Stream
 from jupyter_llm.tools import first_prompt, prepare
 
 
@@ -44,7 +47,7 @@ class _Asking:
         self._state, self._text, self._request, self._run = state, text, request, state.run
         self.view = answer_view(state.shell, request.flags.get("quiet", False))
         # Every model's settings are checked before the first one starts.
-        self._calls = [(loaded, Call(loaded.model._runner, request.settings)) for loaded in request.models]
+        self._calls = [(loaded, Call(loaded.runner, request.settings)) for loaded in request.models]
         self._responses: list[Response] = []
 
     def show_prompt(self) -> None:
@@ -74,17 +77,17 @@ class _Asking:
     def _prompt(self, loaded: Loaded) -> tuple[list[dict[str, str]], list[Passage]]:
         request, text, sources = self._request, self._text, list[Passage]()
         if request.index is not None:
-            closest = request.index._closest(text, request.flags.get("passages", PASSAGES))
-            text, sources = grounded(loaded.model, text, closest, request.settings)
+            closest = closest_passages(request.index, text, request.flags.get("passages", PASSAGES))
+            text, sources = grounded(loaded.runner, text, closest, request.settings)
         return [*request.earlier.messages, {"role": "user", "content": text}], sources
 
     def _answer(self, loaded: Loaded, call: Call, sample: int) -> None:
         messages, sources = self._prompt(loaded)
         self._question = messages[-1]["content"]
-        self.view.begin(drawing := Drawing(loaded.name, loaded.model, self._request.style))
+        self.view.begin(drawing := Drawing(loaded.name, loaded.runner, self._request.style))
         job = prepare(call, messages, call.next_seed() + sample)
         job.sources = sources
-        stream = loaded.model._start(call, job)
+        stream = Stream(call, job)
 
         def end() -> None:
             with interrupts.deferred():

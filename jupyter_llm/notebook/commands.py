@@ -2,9 +2,11 @@
 
 import textwrap
 from dataclasses import dataclass
+from typing import Literal
 
+from jupyter_llm.notebook.conversation import MAIN
 from jupyter_llm.options import Option
-from jupyter_llm.settings import EMBED_OPTIONS, LOAD_OPTIONS, SETTINGS
+from jupyter_llm.settings import EMBED_OPTIONS, LOAD_OPTIONS, PASSAGES, SETTINGS
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,8 @@ class Command:
     summary: str
     example: str
     options: tuple[Option, ...] = ()
+    takes: Literal["text", "code"] | None = None
+    """What follows the flags on its line, for a magic that can also have a cell."""
 
     @property
     def help(self) -> str:
@@ -40,6 +44,7 @@ def explanation(option: Option) -> str:
 _MODEL = Option("model", "text", "Another loaded model, by name.", short="-m")
 _LITERAL = Option("literal", "switch", "Fills no {field}.", False)
 _PRESET = Option("preset", "text", "Uses a system prompt and settings that were saved in the panel.")
+_SET_PRESET = Option("preset", "text", "Puts a preset from the panel in the place of all the defaults.")
 ASK_FLAGS = (
     Option("model", "texts", "Another loaded model, by name. Several are shown side by side.", short="-m"),
     Option("samples", "int", "Shows this many answers side by side.", low=1, high=32, short="-n"),
@@ -65,18 +70,18 @@ ASK_FLAGS = (
     Option("show_prompt", "switch", "Shows what the model would be given, and generates nothing.", False),
     _PRESET,
     Option("with", "expression", "Answers from the closest passages of this Index, and lists them."),
-    Option("passages", "int", "How many passages --with takes, at most.", 4, low=1),
+    Option("passages", "int", "How many passages --with takes, at most.", PASSAGES, low=1),
     _LITERAL,
 )
-_CHAT = Option("chat", "text", "The conversation's name.", "main")
+REMOVE = Option("remove", "path", "Deletes our downloads and conversions of this source, at every precision.")
+_CHAT = Option("chat", "text", "The conversation's name.", MAIN)
 
 COMMANDS = {
     "llm_load": Command(
         "%llm_load SOURCE [flags]",
         "Downloads, converts and loads a model, and makes it the current chat or embedding model. It replaces the last "
-        "one of its kind, "
-        "unless that was named with --as. SOURCE is an alias, a Hub id or address, a path, or ollama:NAME. "
-        "With no source it shows the catalogue.",
+        "one of its kind, unless that was named with --as. SOURCE is an alias, a Hub id or address, a path, or "
+        "ollama:NAME. With no source it shows the catalogue.",
         "%llm_load smollm2-360m --n-ctx 8192",
         (
             Option("as", "text", "A name for the model, which then stays loaded beside others."),
@@ -88,12 +93,13 @@ COMMANDS = {
         "Streams the model's answer into the cell. {name} in the prompt is filled from the notebook.",
         '%%llm --system "You are a poet." --temperature 0.6 -o poem\nWrite a short poem about {topping} on pizza.',
         (*ASK_FLAGS, *SETTINGS.values()),
+        takes="text",
     ),
     "llm_set": Command(
         "%llm_set [flags]",
         "Sets defaults for later cells, as %config LLM.top_p = 0.9 does. With no flags it shows them.",
         "%llm_set --temperature 0 --max-tokens 200",
-        (Option("reset", "switch", "Clears every default first.", False), _PRESET, *SETTINGS.values()),
+        (Option("reset", "switch", "Clears every default first.", False), _SET_PRESET, *SETTINGS.values()),
     ),
     "llm_unload": Command(
         "%llm_unload [NAME]",
@@ -104,7 +110,7 @@ COMMANDS = {
         "%llm_models [flags]",
         "Lists the models that are loaded, on disk and in the catalogue.",
         "%llm_models --remove smollm2-135m",
-        (Option("remove", "path", "Deletes our downloads and conversions of this source."),),
+        (REMOVE,),
     ),
     "llm_info": Command(
         "%llm_info [NAME]", "Shows a model's engine, device, context use, memory and last timings.", "%llm_info"
@@ -114,6 +120,7 @@ COMMANDS = {
         "Shows a text as coloured tokens, with their count. Each token's id shows on hover.",
         "%llm_tokens Antidisestablishmentarianism",
         (_MODEL, _LITERAL, Option("special", "switch", "Reads control tokens in the text.", False)),
+        takes="text",
     ),
     "llm_embed": Command(
         "%llm_embed EXPR -o NAME [flags]; or %%llm_embed -o NAME [flags], with a text on each line below",
@@ -126,13 +133,15 @@ COMMANDS = {
             Option("color", "expression", "Colours the map by these values, one for each text."),
             *EMBED_OPTIONS.values(),
         ),
+        takes="code",
     ),
     "llm_fix": Command(
         "%llm_fix [flags]",
         "Explains the last error, and puts the corrected cell in a new one, without running it.",
         "%llm_fix",
         (
-            *(option for option in ASK_FLAGS if option.name in ("model", "output", "response", "show_prompt")),
+            _MODEL,
+            *(option for option in ASK_FLAGS if option.name in ("output", "response", "show_prompt")),
             *SETTINGS.values(),
         ),
     ),

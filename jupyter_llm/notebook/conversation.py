@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+MAIN = "main"
 # They shape the whole conversation's text, so they hold for the later turns too.
 LASTING_SETTINGS = ("system", "raw", "context", "prefix", "suffix")
 

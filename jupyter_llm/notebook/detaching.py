@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from jupyter_llm.errors import SettingError
-from jupyter_llm.notebook.background import Work
 from jupyter_llm.notebook.display import CellReporter, LiveOutput, has_front_end
 from jupyter_llm.notebook.escaping import printable
 from jupyter_llm.notebook.state import NotebookState
+from jupyter_llm.notebook.work import Work
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

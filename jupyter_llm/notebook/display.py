@@ -15,7 +15,7 @@ from jupyter_llm.reporting import Advance, Reporter, format_bytes
 
 Bundle = dict[str, Any]
 
-_INTERVAL = 0.15
+_REDRAW_INTERVAL = 0.15
 # The server drops output above 1 MB a second.
 _BYTES_A_SECOND = 300_000
 # A very long answer is redrawn less often, so that drawing takes at most this share of the time.
@@ -26,6 +26,11 @@ _BAR_WIDTH = 20
 def has_front_end(shell: InteractiveShell) -> bool:
     """Whether outputs can be updated, which a terminal's cannot."""
     return getattr(shell, "kernel", None) is not None
+
+
+def pause_after(size: int) -> float:
+    """Seconds until the next update, after one of so many bytes."""
+    return max(_REDRAW_INTERVAL, size / _BYTES_A_SECOND)
 
 
 class LiveOutput:
@@ -49,7 +54,7 @@ class LiveOutput:
             cost = time.thread_time() - drawing_from if self.shown else 0
             self._update(bundle, {}) if self.shown else self.show(bundle)
             size = sum(len(text.encode()) for text in bundle.values())
-            self._next_at = start + max(_INTERVAL, size / _BYTES_A_SECOND, cost / _DRAWING_SHARE)
+            self._next_at = start + max(pause_after(size), cost / _DRAWING_SHARE)
 
     def show(self, bundle: Bundle, metadata: dict[str, Any] | None = None) -> None:
         if not has_front_end(self._shell):

@@ -6,23 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from jupyter_llm.as_code import record_of
-from jupyter_llm.model import Model
 from jupyter_llm.notebook.display import Bundle
 from jupyter_llm.notebook.escaping import as_html, escape, printable, small
 from jupyter_llm.notebook.markdown import GrowingMarkdown, fenced, safe_markdown
 from jupyter_llm.notebook.token_view import coloured_by_probability
-from jupyter_llm.response import Response
+from jupyter_llm.response import Response, length_limit
+from jupyter_llm.runner import Runner
 from jupyter_llm.tools import result_text, spelt_call
 
 _MOST_CHOICES_SHOWN = 8
 
 
 class Drawing:
-    def __init__(self, name: str, model: Model, style: str) -> None:
+    def __init__(self, name: str, runner: Runner, style: str) -> None:
         self.text = self.thoughts = self.footer = ""
         self.tool_calls: list[dict[str, Any]] = []
         self.response: Response | None = None
-        self._name, self._model, self._style = name, model, style
+        self._name, self._runner, self._style = name, runner, style
         self._text_markdown, self._thoughts_markdown = GrowingMarkdown(), GrowingMarkdown()
         self._final: Bundle | None = None
 
@@ -36,7 +36,7 @@ class Drawing:
     @property
     def record(self) -> dict[str, Any]:
         response = self.response
-        return {**record_of(response._origin, response.settings), "stored": response.stored} if response else {}
+        return {**record_of(self._runner.origin, response.settings), "stored": response.stored} if response else {}
 
     def bundle(self) -> Bundle:
         if self._final is not None:
@@ -51,10 +51,10 @@ class Drawing:
         bundle = {"text/plain": printable("\n\n".join(filter(None, plain)))}
         calls = "\n".join(_folded(_shortened(plain_tool_call(call)), result_text(call)) for call in self.tool_calls)
         sources = "\n".join(
-            _folded(_source_line(number, each), each["text"]) for number, each in enumerate(self._sources, 1)
+            _folded(_source_line(number, each), each["text"]) for number, each in enumerate(self.sources, 1)
         )
         if self._style == "tokens":
-            tokens = coloured_by_probability(self.response, self._model._piece) if self.response else as_html(text)
+            tokens = coloured_by_probability(self.response, self._runner.piece) if self.response else as_html(text)
             return bundle | {"text/html": f"{calls}{tokens}{sources}{small(as_html(self.footer))}"}
         if self._style == "text":
             return bundle
@@ -74,7 +74,7 @@ class Drawing:
         return str(bundle.get("text/html") or bundle.get("text/markdown") or fenced(bundle["text/plain"], ""))
 
     @property
-    def _sources(self) -> list[dict[str, Any]]:
+    def sources(self) -> list[dict[str, Any]]:
         return self.response.sources if self.response else []
 
     def _shown_text(self) -> str:
@@ -89,7 +89,8 @@ class Drawing:
 
 def footer_of(name: str, response: Response) -> str:
     count, rate = response.usage.completion_tokens, response.timings.tokens_per_second
-    limit = f"--max-tokens {count}" if count == response.settings["max_tokens"] else "the context is full, see --n-ctx"
+    limits = {"max_tokens": f"--max-tokens {count}", "n_ctx": "the context is full, see --n-ctx"}
+    limit = limits[length_limit(count, response.settings["max_tokens"])]
     reasons = {"stop": "end of answer", "length": f"length ({limit})"}
     parts = [
         name,
@@ -105,7 +106,7 @@ def plain_tool_call(call: dict[str, Any]) -> str:
 
 
 def plain_ending(drawing: Drawing) -> str:
-    sources = "\n".join(map(_source_line, itertools.count(1), drawing._sources))
+    sources = "\n".join(map(_source_line, itertools.count(1), drawing.sources))
     return "\n\n".join(filter(None, [_chances(drawing.response), sources, drawing.footer and f"[{drawing.footer}]"]))
 
 

@@ -34,7 +34,7 @@ def ask_each(
     (loaded,) = request.models
     template, columns = _read_rows(flags["each"], text, namespace)
     # A cell samples as cells do, and not at a table's temperature of 0.
-    usual = loaded.model._runner.origin.recommended.get("temperature", SETTINGS["temperature"].default)
+    usual = loaded.runner.origin.recommended.get("temperature", SETTINGS["temperature"].default)
     run = _Run(request, table_call(loaded.model, {"temperature": usual, **request.settings}), template, columns, out)
     if flags.get("show_prompt"):
         if not run.rows:
@@ -69,10 +69,13 @@ def _read_rows(given: Any, text: str, namespace: Mapping[str, Any]) -> tuple[Row
 class _Row(dict[Any, Any]):
     """So that `{item.text}` works as `{item[text]}` does."""
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(f"there is no column named {name}")
-        return self[name]
+    def __getattribute__(self, name: str) -> Any:
+        # Before a dict's own names, as a column may be called items or values.
+        if name in self:
+            return self[name]
+        if name.startswith("__"):
+            return super().__getattribute__(name)
+        raise AttributeError(f"there is no column named {name}")
 
 
 class _Run:

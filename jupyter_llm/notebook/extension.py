@@ -6,8 +6,10 @@ from IPython.core.inputtransformer2 import HelpEnd
 from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.notebook import magics
+from jupyter_llm.notebook.commands import COMMANDS
 from jupyter_llm.notebook.completion import matcher_for
 from jupyter_llm.notebook.display import CellReporter
+from jupyter_llm.notebook.invocation import as_magic
 from jupyter_llm.notebook.state import state_of
 from jupyter_llm.notebook.syntax import HelpUnlessPrompt, asks_a_question, keep_cell_as_typed
 
@@ -20,8 +22,8 @@ def install(shell: InteractiveShell) -> None:
     remove(shell)
     state = state_of(shell)
     for action in magics.ACTIONS:
-        kind = "line_cell" if action in magics.TAKE_CELLS else "line"
-        shell.register_magic_function(magics.as_magic(action, state), kind, action.__name__)
+        kind = "line_cell" if COMMANDS[action.__name__].takes else "line"
+        shell.register_magic_function(as_magic(action, state), kind, action.__name__)
     _configurables(shell).append(state.defaults)
     shell.events.register("pre_run_cell", state.begin_cell)
     shell.events.register("post_run_cell", state.end_cell)

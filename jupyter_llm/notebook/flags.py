@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jupyter_llm.errors import SettingError, did_you_mean
+from jupyter_llm.old_names import hint_for
 from jupyter_llm.options import Option
 from jupyter_llm.prompts.fields import FIELD, Fields
-from jupyter_llm.prompts.values import as_text
-from jupyter_llm.settings import hint_for, is_template_text
+from jupyter_llm.settings import SETTINGS, is_template_text
 
 _CLOSERS = {'"': '"”“', "“": '”"“', "”": '”"', "„": '“”"', "'": "'’", "‘": "’'"}
 # A word processor turns two hyphens into a dash.
@@ -101,7 +101,7 @@ def _spellings(options: Iterable[Option]) -> dict[str, tuple[Option, bool]]:
         spellings[option.flag] = option, True
         if option.short:
             spellings[option.short] = option, True
-        if option.kind in ("switch", "texts") or (option.default is None and option.kind != "expression"):
+        if option.kind == "switch" or (SETTINGS.get(option.name) is option and option.default in (None, [])):
             spellings["--no-" + option.flag[2:]] = option, False
     return spellings
 
@@ -158,7 +158,7 @@ def value_of_word(option: Option, text: str, fields: Fields, fills: bool) -> Any
     if fills and fields.is_one_field(text):
         value = fields.value_of(text)
         if option.kind == "text" and value is not None:
-            value = as_text(value, "", text[1:-1])
+            value = fields.fill(text)
         if option.name == "choices" and isinstance(value, str):
             return option.parse(value)
         return option.default if value is None else option.check(value, option.flag)
@@ -170,6 +170,9 @@ def value_of_word(option: Option, text: str, fields: Fields, fills: bool) -> Any
         raise SettingError(
             f"There is no class or variable named {text.strip('{}')}. For one field of that name, add its type."
         )
+    if option.name == "choices" and fills and re.fullmatch(r"\{\w+\}", text):
+        hint = did_you_mean(text[1:-1], fields.public_names(), "Define it first.")
+        raise SettingError(f"There is no variable named {text[1:-1]} for --choices. {hint}")
     text = option.unescape(text)
     if option.name == "chat_template" and is_template_text(text):  # Its braces are Jinja's.
         return text

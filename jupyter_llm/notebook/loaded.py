@@ -11,6 +11,7 @@ from jupyter_llm.paths import stamps, user_path
 
 if TYPE_CHECKING:
     from jupyter_llm.model import Model
+    from jupyter_llm.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,20 @@ class Loaded:
     model: "Model"
     source: str
     options: dict[str, Any]
-    request: tuple[object, ...]
-    """The source and options, and the state of any local files that they name."""
+    files: list[object]
+    """The state of its local files when it was loaded."""
     stays: bool
     """Whether it was named with `--as`, and so outlives the next load."""
+
+    @property
+    def runner(self) -> "Runner":
+        from jupyter_llm.model import runner_of
+
+        return runner_of(self.model)
+
+    def serves(self, source: str, options: dict[str, Any]) -> bool:
+        is_same = (self.source, self.options) == (source, options) and not self.runner.engine.closed
+        return is_same and self.files == _files(self.model, source, options)
 
 
 class LoadedModels:
@@ -37,11 +48,13 @@ class LoadedModels:
         from jupyter_llm.loading import load
 
         accessors.install()
-        named_files = [source, options.get("lora"), options.get("chat_template")]
-        request = (source, options, *(stamps(user_path(each)) for each in named_files if each))
         stays, name = name is not None, name or source
         same = next(
-            (old for old in self._by_name.values() if old.request == request and (old.name == name or not old.stays)),
+            (
+                old
+                for old in self._by_name.values()
+                if old.serves(source, options) and (old.name == name or not old.stays)
+            ),
             None,
         )
         model = same.model if same else load(source, **options)
@@ -56,7 +69,7 @@ class LoadedModels:
                     del self._by_name[old.name]
                     if old.model is not model:
                         old.model.close()
-            loaded = self._by_name[name] = Loaded(name, model, source, options, request, stays)
+            loaded = self._by_name[name] = Loaded(name, model, source, options, _files(model, source, options), stays)
         return self.use(loaded.name)
 
     def use(self, name: str) -> Loaded:
@@ -102,6 +115,14 @@ class LoadedModels:
         loaded.model.close()
         self.on_change()
         return loaded.name
+
+
+def _files(model: "Model", source: str, options: dict[str, Any]) -> list[object]:
+    from jupyter_llm.store.adapters import split_scale
+
+    adapter = options.get("lora") and split_scale(options["lora"])[0]
+    named = [source, model.info.path, adapter, options.get("chat_template")]
+    return [stamps(user_path(each)) for each in named if each]
 
 
 def _kind(model: "Model") -> str:

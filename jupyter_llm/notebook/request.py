@@ -5,12 +5,13 @@ from typing import Any
 
 from jupyter_llm import presets
 from jupyter_llm.errors import SettingError
-from jupyter_llm.notebook.conversation import Conversation
+from jupyter_llm.notebook.conversation import MAIN, Conversation
 from jupyter_llm.notebook.state import NotebookState
-from jupyter_llm.prompts.values import check_variable_name
+from jupyter_llm.notebook.variables import check_variable_name
 from jupyter_llm.reporting import reporter
+from jupyter_llm.resolving import layered
 from jupyter_llm.retrieval.index import Index
-from jupyter_llm.settings import SETTINGS, SHAPES, layered
+from jupyter_llm.settings import SETTINGS, SHAPES
 
 _ALTERNATIVES = 5
 _SEVERAL = "several answers (-n, or -m twice)"
@@ -30,9 +31,7 @@ class Request:
         self.index = _index(flags)
         self._check()
         self.models = [state.models.get(name) for name in flags.get("model") or [None]]
-        if self.chat and (unfinished := state.unfinished_turns.get(self.chat)):
-            unfinished.wait()
-        self.earlier = state.conversations.get(self.chat or "", Conversation()).before(state.run)
+        self.earlier = (state.conversation(self.chat) if self.chat else Conversation()).before(state.run)
         preset = presets.preset(flags["preset"]) if flags.get("preset") is not None else {}
         self.given = layered(preset, {name: value for name, value in flags.items() if name in SETTINGS})
         self.settings = layered(layered(state.defaults.chosen(), self.earlier.own_settings), self.given)
@@ -71,7 +70,7 @@ def _chat_name(flags: Mapping[str, Any]) -> str | None:
     name: str | None = flags.get("chat")
     if name == "":
         raise SettingError("--chat needs a name, such as --chat review.")
-    return name or ("main" if flags.get("continue") else None)
+    return name or (MAIN if flags.get("continue") else None)
 
 
 def _index(flags: Mapping[str, Any]) -> Index | None:

@@ -13,8 +13,8 @@ from jupyter_llm.notebook.loaded import LoadedModels
 from jupyter_llm.notebook.sidebar import SidebarLink
 
 if TYPE_CHECKING:
-    from jupyter_llm.notebook.background import Work
     from jupyter_llm.notebook.panel.whole import Panel
+    from jupyter_llm.notebook.work import Work
 
 
 class NotebookState:
@@ -37,6 +37,12 @@ class NotebookState:
         from jupyter_llm.notebook.panel.whole import Panel
 
         return Panel(self)
+
+    def conversation(self, name: str) -> Conversation:
+        """Once any background turn of it has ended. An unknown one is empty."""
+        if unfinished := self.unfinished_turns.get(name):
+            unfinished.wait()
+        return self.conversations.get(name, Conversation())
 
     def changed(self) -> None:
         for listener in self.listeners:

@@ -7,9 +7,10 @@ import numpy as np
 from IPython.display import display
 
 from jupyter_llm.errors import LLMError, SettingError
+from jupyter_llm.extras import check_explore
 from jupyter_llm.notebook.display import CellReporter, has_front_end
 from jupyter_llm.notebook.state import NotebookState
-from jupyter_llm.prompts.values import check_variable_name
+from jupyter_llm.notebook.variables import check_variable_name
 from jupyter_llm.retrieval import maps
 from jupyter_llm.settings import EMBED_OPTIONS
 from jupyter_llm.texts import as_list, as_texts
@@ -37,6 +38,10 @@ def embed(state: NotebookState, given: Any, flags: Mapping[str, Any], out: CellR
         display({_PLOTLY: maps.as_json(figure), "text/plain": f"A map of {len(texts):,} texts."}, raw=True)
 
 
+def lines_of(typed: str) -> list[str]:
+    return [line.strip() for line in typed.split("\n") if line.strip()]
+
+
 def summary(name: str | None, vectors: Any, model: str) -> str:
     what = (
         f"{len(vectors):,} arrays, with a row for each token"
@@ -48,7 +53,7 @@ def summary(name: str | None, vectors: Any, model: str) -> str:
 
 def _check_plot(state: NotebookState, texts: list[str], flags: Mapping[str, Any]) -> list[Any] | None:
     """Everything that could stop the map, before the texts are embedded. Returns the colours."""
-    maps.check_installed("--plot", "plotly", "sklearn")
+    check_explore("--plot", "plotly", "sklearn")
     if not has_front_end(state.shell):
         raise LLMError("A terminal cannot show a map. Leave out --plot, or use JupyterLab or VS Code.")
     if flags.get("pooling") == "none" or not texts:

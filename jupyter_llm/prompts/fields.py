@@ -24,7 +24,8 @@ def field_pattern(names: str) -> re.Pattern[str]:
 
 
 FIELD = field_pattern(_NAME)
-_LATEX_LEAD = re.compile(r"(?:\\[A-Za-z]+(?:\*|_|\[[^\]\n]*\])?|\^|(?<!\w)[^\W\d_]_)\Z")
+# A typed \n or \t is no command.
+_LATEX_LEAD = re.compile(r"(?:\\(?![nt]\Z)[A-Za-z]+(?:\*|_|\[[^\]\n]*\])?|\^|(?<!\w)[^\W\d_]_)\Z")
 _LONGEST_LEAD = 48
 
 
@@ -66,6 +67,8 @@ class Fields:
                 filled, copied, skip_to = [], field.end(), field.end()
                 continue
             elif (field := FIELD.match(text, start)) and field["name"] in self.namespace:
+                if later is not FIELD:
+                    _refuse_keys_from_rows(field, later)
                 filling, skip_to = self.text_of(field, is_path), field.end()
             else:
                 unknown += [field["name"]] if field else []
@@ -103,13 +106,13 @@ class Fields:
         except LLMError:
             raise
         except Exception as error:
-            hint = did_you_mean(error.name or "", self._public_names()) if isinstance(error, NameError) else ""
+            hint = did_you_mean(error.name or "", self.public_names()) if isinstance(error, NameError) else ""
             cause = f"{type(error).__name__}: {one_line(error, 120)}"
             raise SettingError(
                 f"Cannot evaluate {expression}: {cause}. {hint or 'Try it in a cell of its own.'}"
             ) from error
 
-    def _public_names(self) -> list[str]:
+    def public_names(self) -> list[str]:
         return [name for name in self.namespace if isinstance(name, str) and not name.startswith("_")]
 
     def _key(self, key: str) -> Any:
@@ -136,11 +139,19 @@ class Fields:
 
     def _report_unknown(self, names: list[str]) -> None:
         if names:
-            hint = did_you_mean(
-                names[0], self._public_names(), "Double the braces, or use --literal, if that is meant."
-            )
+            hint = did_you_mean(names[0], self.public_names(), "Double the braces if that is meant.")
             fields = ", ".join(f"{{{name}}}" for name in names[:5]) + (", …" if len(names) > 5 else "")
             reporter().notice(f"There is no variable for {fields}, so it stays as typed. {hint}")
+
+
+def _refuse_keys_from_rows(field: re.Match[str], columns: re.Pattern[str]) -> None:
+    """The field is filled once, so every row would get the same value."""
+    for key in (step["key"] for step in _STEP.finditer(field["steps"])):
+        if key and key.isidentifier() and columns.fullmatch(f"{{{key}}}"):
+            raise PromptError(
+                f"{field[0]} is filled once, so it cannot use each row's {key}. "
+                f'Make a column of those values first, or write ["{key}"] for that very key.'
+            )
 
 
 def _matching_braces(text: str) -> dict[int, int]:

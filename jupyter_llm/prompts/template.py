@@ -83,9 +83,9 @@ class ChatTemplate:
         try:
             return self._compiled.render(variables, sum(len(message["content"]) + 100 for message in messages))
         except Exception as error:  # A template is a program, and can fail in any way.
-            raise PromptError(
-                f"The model's chat template failed: {one_line(error)}. Check the messages' roles and order."
-            ) from error
+            compiles = "_compiled" in vars(self)
+            advice = "Check the messages' roles and order" if compiles else "Load it with another --chat-template"
+            raise PromptError(f"The model's chat template failed: {one_line(error)}. {advice}.") from error
 
 
 def _fold_system(messages: Sequence[Message]) -> list[Message]:

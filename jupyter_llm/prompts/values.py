@@ -1,12 +1,11 @@
 """How a notebook's objects read inside a prompt. Nothing is shortened without a notice."""
 
 import inspect
-import keyword
 import sys
 from pathlib import Path
 from typing import Any
 
-from jupyter_llm.errors import PromptError, SettingError
+from jupyter_llm.errors import PromptError
 from jupyter_llm.reporting import reporter
 from jupyter_llm.textfiles import read_text
 
@@ -25,7 +24,9 @@ def as_text(value: Any, spec: str, name: str) -> str:
         return _source(value, name)
     if numpy := sys.modules.get("numpy"):
         with numpy.printoptions(threshold=sys.maxsize):
-            return str(value.tolist() if is_a(value, "pandas", "Index") else value)
+            # These shorten themselves, whatever NumPy is told.
+            is_long = is_a(value, "pandas", "Index") or is_a(value, "pandas.api.extensions", "ExtensionArray")
+            return str(value.tolist() if is_long else value)
     return str(value)
 
 
@@ -45,7 +46,13 @@ def _as_table(value: Any) -> Any:
 
 def _csv(table: Any) -> str:
     if is_a(table, "polars", "DataFrame"):
-        text: str = table.write_csv()
+        # Its writer takes no nested values.
+        nested = [column for column in table if column.dtype.is_nested()]
+        texts = [
+            type(column)(column.name, [None if each is None else str(each) for each in column.to_list()])
+            for column in nested
+        ]
+        text: str = table.with_columns(texts).write_csv()
     else:
         only_row_numbers = table.index.names == [None] and table.index.dtype.kind == "i"
         text = table.to_csv(index=not only_row_numbers, lineterminator="\n")
@@ -67,10 +74,3 @@ def _source(function: Any, name: str) -> str:
         return inspect.getsource(function).rstrip("\n")
     except OSError as error:
         raise PromptError(f"The source of {name} is not available. Run the cell that defines it again.") from error
-
-
-def check_variable_name(name: str, spelt: str, otherwise: str = "answer") -> None:
-    if not name.isidentifier() or keyword.iskeyword(name):
-        nearest = "".join(each if f"_{each}".isidentifier() else "_" for each in name).lstrip("0123456789_")
-        nearest = nearest if nearest.isidentifier() and not keyword.iskeyword(nearest) else otherwise
-        raise SettingError(f"{spelt} needs a Python variable's name, not {name!r}. Try {spelt} {nearest}.")

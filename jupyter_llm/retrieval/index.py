@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from jupyter_llm import interrupts, recent
+from jupyter_llm.answering import Call
 from jupyter_llm.decoding.filters import top_k
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import ModelError, PromptError, SettingError
-from jupyter_llm.model import Model
+from jupyter_llm.model import Model, runner_of
 from jupyter_llm.options import check_k
 from jupyter_llm.paths import PathLike, user_path
 from jupyter_llm.reporting import reporter
 from jupyter_llm.response import Response
 from jupyter_llm.retrieval import saved_indexes
 from jupyter_llm.retrieval.documents import Source, documents
-from jupyter_llm.retrieval.grounding import PASSAGES, Passage, grounded
+from jupyter_llm.retrieval.grounding import Passage, grounded
 from jupyter_llm.retrieval.passages import split
+from jupyter_llm.settings import PASSAGES
+from jupyter_llm.stream import Stream, read_to_end
+from jupyter_llm.tools import prepare
 
 if TYPE_CHECKING:
     import pandas
@@ -53,7 +57,7 @@ class Index:
         sources: list[Source] = []
         with reporter().progress("Splitting", len(found), "text") as advance:
             for text, source in found:
-                parts = split(text, model._count_tokens, self._passage_tokens)
+                parts = split(text, runner_of(model).count_tokens, self._passage_tokens)
                 passages += parts
                 sources += [source] * len(parts)
                 advance(1)
@@ -72,7 +76,7 @@ class Index:
         """The k closest passages, best first, with their `text`, cosine `similarity` and `source`."""
         import pandas
 
-        return pandas.DataFrame(self._closest(query, k), columns=["text", "similarity", "source"])
+        return pandas.DataFrame(closest_passages(self, query, k), columns=["text", "similarity", "source"])
 
     def ask(
         self,
@@ -84,9 +88,12 @@ class Index:
         **settings: Any,
     ) -> Response:
         """Answer from as many of the k closest passages as fit. They are the response's `sources`."""
-        answerer = recent.find(model, "chat")
-        prompt, used = grounded(answerer, question, self._closest(question, k), settings)
-        return answerer._stream(prompt, settings, sources=used)._finish(on_text)
+        runner = runner_of(recent.find(model, "chat"))
+        prompt, used = grounded(runner, question, closest_passages(self, question, k), settings)
+        call = Call(runner, settings)
+        job = prepare(call, prompt)
+        job.sources = used
+        return read_to_end(Stream(call, job), on_text)
 
     def save(self, path: PathLike) -> None:
         record = saved_indexes.SavedIndex(
@@ -114,24 +121,25 @@ class Index:
     def __repr__(self) -> str:
         return f"<Index of {len(self):,} passages from {self._documents:,} texts, by {self._model.info.source}>"
 
-    def _closest(self, query: str, k: int) -> list[Passage]:
-        if not isinstance(query, str) or not query.strip():
-            raise PromptError(f"A query is text that is not blank, not {query!r}.")
-        k = check_k(k)
-        similarities = self._vectors @ self._usable_model().embed(query, kind="query")
-        return [
-            {"text": self._texts[row], "similarity": float(similarities[row]), "source": self._sources[row]}
-            for row in top_k(similarities, k)
-        ]
-
     def _usable_model(self) -> Model:
         """An index outlives its model's unloading, as long as the same one is loaded again."""
-        if self._model._engine.closed:
+        if runner_of(self._model).engine.closed:
             latest = recent.find(None, "chat" if self._model.info.kind == "chat" else "embedding")
             if not _is_same(latest, self._probes):
                 raise ModelError(f"This index needs {self._model.info.source}, which has been unloaded. Load it again.")
             self._model = latest
         return self._model
+
+
+def closest_passages(index: Index, query: str, k: int) -> list[Passage]:
+    if not isinstance(query, str) or not query.strip():
+        raise PromptError(f"A query is text that is not blank, not {query!r}.")
+    k = check_k(k)
+    similarities = index._vectors @ index._usable_model().embed(query, kind="query")
+    return [
+        {"text": index._texts[row], "similarity": float(similarities[row]), "source": index._sources[row]}
+        for row in top_k(similarities, k)
+    ]
 
 
 def _is_same(model: Model, probes: dict[str, list[float]]) -> bool:

@@ -6,13 +6,11 @@ import numbers
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from jupyter_llm.engines.encoder import Vectors
-from jupyter_llm.errors import LLMError, install_command
 from jupyter_llm.reporting import reporter
 from jupyter_llm.texts import is_null
 
@@ -22,11 +20,6 @@ _FEWEST_FOR_TSNE = 30
 _NEIGHBOURS = 4
 _MOST_COLOURS = 20
 _HOVER_LENGTH = 240
-
-
-def check_installed(job: str, *packages: str) -> None:
-    if missing := [package for package in packages if find_spec(package) is None]:
-        raise LLMError(f"{job} needs {' and '.join(missing)}. Run: {install_command('explore')}")
 
 
 def coordinates(vectors: Vectors) -> Vectors:

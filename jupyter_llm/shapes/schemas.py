@@ -11,7 +11,7 @@ DEEPEST = 32
 LARGEST = 200_000
 """Characters in a schema, a regex or a grammar."""
 _NAMED_PARTS = ("properties", "$defs", "definitions", "patternProperties")
-_PARTS = ("items", "additionalProperties", "anyOf", "prefixItems")
+_PARTS = ("items", "additionalProperties", "anyOf", "oneOf", "prefixItems")
 _BOUNDS = {"minimum": "from", "maximum": "up to", "minItems": "at least", "maxItems": "at most", "pattern": "matching"}
 
 

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from jupyter_llm.errors import SettingError, did_you_mean
+from jupyter_llm.reporting import reporter
 
 _TYPES: dict[str, dict[str, Any]] = {
     **{name: {"type": "string"} for name in ("str", "string", "text")},
@@ -16,14 +17,17 @@ _FIELD = re.compile(r"(?P<name>[^\W\d]\w*)(?P<type>[\s?][^:]*)?(?::(?P<descripti
 _OPTIONAL = re.compile(r"(.*?)\s*(?:\?|\|\s*(?:None|null))|Optional\[(.*)\]")
 # What follows a colon is a type if it is written as Python's are, and otherwise a description.
 _LIKE_A_TYPE = re.compile(rf"(?:{'|'.join(_TYPES)}|list|\w+\[.*\]|\w+(?:\s*\|\s*\w+)+)\??")
-_NEXT_FIELD = re.compile(r",(?=\s*\w+(?: \S+)?\??:)")
+_NEXT_FIELD = re.compile(rf",(?=\s*\w+(?:(?: \S+)?\??:| {_LIKE_A_TYPE.pattern}\s*(?:,|$)))")
 _EXAMPLE = '"name, age int?, tags list, size small|large, city: where they live"'
 
 
 def read_short_schema(text: str) -> dict[str, Any]:
     """With a field on each line, descriptions may have commas."""
     properties: dict[str, Any] = {}
+    description = ""
     for part in _parts(text):
+        if description and part.isidentifier() and "\n" not in text.strip():
+            reporter().notice(f"{part} is read as a field of its own. Write {part} str, or put each field on a line.")
         field = _FIELD.fullmatch(part.strip())
         if field is None:
             raise SettingError(f"The schema's {part!r} is not a field. Write fields as in {_EXAMPLE}.")

@@ -20,9 +20,11 @@ class Adapter:
 def adapter_of(options: LoadOptions) -> Adapter | None:
     if options.lora is None:
         return None
-    path, scale = _split_scale(options.lora)
+    path, scale = split_scale(options.lora)
     if not path.exists():
         raise ModelError(f"There is no adapter at {path}. Check the path.")
+    if path.suffix == ".safetensors" and path.is_file() and path.name != "adapter_model.safetensors":
+        raise SettingError(f"A PEFT adapter is read from adapter_model.safetensors, not {path.name}. Rename it.")
     if path.is_dir() or path.suffix == ".safetensors":
         return Adapter(path if path.is_dir() else path.parent, scale, "peft")
     if path.suffix != ".onnx_adapter":
@@ -32,7 +34,7 @@ def adapter_of(options: LoadOptions) -> Adapter | None:
     return Adapter(path, scale, "onnx")
 
 
-def _split_scale(text: str) -> tuple[Path, float]:
+def split_scale(text: str) -> tuple[Path, float]:
     name, _, scale = text.rpartition(":")
     try:
         if name and math.isfinite(float(scale)):

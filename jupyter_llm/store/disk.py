@@ -77,7 +77,9 @@ def size_of(folder: Path) -> int:
 
 
 def check_format(record: dict[str, Any], newest: int, file: Path) -> None:
-    if record.get("format") not in range(1, newest + 1):
+    if not isinstance(record.get("format"), int):
+        raise ModelError(f"{file} does not say what format it is in, so it is damaged. Delete it, or restore a copy.")
+    if record["format"] not in range(1, newest + 1):
         raise ModelError(
             f"{file} is in format {record.get('format')}, and this version reads up to {newest}. Upgrade jupyter-llm."
         )
@@ -96,21 +98,22 @@ def explaining(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    """Become the one process that writes in `folder`."""
+def writing(folder: Path) -> Iterator[bool]:
+    """Become the one process that writes in `folder`. False means that its disk has no locks."""
     with explaining(folder), ExitStack() as stack:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / ".lock")
+        lock, is_locked = filelock.FileLock(folder / ".lock", fallback_to_soft=False), True
         try:
             stack.enter_context(lock.acquire(blocking=False))
         except filelock.Timeout:
-            with reporter().progress("Waiting for another process that is getting this model", None, ""):
+            with reporter().progress(f"Waiting for another process that is writing in {folder.name}", None, ""):
                 stack.enter_context(lock.acquire())
         except (NotImplementedError, OSError) as error:
-            # On a mount without locks work may be done twice, but renames keep it whole.
+            # Work may then be done twice, but renames keep it whole.
             if getattr(error, "errno", errno.ENOSYS) not in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP):
                 raise
-        yield
+            is_locked = False
+        yield is_locked
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def read_start(file: Path) -> bytes:
     return start
 
 
-def cut_short(file: Path, needed: int | None = None) -> ModelError:
+def damaged(file: Path, needed: int | None = None) -> ModelError:
     size = f"{file.stat().st_size:,} bytes" + (f" of {needed:,}" if needed else "")
     return ModelError(f"{file} is cut short or damaged ({size}). Copy or fetch it again.")
 

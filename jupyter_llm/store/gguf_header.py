@@ -10,12 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from jupyter_llm.errors import ModelError
-from jupyter_llm.store.filetypes import check_is_gguf, cut_short
+from jupyter_llm.store.filetypes import check_is_gguf, damaged
 
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _MOST_DIMENSIONS = 4
 _SMALL_FILE = 10_000_000
+SAMPLING_KEYS = {
+    "temperature": "general.sampling.temp",
+    "top_k": "general.sampling.top_k",
+    "top_p": "general.sampling.top_p",
+    "min_p": "general.sampling.min_p",
+    "repeat_penalty": "general.sampling.penalty_repeat",
+}
 
 
 @dataclass(frozen=True)
@@ -40,9 +47,9 @@ def read_header(file: Path) -> GgufHeader:
         try:
             header = _Cursor(data).header(file)
         except (struct.error, KeyError, ValueError, OverflowError) as error:
-            raise cut_short(file) from error
+            raise damaged(file) from error
         if header.last_tensor_offset > len(data):
-            raise cut_short(file)
+            raise damaged(file)
         if len(data) > _SMALL_FILE and _ends_in_zeros(data):
             raise ModelError(f"{file} is cut short: it ends in zeros, as an unfinished download does. Fetch it again.")
     return header

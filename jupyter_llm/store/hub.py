@@ -8,7 +8,10 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 from jupyter_llm.errors import ModelError
@@ -56,21 +59,23 @@ class HubRepository(Repository):
     def fetch(self, names: Sequence[str]) -> Path:
         if self._missing(names):
             self._need_network()
-            with disk.writing(self._workplace):
-                for leftover in (self._workplace / ".cache").rglob("*.incomplete"):
+            with disk.writing(self._workplace) as is_locked, ExitStack() as stack:
+                # The client takes locks of its own.
+                place = self._workplace if is_locked else Path(stack.enter_context(TemporaryDirectory()))
+                for leftover in (place / ".cache").rglob("*.incomplete"):
                     leftover.unlink()
                 # Asked again, since another process may have held the lock.
                 if sizes := {name: self.files[name] for name in self._missing(names)}:
-                    hub_client.download(self.name, self.commit, sizes, self._workplace, self._deliver)
+                    hub_client.download(self.name, self.commit, sizes, place, partial(self._deliver, place))
         return self._folder
 
-    def _deliver(self, name: str) -> None:
-        if self._workplace != self._folder:
+    def _deliver(self, place: Path, name: str) -> None:
+        if place != self._folder:
             target = self._folder / name
             with disk.explaining(self._folder):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with disk.replacing(target) as draft:
-                    shutil.move(self._workplace / name, draft, copy_function=shutil.copyfile)
+                    shutil.move(place / name, draft, copy_function=shutil.copyfile)
 
     def identity(self, names: Sequence[str]) -> str:
         return f"{self.name.replace('/', '--')}--{self.commit[:12]}"

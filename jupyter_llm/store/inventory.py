@@ -2,15 +2,17 @@
 
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from jupyter_llm.errors import ModelError, did_you_mean
+from jupyter_llm.errors import LLMError, ModelError, did_you_mean
 from jupyter_llm.paths import user_path
+from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store import disk
-from jupyter_llm.store.catalogue import catalogue
 from jupyter_llm.store.convert.conversion import CONVERSION_RECORD
 from jupyter_llm.store.hub import HUB_RECORD
+from jupyter_llm.store.names import read_source
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,27 @@ class Stored:
 def stored_models() -> list[Stored]:
     found = []
     for file in disk.home().glob(f"hub/*/*/{HUB_RECORD}"):
-        source = disk.read_json(file).get("repository", file.parents[1].name)
+        source = _recorded(file, "repository", file.parents[1].name.replace("--", "/", 1))
         found.append(Stored(source, f"download ({file.parent.name})", file.parent, disk.size_of(file.parent)))
     for file in disk.home().glob(f"converted/*/[!.]*/{CONVERSION_RECORD}"):
-        source = disk.read_json(file).get("source", file.parents[1].name)
+        source = _recorded(file, "source", file.parents[1].name.rpartition("--")[0].replace("--", "/", 1))
         found.append(Stored(source, file.parent.name, file.parent, disk.size_of(file.parent)))
     return sorted(found, key=lambda each: (each.source.lower(), each.what))
 
 
+def _recorded(file: Path, key: str, otherwise: str) -> str:
+    """A damaged record must not stand in the way of removing its model."""
+    try:
+        return str(disk.read_json(file).get(key, otherwise))
+    except ModelError:
+        return otherwise
+
+
 def remove(source: str, in_use: list[Path]) -> int:
     """Delete our downloads and conversions of a source, never the user's own files. Returns the bytes freed."""
-    stored, entry = stored_models(), catalogue().get(source.lower())
-    names = [entry.repository] if entry else [source, str(user_path(source))]
+    stored, names = stored_models(), [source, str(user_path(source))]
+    with suppress(LLMError):  # A local checkpoint may be gone by now.
+        names.append(read_source(source, LoadOptions()).repository or source)
     pattern = "|".join(re.escape(name).replace(re.escape("{device}"), r"\w+") for name in names)
     doomed = [each for each in stored if re.fullmatch(pattern, each.source, re.IGNORECASE)]
     if not doomed:

@@ -77,7 +77,10 @@ def recommended_sampling(config: dict[str, Any]) -> dict[str, Any]:
     """The sampling values in a `generation_config.json`, or in a `genai_config.json`'s search section."""
     if not config.get("do_sample"):
         return {}
-    return {name: config[name] for name in ("temperature", "top_k", "top_p") if config.get(name) is not None}
+    names = {name: name for name in ("temperature", "top_k", "top_p", "min_p")} | {
+        "repeat_penalty": "repetition_penalty"
+    }
+    return {ours: config[theirs] for ours, theirs in names.items() if config.get(theirs) is not None}
 
 
 def copy_description(source: Path, target: Path) -> None:

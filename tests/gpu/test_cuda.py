@@ -60,7 +60,7 @@ def test_longrope_is_right_up_to_its_switch_and_across_it(maker, n_ctx, tmp_path
     if maker == "their builder":
         source = tiny.built_by_onnx_runtime(folder, tmp_path / "built", "fp16", "cuda")
     with jupyter_llm.load(source, engine="onnx", quant="f16", device="cuda", n_ctx=n_ctx) as model:
-        assert isinstance(model._engine, RowsEngine) == (n_ctx == 4096)
+        assert isinstance(model._runner.engine, RowsEngine) == (n_ctx == 4096)
         for words in (n_ctx - 110, n_ctx - 80, 50):
             response = model.generate("\N{SOH}" * words, raw=True, temperature=0, max_tokens=12, logprobs=0)
             ids = response.prompt_ids + response.token_ids
@@ -71,7 +71,7 @@ def test_longrope_is_right_up_to_its_switch_and_across_it(maker, n_ctx, tmp_path
 def test_smollm2_as_their_builder_makes_it_for_a_gpu(reference, tmp_path):
     folder = tiny.built_by_onnx_runtime(jupyter_llm.download("smollm2-135m"), tmp_path / "smol", "int4", "cuda")
     with jupyter_llm.load(folder) as model:
-        assert isinstance(model._engine, RowsEngine)
+        assert isinstance(model._runner.engine, RowsEngine)
         answers = model.generate_many([case["messages"] for case in reference], temperature=0, max_tokens=12)
     assert "Paris" in answers[0].text
 

@@ -26,13 +26,13 @@ from jupyter_llm.errors import ModelError
 from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store.adapters import adapter_of
 from jupyter_llm.store.disk import fingerprint
-from jupyter_llm.store.gguf_header import GgufHeader
+from jupyter_llm.store.gguf_header import SAMPLING_KEYS, GgufHeader
 from jupyter_llm.store.selection import gguf_parts
 
 _CPU_BATCH, _GPU_BATCH = 128, 512
 _CPU_PASS = PassCost(0.85, 0.63, group=2)
 _SLOTS = 32
-_FIRST_CELLS = 512
+_FIRST_CELLS = 256
 # A recurrent model allocates a whole state for each slot.
 _RECURRENT_SLOTS = 4
 _KV_BYTES = {"f32": 4, "f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
@@ -60,6 +60,7 @@ class LlamaEngine(Engine):
         if not self._memory:
             raise ModelError(f"{path} keeps no state between tokens, so it cannot write. Load a chat model.")
         content: list[object] = [handles.kv_type, device, is_long, *map(fingerprint, parts)]
+        content += [] if options.flash_attention is None else [options.flash_attention]  # It lays the cache out.
         if (adapter := adapter_of(options)) and adapter.kind == "gguf":
             content += [fingerprint(adapter.path), adapter.scale]
         self._state_key = hashlib.sha256(repr([runtime.BOUND_VERSION, *content]).encode()).hexdigest()
@@ -101,11 +102,10 @@ class LlamaEngine(Engine):
             except CacheFull:
                 if not self._grow():
                     raise
+        count, width = sum(feed.outputs for feed in batch), self.facts.n_vocab
         # A copy, as the next call writes over llama.cpp's own.
-        rows = np.empty((sum(feed.outputs for feed in batch), self.facts.n_vocab), np.float32)
-        if len(rows):
-            ctypes.memmove(rows.ctypes.data, native.llama_get_logits(self._context.pointer), rows.nbytes)
-        return split_logits(rows, batch)
+        copied = ctypes.string_at(native.llama_get_logits(self._context.pointer), 4 * count * width) if count else b""
+        return split_logits(np.ndarray((count, width), np.float32, copied), batch)
 
     def _grow(self) -> bool:
         """Move every slot to a cache of twice the size, unless this one is already of the full size."""
@@ -175,13 +175,6 @@ def _kv_width(header: GgufHeader) -> int:
 
 
 def _recommended(header: GgufHeader) -> dict[str, object]:
-    keys = {
-        "temperature": "temp",
-        "top_k": "top_k",
-        "top_p": "top_p",
-        "min_p": "min_p",
-        "repeat_penalty": "penalty_repeat",
-    }
-    values = {name: header.metadata.get(f"general.sampling.{key}") for name, key in keys.items()}
+    values = {name: header.metadata.get(key) for name, key in SAMPLING_KEYS.items()}
     # Rounded, since the file's float32 would turn 0.7 into 0.699999988.
     return {name: round(value, 6) for name, value in values.items() if isinstance(value, int | float)}

@@ -10,7 +10,7 @@ from jupyter_llm import interrupts, machine
 from jupyter_llm.engines.base import CacheFull, Limits
 from jupyter_llm.engines.llamacpp import runtime
 from jupyter_llm.engines.llamacpp.runtime import native, with_fields
-from jupyter_llm.errors import ModelError
+from jupyter_llm.errors import ModelError, SettingError
 from jupyter_llm.reporting import reporter
 from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store.adapters import Adapter, adapter_of
@@ -132,8 +132,9 @@ class Handles:
             swa_full=True,
             **more,
         )
-        if self.kv_type == "f32":  # Flash attention would round it to 16 bits.
-            with_fields(parameters, flash_attn_type=native.LLAMA_FLASH_ATTN_TYPE_DISABLED)
+        if (is_flash := flash_attention_for(self.kv_type, options)) is not None:
+            kind = native.LLAMA_FLASH_ATTN_TYPE_ENABLED if is_flash else native.LLAMA_FLASH_ATTN_TYPE_DISABLED
+            with_fields(parameters, flash_attn_type=kind)
         runtime.begin_call(options.log_level)
         pointer = native.llama_init_from_model(self.model, parameters)
         if not pointer:
@@ -174,6 +175,13 @@ class Handles:
 def kv_type_for(header: GgufHeader, options: LoadOptions) -> str:
     # Whoever chose float32 weights wants exact answers.
     return options.kv_type or ("f32" if header.metadata.get("general.file_type") == 0 else "f16")
+
+
+def flash_attention_for(kv_type: str, options: LoadOptions) -> bool | None:
+    """None leaves it to llama.cpp, which takes it where it works. It would round a float32 cache to 16 bits."""
+    if options.flash_attention is False and kv_type.startswith("q"):
+        raise SettingError(f"--kv-type {kv_type} needs flash attention. Leave out one of the two.")
+    return False if options.flash_attention is None and kv_type == "f32" else options.flash_attention
 
 
 def on_gpu(options: LoadOptions) -> bool:

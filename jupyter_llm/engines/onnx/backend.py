@@ -17,7 +17,7 @@ from jupyter_llm.errors import SettingError
 from jupyter_llm.settings import LOAD_OPTIONS, LoadOptions
 from jupyter_llm.store.adapters import adapter_of
 
-_LLAMACPP_ONLY = ("gpu_layers", "kv_type", "mlock", "mmap")
+_LLAMACPP_ONLY = ("gpu_layers", "kv_type", "flash_attention", "mlock", "mmap")
 
 
 def check_options(options: LoadOptions) -> None:

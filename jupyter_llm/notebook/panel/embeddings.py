@@ -9,8 +9,9 @@ import ipywidgets as widgets
 from jupyter_llm.errors import PromptError
 from jupyter_llm.notebook.panel.section import Section, row, show
 from jupyter_llm.notebook.state import NotebookState
-from jupyter_llm.notebook.vectors import summary
-from jupyter_llm.prompts.values import check_variable_name, is_a
+from jupyter_llm.notebook.variables import check_variable_name
+from jupyter_llm.notebook.vectors import lines_of, summary
+from jupyter_llm.prompts.values import is_a
 
 _TYPED = "(the lines below)"
 _TEXT_TYPES = ("object", "str", "category", "large_string")
@@ -79,7 +80,7 @@ class EmbeddingSection(Section):
         self._is_asking = False
         self.refresh()
         name, loaded = self._name.value.strip(), self.state.models.get(None, "embedding", "chat")
-        lines = [line.strip() for line in self._lines.value.split("\n") if line.strip()]
+        lines = lines_of(self._lines.value)
         texts = (
             (lines or None)
             if self._source.value == _TYPED

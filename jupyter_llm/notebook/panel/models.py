@@ -2,10 +2,10 @@
 
 import ipywidgets as widgets
 
-from jupyter_llm import overview
+from jupyter_llm import advice, overview
 from jupyter_llm.errors import LLMError, SettingError
 from jupyter_llm.notebook.loaded import Loaded
-from jupyter_llm.notebook.panel.section import Section, as_text, row, show
+from jupyter_llm.notebook.panel.section import Section, note_html, row, show
 from jupyter_llm.notebook.state import NotebookState
 from jupyter_llm.settings import LOAD_OPTIONS
 
@@ -84,12 +84,12 @@ class ModelSection(Section):
 
     def _list_offers(self) -> None:
         try:
-            offers = overview.offers()
+            offers = advice.offers()
         except LLMError as error:
             self.say(str(error), is_error=True)
             return
         if offers != self._offers:
-            chosen, typed = self._catalogue.value or overview.recommended(), self._source.value
+            chosen, typed = self._catalogue.value or advice.recommended(), self._source.value
             self._catalogue.options = self._offers = offers
             self._catalogue.value = chosen if chosen in dict(offers).values() else offers[0][1]
             self._source.value = typed
@@ -99,7 +99,7 @@ class ModelSection(Section):
         last = chat and chat.model.last_response
         show(self._meter, chat)
         if chat is not None:
-            used = min(last.usage.prompt_tokens + last.usage.completion_tokens, chat.model.info.n_ctx) if last else 0
+            used = overview.context_used(chat.model)
             self._meter.max, self._meter.value = chat.model.info.n_ctx, used
             speed = (
                 f"; last speed {last.timings.tokens_per_second:.1f} tokens/s"
@@ -107,7 +107,7 @@ class ModelSection(Section):
                 else ""
             )
             lines.insert(0, f"{used:,} of {chat.model.info.n_ctx:,} tokens{speed}")
-        self._facts.value = as_text("\n".join(lines))
+        self._facts.value = note_html("\n".join(lines))
 
     def _start_loading(self) -> None:
         source = self._source.value.strip().strip('"') or self._catalogue.value

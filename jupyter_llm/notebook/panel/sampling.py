@@ -6,7 +6,8 @@ from jupyter_llm.errors import SettingError
 from jupyter_llm.notebook.panel.controls import Control
 from jupyter_llm.notebook.panel.section import Section, folded, row
 from jupyter_llm.notebook.state import NotebookState
-from jupyter_llm.settings import SETTINGS, layered, resolve_settings
+from jupyter_llm.resolving import layered, resolve_settings
+from jupyter_llm.settings import SETTINGS
 
 _COMMON = ("temperature", "max_tokens", "top_p", "top_k", "repeat_penalty")
 
@@ -42,7 +43,7 @@ class SamplingSection(Section):
 
     def _recommended(self) -> dict[str, Any]:
         loaded = self.state.models.current("chat")
-        return dict(loaded.model._runner.origin.recommended) if loaded else {}
+        return dict(loaded.runner.origin.recommended) if loaded else {}
 
     def _in_force(self, name: str) -> Any:
         return {**self._recommended(), **self.state.defaults.chosen()}.get(name, SETTINGS[name].default)

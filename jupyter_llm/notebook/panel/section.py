@@ -10,15 +10,14 @@ import ipywidgets as widgets
 
 from jupyter_llm import interrupts
 from jupyter_llm.errors import LLMError
-from jupyter_llm.notebook.background import Work
+from jupyter_llm.notebook.display import pause_after
 from jupyter_llm.notebook.escaping import printable
 from jupyter_llm.notebook.state import NotebookState
+from jupyter_llm.notebook.work import Work
 from jupyter_llm.reporting import Advance, Reporter, reporting_to
 
-REDRAW_INTERVAL = 0.15
 
-
-def as_text(text: str, css_class: str = "llm-note", role: str = "status") -> str:
+def note_html(text: str, css_class: str = "llm-note", role: str = "status") -> str:
     """An HTML widget is never sanitized, so all text goes through here."""
     return text and f'<div class="{css_class}" role="{role}">{html.escape(printable(text))}</div>'
 
@@ -88,8 +87,8 @@ class Section(Reporter):
             self._work.stop()
 
     def say(self, text: str, is_error: bool = False) -> None:
-        notices = "".join(as_text(f"Note: {notice}") for notice in self._notices)
-        self._message.value = notices + (as_text(text, "llm-error", "alert") if is_error else as_text(text))
+        notices = "".join(note_html(f"Note: {notice}") for notice in self._notices)
+        self._message.value = notices + (note_html(text, "llm-error", "alert") if is_error else note_html(text))
 
     def notice(self, text: str) -> None:
         self._notices.append(text)
@@ -104,7 +103,7 @@ class Section(Reporter):
             interrupts.check()
             done += amount
             if total and time.monotonic() >= next_at:
-                self._bar.value, next_at = done / total, time.monotonic() + REDRAW_INTERVAL
+                self._bar.value, next_at = done / total, time.monotonic() + pause_after(0)
 
         self._bar.value = 0
         show(self._bar, total)

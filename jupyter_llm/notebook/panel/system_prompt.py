@@ -4,7 +4,7 @@ import ipywidgets as widgets
 
 from jupyter_llm import presets
 from jupyter_llm.errors import LLMError
-from jupyter_llm.notebook.panel.section import Section, as_text, row
+from jupyter_llm.notebook.panel.section import Section, note_html, row
 from jupyter_llm.notebook.state import NotebookState
 from jupyter_llm.settings import SETTINGS
 
@@ -56,19 +56,19 @@ class SystemSection(Section):
         text, loaded = self.state.defaults.chosen().get("system", ""), self.state.models.current("chat")
         self._editor.value = text
         if loaded is None:
-            self._counted, self._count.value = None, as_text("Load a model to count its tokens.")
+            self._counted, self._count.value = None, note_html("Load a model to count its tokens.")
         # Typing must not wait for an answer to end. The next refresh will count.
-        elif self._counted != (text, id(loaded.model)) and loaded.model._runner.lock.acquire(timeout=0.2):
+        elif self._counted != (text, id(loaded.model)) and loaded.runner.lock.acquire(timeout=0.2):
             try:
-                count = 0 if loaded.model._engine.closed else loaded.model._count_tokens(text)
+                count = 0 if loaded.runner.engine.closed else loaded.runner.count_tokens(text)
                 self._counted, self._count.value = (
                     (text, id(loaded.model)),
-                    as_text(f"{count:,} token{'s' * (count != 1)}"),
+                    note_html(f"{count:,} token{'s' * (count != 1)}"),
                 )
             except LLMError as error:
-                self._count.value = as_text(str(error))
+                self._count.value = note_html(str(error))
             finally:
-                loaded.model._runner.lock.release()
+                loaded.runner.lock.release()
 
     def _use_preset(self) -> None:
         self.state.defaults.choose(dict.fromkeys(SETTINGS) | presets.preset(self._presets.value))

@@ -7,9 +7,10 @@ import ipywidgets as widgets
 
 from jupyter_llm.errors import PromptError
 from jupyter_llm.notebook.conversation import CellRun, Conversation, Turn
+from jupyter_llm.notebook.display import pause_after
 from jupyter_llm.notebook.drawing import footer_of, plain_tool_call
 from jupyter_llm.notebook.loaded import Loaded
-from jupyter_llm.notebook.panel.section import REDRAW_INTERVAL, Section, as_text, row, show
+from jupyter_llm.notebook.panel.section import Section, note_html, row, show
 from jupyter_llm.notebook.state import NotebookState
 from jupyter_llm.response import makes_a_turn
 
@@ -36,7 +37,7 @@ class TrialSection(Section):
     def refresh(self) -> None:
         messages = [*self.state.conversations.get(_CHAT, Conversation()).messages, *self._unfinished]
         turns = "".join(
-            as_text(message["content"], f"llm-turn llm-{message['role']}", "article") for message in messages
+            note_html(message["content"], f"llm-turn llm-{message['role']}", "article") for message in messages
         )
         # Reversed in its box, which keeps the newest line in view with no script.
         self._transcript.value = (
@@ -72,7 +73,7 @@ class TrialSection(Section):
                 answer["content"] += piece
                 if time.monotonic() >= next_at:
                     self.refresh()
-                    next_at = time.monotonic() + REDRAW_INTERVAL + len(self._transcript.value) / 300_000
+                    next_at = time.monotonic() + pause_after(len(self._transcript.value))
         finally:
             self._unfinished, response = [], stream.response
             if makes_a_turn(response):

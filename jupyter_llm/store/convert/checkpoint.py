@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jupyter_llm.errors import ModelError
-from jupyter_llm.store.filetypes import cut_short, read_start
+from jupyter_llm.store.filetypes import damaged, read_start
 
 _STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _LARGEST_HEADER = 100_000_000
@@ -53,7 +53,7 @@ class Checkpoint:
 def _read_header(file: Path) -> dict[str, _Entry]:
     length, size = int.from_bytes(read_start(file)[:8], "little"), file.stat().st_size
     if length > min(size - 8, _LARGEST_HEADER):
-        raise cut_short(file)
+        raise damaged(file)
     with file.open("rb") as stream:
         stream.seek(8)
         text = stream.read(length)
@@ -70,7 +70,7 @@ def _read_header(file: Path) -> dict[str, _Entry]:
             entries[name] = _Entry(file, dtype, shape, 8 + length + start)
             needed = max(needed, 8 + length + stop)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise cut_short(file) from error
+        raise damaged(file) from error
     if needed > size:
-        raise cut_short(file, needed)
+        raise damaged(file, needed)
     return entries

@@ -1,10 +1,11 @@
 """Converting a checkpoint once, and finding the result again."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from jupyter_llm.errors import ModelError, SettingError
-from jupyter_llm.reporting import reporter
+from jupyter_llm.reporting import format_bytes, reporter
 from jupyter_llm.store import disk
 from jupyter_llm.store.adapters import Adapter
 from jupyter_llm.store.convert.architecture import read_architecture
@@ -20,6 +21,7 @@ from jupyter_llm.store.selection import checkpoint_files
 CONVERSION_FORMAT = 1
 CONVERSION_RECORD = "conversion.json"
 GGUF_NAME = "model.gguf"
+_WORTH_A_NOTICE = 100_000_000
 
 
 class Conversion:
@@ -57,9 +59,23 @@ class Conversion:
                 if not target.exists():
                     with disk.building(target) as draft:
                         self.write(draft)
+                    self._report_older(target.parent)
         record = target / CONVERSION_RECORD
         disk.check_format(disk.read_json(record), CONVERSION_FORMAT, record)
         return target if self._engine == "onnx" else target / GGUF_NAME
+
+    def _report_older(self, newest: Path) -> None:
+        """A checkpoint that is saved again is converted again, and another kernel may be using the older result."""
+        older = []
+        for record in newest.parent.glob(f"local--*/[!.]*/{CONVERSION_RECORD}"):
+            with suppress(ModelError):
+                if record.parents[1] != newest and disk.read_json(record).get("source") == self._repository.name:
+                    older.append(disk.size_of(record.parent))
+        if sum(older) > _WORTH_A_NOTICE:
+            reporter().notice(
+                f"Conversions of this folder's earlier contents take {format_bytes(sum(older))}. "
+                f"To delete them, unload it and run: %llm_models --remove {self._repository.name}"
+            )
 
     def write(self, folder: Path) -> None:
         if self.precision in PRECISIONS:

@@ -8,6 +8,7 @@ from gguf import GGUFWriter, TokenType
 
 from jupyter_llm.errors import ModelError
 from jupyter_llm.store.convert.architecture import Architecture
+from jupyter_llm.store.gguf_header import SAMPLING_KEYS
 from jupyter_llm.store.tokenizer_files import TokenizerFiles
 
 _WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
@@ -47,7 +48,7 @@ def add_vocabulary(writer: GGUFWriter, files: TokenizerFiles, model: Architectur
     if files.chat_template:
         writer.add_chat_template(files.chat_template)
     for name, value in files.recommended.items():
-        key = f"general.sampling.{'temp' if name == 'temperature' else name}"
+        key = SAMPLING_KEYS[name]
         writer.add_int32(key, value) if name == "top_k" else writer.add_float32(key, value)
 
 

@@ -1,0 +1,88 @@
+"""Checking the values that a user gives, and laying them over the defaults."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from jupyter_llm.errors import SettingError
+from jupyter_llm.old_names import hint_for
+from jupyter_llm.options import check_all
+from jupyter_llm.reporting import reporter
+from jupyter_llm.settings import (
+    EMBED_OPTIONS,
+    FILTERS,
+    LOAD_OPTIONS,
+    SETTINGS,
+    SHAPES,
+    TOKEN_RULES,
+    EmbedOptions,
+    LoadOptions,
+    Settings,
+)
+
+
+def check_settings(values: Mapping[str, object]) -> dict[str, Any]:
+    return check_all(SETTINGS, values, "setting", hint_for)
+
+
+def check_load_options(values: Mapping[str, object]) -> LoadOptions:
+    checked = check_all(LOAD_OPTIONS, values, "load option", hint_for)
+    if quant := checked.get("quant"):
+        checked["quant"] = {"fp16": "f16", "fp32": "f32"}.get(quant.lower(), quant)
+    return LoadOptions(**checked)
+
+
+def check_embed_options(values: Mapping[str, object]) -> EmbedOptions:
+    return EmbedOptions(**check_all(EMBED_OPTIONS, values, "embedding option", lambda _name: ""))
+
+
+def usable_settings(recommended: Mapping[str, object]) -> dict[str, object]:
+    """A model's recommended values, less any that are out of range."""
+    usable = {}
+    for name, value in recommended.items():
+        try:
+            usable[name] = SETTINGS[name].check(value)
+        except SettingError as error:
+            reporter().notice(f"A setting that the model recommends is not used: {error}")
+    return usable
+
+
+def resolve_settings(given: Mapping[str, object], recommended: Mapping[str, Any]) -> Settings:
+    """A call's values over the model's recommended ones over ours, with a seed drawn if there is none."""
+    values = check_settings(given)
+    if values.get("mirostat"):
+        recommended = {name: value for name, value in recommended.items() if name not in FILTERS}
+    if values.get("temperature") == 0:  # With nothing else given, that is plain arg-max.
+        recommended = {name: value for name, value in recommended.items() if name not in TOKEN_RULES}
+    if values.get("seed") is None:
+        values["seed"] = secrets.randbits(32)
+    settings = Settings(**{**recommended, **values})
+    if settings.mirostat and settings.filters:
+        raise SettingError(f"mirostat takes the place of {' and '.join(settings.filters)}. Set one or the other.")
+    shapes = [name for name in SHAPES if values.get(name) is not None]
+    if len(shapes) > 1:
+        raise SettingError(f"An answer has one shape, and {' and '.join(shapes)} are both set. Keep one.")
+    if settings.choices is not None and settings.think:
+        raise SettingError(
+            "choices are scored straight after the prompt, with no thinking. Use regex, or leave out think."
+        )
+    for name in ("stop", *TOKEN_RULES) if settings.choices is not None else ("stop",) if shapes else ():
+        if values.get(name):
+            reporter().notice(f"{name} has no effect with {shapes[0]}.")
+    needs = {"keep": "overflow set to shift"} if settings.overflow != "shift" else {}
+    needs |= {} if settings.mirostat else {"mirostat_tau": "mirostat", "mirostat_eta": "mirostat"}
+    for name, need in needs.items():
+        if getattr(settings, name) != SETTINGS[name].default:
+            reporter().notice(f"{name} has no effect without {need}.")
+    return settings
+
+
+def layered(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """A shape takes the place of any other shape beneath it, and Mirostat and the filters take each other's."""
+
+    def is_on(name: str) -> bool:
+        return above.get(name) is not None and (name in SHAPES or above[name] != SETTINGS[name].off)
+
+    rivals = ((SHAPES, SHAPES), (["mirostat"], FILTERS), (FILTERS, ["mirostat"]))
+    displaced = {name for winners, losers in rivals if any(map(is_on, winners)) for name in losers}
+    return {**{name: value for name, value in below.items() if name not in displaced}, **above}
