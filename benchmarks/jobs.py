@@ -32,7 +32,7 @@ SUBJECTS = [
 ]
 FORMS = ["story", "essay", "history", "travel guide", "letter", "speech", "lecture", "newspaper article"]
 # A loop takes the same time for every row, so it gets a sample, and an untimed row to read the shared start.
-LOOP_ROWS = {"`Llama` loop": 12, "tutorial's loop": 3, "transformers": 8, "Ollama": 12}
+LOOP_ROWS = {"`Llama` loop": 32, "tutorial's loop": 3, "transformers": 8, "Ollama": 12}
 
 
 @dataclass

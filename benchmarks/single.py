@@ -28,7 +28,7 @@ EDITS = [
 # An engine's threads spin for a while after their work, which would slow whichever side runs next.
 SETTLING = 0.2
 LOADING = """
-import json, sys, time, psutil
+import json, pathlib, re, sys, time, psutil
 sys.path.insert(0, sys.argv[1])
 import bare, jupyter_llm.loading
 from jupyter_llm.engines.registry import backend
@@ -38,6 +38,8 @@ before, start = memory().rss, time.perf_counter()
 model = jupyter_llm.load(sys.argv[2], engine=sys.argv[3])
 ours, peak = time.perf_counter() - start, [0]
 response = model.generate("Write a long story. " * 20, max_tokens=20, on_text=lambda _: peak.append(memory().rss))
+if (status := pathlib.Path("/proc/self/status")).exists():  # Linux knows the true peak, the load's included.
+    peak.append(1024 * int(re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1]))
 files = model.info.path.iterdir() if model.info.path.is_dir() else [model.info.path]
 weights = sum(file.stat().st_size for file in files)
 cache = (model.info.memory - weights) * (len(response.prompt_ids) + 20) / model.info.n_ctx
@@ -129,11 +131,11 @@ def measure(arguments, engine, info):
     ):
         kernel.ok(f"%load_ext jupyter_llm\n%llm_load {arguments.model} --engine {engine}")
         kernel.ok("model = get_ipython().meta.jupyter_llm.models.get().model")
-        rates = streaming(kernel, 5 * arguments.runs, server)
+        rates = streaming(kernel, 10 * arguments.runs, server)
         yield "Streaming, against the bare loop", "tokens/s", [each[:2] for each in rates], ""
         if server:
             yield "Streaming, against `llama-server`", "tokens/s", [each[::2] for each in rates], ""
-        prose = [f"Write a long story about {topic}." for topic in TOPICS]
+        prose = [f"Write a long story about {topic}." for topic in TOPICS * arguments.runs]
         for work, found in (
             (
                 "Fixing spelling, against no drafts",
@@ -160,4 +162,9 @@ def measure(arguments, engine, info):
         )
     loads = [loading(arguments.model, engine) for _ in range(arguments.runs)]
     yield "Loading, against the bare engine", "s", [each[:2] for each in loads], ""
-    yield "Memory, against weights and cache in use", "MB", [[size / 1e6 for size in each[2:]] for each in loads], ""
+    yield (
+        "Peak memory, against weights and cache in use",
+        "MB",
+        [[size / 1e6 for size in each[2:]] for each in loads],
+        "",
+    )

@@ -182,7 +182,8 @@ def test_the_short_schema():
 
 def test_a_chat_with_a_class_as_its_schema_is_saved(tmp_path):
     model, _ = scripted()
-    model.chat(schema=Address).save(tmp_path / "chat")
+    with pytest.warns(LLMWarning, match="will be dicts"):
+        model.chat(schema=Address).save(tmp_path / "chat")
     assert model.restore(tmp_path / "chat").send("Hi").value["zone"] in ("north", "south")
 
 
