@@ -1,4 +1,4 @@
-"""A language model that lives in the notebook's kernel. Only the names in `__all__` are public."""
+"""A language model that lives in the notebook's kernel. `__all__` and `import jupyter_llm.frames` are public."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from jupyter_llm import LLMError, LLMWarning, PromptError
 from jupyter_llm.prompts.fields import Fields
+from jupyter_llm.prompts.row_templates import RowTemplate
 
 
 def double(x):
@@ -43,6 +44,7 @@ def fill(text, **names):
         ("{row.title} {d['first name']} {d[k][-1]} {d[k][i]}", "T Ada 8 8"),
         ("{x:.2f} {a!r} {i:>3} {day:%d %b}", "3.14 'A'   1 02 Jan"),
         ("{note}", "see {secret}"),
+        (r"Context:\n{a}\t{b}", r"Context:\nA\tB"),
         ("{{a}} {{unknown}}", "{a} {unknown}"),
         ('{"name": "{a}", "o": {"k": {i}}}', '{"name": "A", "o": {"k": 1}}'),
         (r"file_{i} C:\data\{a} \alpha {a}", r"file_1 C:\data\A \alpha A"),
@@ -90,6 +92,18 @@ def test_a_table_says_what_it_leaves_out(library):
 
 def test_an_array_is_not_shortened():
     assert "..." not in fill("{v} {index}", v=np.arange(5000), index=pd.Index(range(500)).astype(str))
+    assert "..." not in fill("{kinds}", kinds=pd.Categorical([f"v{n}" for n in range(500)]).unique())
+
+
+def test_a_polars_table_may_have_nested_columns():
+    assert fill("{df:csv}", df=pl.DataFrame({"tags": [["a", "b"], None]})).startswith("tags\n\"['a', 'b']\"")
+
+
+def test_a_field_that_is_filled_once_cannot_take_its_key_from_a_row():
+    names = {"notes": {"a": "first", "b": "second", "item": "third"}, "item": "b"}
+    with pytest.raises(PromptError, match="cannot use each row's item"):
+        RowTemplate("{item}: {notes[item]}", ["item"], names)
+    assert RowTemplate('{item}: {notes["item"]}', ["item"], names).fill(["a"]) == "a: third"
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

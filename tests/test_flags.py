@@ -53,6 +53,8 @@ def test_flags(line, values):
         ("--seed", "--seed needs a value"),
         ("--system --seed 1", "--system needs a value"),
         ("--seed 1 --seed 2", "twice"),
+        ("--choices {edns}", "Did you mean ends"),
+        ("--no-output", "no flag --no-output"),
         ("--quiet=no", "takes no value"),
         ('--system "open', "never closed"),
     ],

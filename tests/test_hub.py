@@ -1,6 +1,7 @@
 """Downloads, against a loopback server."""
 
 import errno
+import os
 import signal
 import subprocess
 import sys
@@ -155,3 +156,18 @@ def test_a_file_name_cannot_leave_the_users_folder(hub, tmp_path, name):
     with pytest.raises(ModelError, match="outside its own folder"):
         jupyter_llm.download("acme/odd", tmp_path / "models")
     assert (hub.downloads, list(tmp_path.rglob("out.gguf"))) == ([], [])
+
+
+@pytest.mark.parametrize("code", ["ENOSYS", "ENOLCK", "ENOTSUP"])
+def test_a_home_with_no_locks_is_downloaded_to(served, empty_home, engine, code, monkeypatch):
+    fcntl = pytest.importorskip("fcntl")
+    flock = fcntl.flock
+
+    def only_elsewhere(descriptor, operation):
+        if any(os.path.samestat(os.fstat(descriptor), file.stat()) for file in empty_home.rglob("*")):
+            raise OSError(getattr(errno, code), "Not supported")
+        flock(descriptor, operation)
+
+    monkeypatch.setattr(fcntl, "flock", only_elsewhere)
+    with jupyter_llm.load("acme/tiny", engine=engine) as model:
+        assert model.generate("Hi", max_tokens=1).finish_reason

@@ -18,7 +18,7 @@ from support import tiny
 from support.hub import files_in
 
 IDS = list(range(10, 30))
-LLAMACPP_ONLY = [{"kv_type": "f16"}, {"mlock": True}, {"mmap": False}, {"gpu_layers": 0}]
+LLAMACPP_ONLY = [{"kv_type": "f16"}, {"mlock": True}, {"mmap": False}, {"gpu_layers": 0}, {"flash_attention": False}]
 RANDOM = np.random.default_rng(0)
 DOWN, UP = (RANDOM.normal(0, 0.3, shape).astype(np.float32) for shape in ((4, 96), (64, 4)))
 CHANGED = "model.layers.1.mlp.down_proj"
@@ -38,6 +38,31 @@ def test_onnx_refuses_what_it_cannot_honour_before_any_download(hub, checkpoint,
     with pytest.raises(SettingError, match=r"cannot honour --.*--engine llamacpp"):
         jupyter_llm.load("acme/tiny", **options)
     assert hub.downloads == []
+
+
+def test_flash_attention_can_be_turned_off_while_the_cache_grows(checkpoint, capfd):
+    ids = list(range(10, 400))
+    with jupyter_llm.load(
+        checkpoint, engine="llamacpp", quant="fp16", flash_attention=False, log_level="info"
+    ) as model:
+        np.testing.assert_allclose(model.logits(ids), tiny.true_logits(checkpoint, ids), atol=0.03)
+    assert re.search(r"flash_attn\s+= disabled", capfd.readouterr().err)
+    with pytest.raises(SettingError, match="needs flash attention"):
+        jupyter_llm.load(checkpoint, engine="llamacpp", flash_attention=False, kv_type="q8_0")
+
+
+def test_a_models_penalty_is_used_unless_the_answer_is_greedy(checkpoint, engine, tmp_path):
+    folder = shutil.copytree(checkpoint, tmp_path / "model")
+    tiny.edit_json(folder / "generation_config.json", do_sample=True, repetition_penalty=1.1, min_p=0.05)
+    with jupyter_llm.load(folder, engine=engine) as model:
+        sampled, greedy = (model.generate("Hi", max_tokens=1, temperature=each).settings for each in (1, 0))
+    assert (sampled["repeat_penalty"], sampled["min_p"], greedy["repeat_penalty"]) == (1.1, 0.05, None)
+
+
+def test_only_pefts_own_file_stands_for_its_folder(checkpoint, tmp_path):
+    (tmp_path / "step500.safetensors").touch()
+    with pytest.raises(SettingError, match=r"not step500\.safetensors"):
+        jupyter_llm.load(checkpoint, lora=tmp_path / "step500.safetensors")
 
 
 def test_a_quantized_cache_is_smaller_or_refused(checkpoint):

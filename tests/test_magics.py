@@ -225,6 +225,43 @@ def test_a_changed_file_is_loaded_again(kernel, checkpoint, tmp_path):
         assert name in kernel.ok(f"%llm_load {tmp_path}/model.gguf").text
 
 
+def test_a_change_below_the_named_folder_is_loaded_again(kernel, checkpoint, tmp_path):
+    for quant in ("int4", "int8"):
+        shutil.rmtree(tmp_path / "cpu", ignore_errors=True)
+        jupyter_llm.convert(checkpoint, tmp_path / "cpu", quant=quant)
+        assert quant in kernel.ok(f"%llm_load {tmp_path}").text
+
+
+def test_a_default_turns_off_a_models_own_value_and_a_cell_wins_over_both(kernel):
+    kernel.use_script("ok", recommended={"top_p": 0.8})
+    kernel.ok("%llm_set --no-top-p --top-k 5\n%llm --response r Hi\n%llm --mirostat 2 --response m Hi")
+    assert kernel.value("r.settings['top_p'], m.settings['mirostat'], m.settings['top_k']") == (1, 2, None)
+
+
+def test_a_saved_conversation_keeps_its_format_and_says_what_else_it_brings(fake, tmp_path):
+    fake.ok(f"%llm_set --prefix Q: --suffix assistant\\n\n%llm -c Hi\n%llm_save {tmp_path}/a\n%llm_set --reset")
+    fake.ok(f"%llm_restore {tmp_path}/a")
+    assert prompt_of(fake, "%llm -c Again").startswith("Q:Hiassistant\n")
+    fake.ok(f"scripted_model.chat(temperature=1.5).save('{tmp_path.as_posix()}/b')")
+    assert "keeps its own temperature=1.5" in fake.ok(f"%llm_restore {tmp_path}/b").text
+
+
+def test_the_conversation_magics_wait_for_a_background_turn(fake):
+    fake.ok("import time\nscripted_engine.before_forward = lambda: time.sleep(0.1)\n%llm --chat other --background Hi")
+    assert "Forgot 2 messages" in fake.ok("%llm_reset other").text
+
+
+def test_a_rows_columns_win_over_a_dicts_methods(fake):
+    fake.ok("import pandas\norders = pandas.DataFrame({'items': ['tea'], 'values': [3]})")
+    assert "tea 3" in fake.ok("%llm --each orders --show-prompt {item.items} {item.values}").text
+
+
+def test_the_files_of_a_model_that_python_loaded_are_not_removed(kernel, checkpoint):
+    kernel.ok(f"import jupyter_llm\nmine = jupyter_llm.load({str(checkpoint)!r})")
+    assert "is loaded" in kernel.run(f"%llm_models --remove {checkpoint}").error
+    kernel.ok("mine.close()")
+
+
 def test_a_loop_in_one_cell_adds_a_turn_each_time(fake):
     for _ in range(2):
         assert fake.ok("for n in range(3):\n    %llm -c -q Question {n}", cell_id="loop").stderr == ""

@@ -1,6 +1,7 @@
 """GGUF repositories, pasted addresses, Ollama, the catalogue, and what is stored on disk."""
 
 import json
+import shutil
 
 import gguf
 import numpy as np
@@ -160,6 +161,25 @@ def test_remove_frees_our_copies_and_never_the_users(hub, checkpoint):
     with pytest.raises(ModelError, match="Nothing of acme/tiny"):
         inventory.remove("acme/tiny", [])
     jupyter_llm.load("acme/tiny").close()
+
+
+def test_remove_takes_any_spelling_of_a_source_and_a_damaged_record(hub, checkpoint, empty_home):
+    hub.repositories["acme/tiny"] = files_in(checkpoint)
+    for source in ("https://huggingface.co/acme/tiny", "acme/tiny:Q4_K_M"):
+        jupyter_llm.load("acme/tiny").close()
+        for record in (*empty_home.rglob(".jupyter-llm.json"), *empty_home.rglob("conversion.json")):
+            record.write_text("")
+        assert inventory.remove(source, []) > 0
+        assert inventory.stored_models() == []
+
+
+def test_conversions_of_a_folders_earlier_contents_get_a_notice(checkpoint, empty_home, tmp_path, monkeypatch):
+    monkeypatch.setattr("jupyter_llm.store.convert.conversion._WORTH_A_NOTICE", 0)
+    folder = shutil.copytree(checkpoint, tmp_path / "finetune")
+    jupyter_llm.load(folder).close()
+    (folder / "model.safetensors").touch()
+    with pytest.warns(jupyter_llm.LLMWarning, match="earlier contents.*--remove"):
+        jupyter_llm.load(folder).close()
 
 
 def test_the_catalogue_is_in_order_and_names_its_sources():

@@ -1,5 +1,7 @@
 """What a notebook keeps of an answer, and the other ways to see one."""
 
+import copy
+import dataclasses
 import json
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import jupyter_llm
 from jupyter_llm.notebook.code_cells import code_in
 from support.kernel import Kernel
+from support.scripted import scripted
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +28,12 @@ def test_as_code_repeats_the_answer_with_no_network(exact, monkeypatch):
     with names["model"] as again:
         assert (names["response"].prompt_ids, names["response"].text) == (response.prompt_ids, response.text)
         assert (again.info.revision, again.info.n_ctx) == (exact.info.revision, 2048)
+
+
+def test_a_response_has_only_public_fields_and_keeps_its_code_when_copied():
+    response = scripted()[0].generate("Hi", max_tokens=1)
+    assert [name for name in dataclasses.asdict(response) if name.startswith("_")] == []
+    assert "'Hi'" in copy.deepcopy(response).as_code()
 
 
 def test_the_output_carries_the_model_and_the_settings(kernel):

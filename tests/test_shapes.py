@@ -200,3 +200,14 @@ def test_a_schema_may_have_32_levels_and_no_more():
     for schema in (nested(33), '{"items":' * 19_000 + "{}" + "}" * 19_000):
         with pytest.raises(SettingError, match=r"32 levels|cannot be read"):
             model.generate("Hi", schema=schema)
+
+
+def test_a_comma_after_a_description_neither_adds_nor_loses_a_field_in_silence():
+    assert list(read_schema("name: full name, age int\ncity")[0]["properties"]) == ["name", "age", "city"]
+    with pytest.warns(LLMWarning, match="briefly is read as a field"):
+        read_schema("summary: what happened, briefly")
+
+
+def test_an_object_among_one_of_gets_no_other_fields():
+    schema, _ = read_schema({"oneOf": [{"properties": {"a": {"type": "integer"}}}, {"type": "null"}]})
+    assert schema["oneOf"][0]["additionalProperties"] is False

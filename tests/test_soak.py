@@ -65,7 +65,8 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
         check_answer()
         kernel.ok("%llm_load smollm2-135m --n-ctx 256")
         for number in range(STEPS):
-            print(f"{number} steps\n" * (number % 200 == 0), end="", flush=True)
+            if number and number % 500 == 0:
+                check_answer()
             cell, delay = step(draws)
             result = kernel.run(cell, interrupt_after=delay)
             worked += result.status == "ok"
@@ -80,8 +81,8 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
             if cell == "%llm_unload":
                 kernel.run("%llm_load smollm2-135m --n-ctx 256")
         check_answer()
-    print(
-        f"{worked} of {STEPS} steps ran to their end; memory went from {sizes[0] / 1e6:.0f} to {sizes[1] / 1e6:.0f} MB"
-    )
+    print(f"{worked} of {STEPS} steps ran to their end. MB with no model: {[round(size / 1e6) for size in sizes]}")
     assert worked > STEPS / 3
-    assert sizes[1] < sizes[0] + 100e6
+    # The first steps import libraries. After them, only IPython's own history grows.
+    assert sizes[-1] < sizes[0] + 100e6
+    assert sizes[-1] < sizes[1] + 25e6

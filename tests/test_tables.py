@@ -373,3 +373,8 @@ def test_every_method_explains_its_bad_rows_and_keeps_the_index(frame, embedder,
     for cell, value, error in zip(cells, result[added].to_list(), errors, strict=True):
         assert np.all(pd.isna(value)) == (cell in causes)
         assert causes[cell] in error if cell in causes else error is None
+
+
+def test_a_lone_surrogate_in_an_embedded_column_gets_its_notice(embedder):
+    with pytest.warns(LLMWarning, match="surrogate"):
+        pd.DataFrame({"text": pd.Series(["a\ud800b"], dtype=object)}).llm.embed("text", model=embedder)
