@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 
 import jupyter_llm
 from jupyter_llm import ModelError, SettingError
+from jupyter_llm.engines.onnx import rows
 from jupyter_llm.engines.onnx.folder import read_folder
 from jupyter_llm.store.convert.architecture import read_architecture
 from jupyter_llm.store.convert.checkpoint import Checkpoint
@@ -45,6 +46,20 @@ def test_the_graph_for_cuda_stays_close(variant, quant, bound, tmp_path):
     with as_on_cuda(folder) as model:
         assert not read_folder(folder).is_built_for_cpu
         assert np.mean(logprob_errors(model, variant)) < bound
+
+
+def test_kernels_that_lose_their_place_are_refused_at_load(checkpoint, tmp_path, monkeypatch):
+    run = rows._Rows.run
+    monkeypatch.setattr(
+        rows._Rows, "run", lambda self, span, ids, starts, *rest: run(self, span, ids, [min(starts)] * len(span), *rest)
+    )
+    with pytest.raises(ModelError, match="other logits in steps"):
+        as_on_cuda(jupyter_llm.convert(checkpoint, tmp_path / "built", device="cuda"))
+
+
+def test_smollm2_does_not_overflow_the_graph_for_cuda(reference, tmp_path):
+    with as_on_cuda(jupyter_llm.convert("smollm2-135m", tmp_path / "built", device="cuda"), n_ctx=128) as model:
+        assert "Paris" in model.generate(reference[0]["messages"], temperature=0, max_tokens=8).text
 
 
 def test_a_chat_model_embeds_alike_on_both_graphs(checkpoint, tmp_path):

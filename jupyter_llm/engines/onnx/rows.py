@@ -16,6 +16,7 @@ from jupyter_llm.engines.encoder import Encoder, Ids, Vectors, chat_recipe
 from jupyter_llm.engines.onnx import sessions
 from jupyter_llm.engines.onnx.opening import Opening
 from jupyter_llm.engines.onnx.packing import PAST, POSITIONS, PRESENT, STATES, WANTED
+from jupyter_llm.errors import ModelError
 
 _MOST_ROWS = 32
 # Of the memory that the weights leave. The rest is for activations, and for the user's other work.
@@ -83,8 +84,7 @@ class RowsEngine(Engine):
         with folder.without_symlinks() as path:
             self._session = sessions.open_session(graph, path, facts.threads, opening.options)
         self._rows: Any = _Rows(self._session, opening, rows)
-        # A GPU's kernels refuse some sizes only when they run, and by then the CPU could no longer stand in.
-        self._forward([Feed(0, [0])])
+        self._check_kernels()
 
     @contextmanager
     def encoder(self) -> Iterator[Encoder]:
@@ -93,6 +93,20 @@ class RowsEngine(Engine):
             raise self._cannot_embed()
         with closing(_ChatEncoder(self._session, self._opening)) as encoder:
             yield encoder
+
+    def _check_kernels(self) -> None:
+        """Each GPU picks its own kernels for a prompt, its later parts and a step. They must run, and agree."""
+        text, run = self.vocabulary.encode("The river runs past the old mill, and on to the sea")[:7], self._rows.run
+        rows = range(min(2, self.limits.rows))
+        whole, other = (run(range(1), [ids], [0], 1, "logits")[0] for ids in (text, text[-1:] * 2))
+        for start, stop in ((0, 3), (3, len(text) - 1)):
+            run(rows[-1:], [text[start:stop]], [start], 0, "logits")
+        stepped = run(rows, [text[-1:]] * len(rows), [1, len(text) - 1][-len(rows) :], 1, "logits")[-1]
+        if not np.std(stepped - whole) <= np.std(other - whole) / 4:  # A NaN fails too.
+            raise ModelError(
+                f"On this GPU, {self._opening.folder.path} gives other logits in steps than in one pass. "
+                "Use --engine llamacpp, or --device cpu."
+            )
 
     def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
         found = self._step({feed.slot: feed.tokens[0] for feed in batch if len(feed.tokens) == 1})
