@@ -38,7 +38,7 @@ def prepare(engine, rows, held):
 
 def seconds(engine, rows, held, count):
     prepare(engine, rows, held)
-    time.sleep(0.05)  # The other side's threads are still spinning.
+    time.sleep(0.3)  # The other side's threads are still spinning.
     start = time.perf_counter()
     if count > 1:
         read(engine, 0, count)

@@ -43,7 +43,9 @@ def test_the_panel_llm_set_and_config_are_one_state(kernel):
     chosen = {"system": "Hi", "think": True, "stop": ["a\n"], "temperature": 7, "top_k": 5, "logit_bias": {3: -2}}
     assert kernel.value("state().defaults.chosen()") == chosen
     kernel.ok("find('mirostat').value = 2")
-    assert kernel.value("find('mirostat').value, 'mirostat takes the place of top_k' in said()") == (0, True)
+    assert kernel.value("find('mirostat').value, find('top_k').value") == (2, 0)
+    kernel.ok("find('logit_bias').value = 'the'")
+    assert kernel.value("find('logit_bias').value, 'must be token ids' in said()") == ("3=-2", True)
     kernel.ok("press('Reset')")
     assert kernel.value("state().defaults.chosen(), find('temperature').value") == ({"system": "Hi"}, 0.6)
 

@@ -1,20 +1,17 @@
 """Guessing an answer's next tokens from the last place where the same ones stood.
 
 Every token shows for free whether the guess for it would have been right. So a draft is paid for only while
-this answer's matches have been paying off.
+matches of its length have been paying off, in this answer.
 """
 
 import collections
 
 from jupyter_llm.engines.base import PassCost
 
-# How often a match of each length goes on, in a mix of edits, summaries and code.
-_USUAL_CHANCES = (0.0, 0.25, 0.5, 0.65, 0.7, 0.78, 0.83, 0.87, 0.95)
-_LONGEST = len(_USUAL_CHANCES) - 1
-# An answer counts as usual until it has had about this many chances to miss.
-_FIRST_MISSES = 2.0
-# A longer pass rounds differently, which can change a sampled answer. That is not worth a small gain.
-_LEAST_GAIN = 1.05
+# How often a match of each length goes on, before this answer has shown otherwise.
+_PRIORS = (0.0, 0.1, 0.25, 0.4, 0.55, 0.65, 0.75, 0.85, 0.93)
+_LONGEST = len(_PRIORS) - 1
+_PRIOR_WEIGHT = 4
 _LONGEST_DRAFT = 11
 _PLACES_TRIED = 16
 
@@ -26,7 +23,7 @@ class Drafter:
         self._seen = 0
         self._source = self._matched = 0
         """The position that is expected to repeat next, and how many tokens before it already have."""
-        self._misses = self._usual_misses = _FIRST_MISSES
+        self._hits, self._tries = [0] * len(_PRIORS), [0] * len(_PRIORS)
 
     def guess(self, tokens: list[int], most: int, cost: PassCost) -> list[int]:
         """`tokens` may only have grown since the last call."""
@@ -37,10 +34,13 @@ class Drafter:
         for end in range(self._seen + 1, len(tokens) + 1):
             self._observe(tokens, end)
         self._seen = len(tokens)
-        best, best_gain, chance, expected = 0, _LEAST_GAIN, 1.0, 1.0
+        # In an answer that is mostly a copy, even a short match is likely to go on.
+        copied = sum(self._hits) / (sum(self._tries) + 1)
+        best, best_gain, chance, expected = 0, 1.0, 1.0, 1.0
         for count in range(1, min(most, _LONGEST_DRAFT, len(tokens) - self._source) + 1 if self._matched else 0):
             length = min(self._matched + count - 1, _LONGEST)
-            chance *= max(0, 1 - (1 - _USUAL_CHANCES[length]) * self._misses / self._usual_misses)
+            prior = 1 - (1 - _PRIORS[length]) * (1 - copied**2)
+            chance *= (self._hits[length] + prior * _PRIOR_WEIGHT) / (self._tries[length] + _PRIOR_WEIGHT)
             expected += chance
             if (gain := expected / cost.of(1 + count)) > best_gain:
                 best, best_gain = count, gain
@@ -50,9 +50,8 @@ class Drafter:
 
     def _observe(self, tokens: list[int], end: int) -> None:
         is_hit = self._matched > 0 and tokens[self._source] == tokens[end - 1]
-        if self._matched:
-            self._misses += not is_hit
-            self._usual_misses += 1 - _USUAL_CHANCES[self._matched]
+        self._hits[self._matched] += is_hit
+        self._tries[self._matched] += 1
         if is_hit and self._matched == _LONGEST:
             self._source += 1
         else:
