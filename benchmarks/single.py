@@ -50,12 +50,22 @@ print(json.dumps([ours, time.perf_counter() - start, max(peak) - before, weights
 """
 
 
-def streaming(kernel, runs, server):
+def streaming(arguments, info, server):
     """Tokens a second through `%%llm` with default sampling, in the bare greedy loop, and from the server."""
-    kernel.ok(
-        f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import bare\n"
-        "twin = bare.bare_twin(model.info)"
+    facts = {name: getattr(info, name) for name in ("engine", "device", "threads", "n_ctx")}
+    ours = f"%load_ext jupyter_llm\n%llm_load {arguments.model} --engine {info.engine}"
+    twin = (
+        f"import pathlib, sys, types; sys.path.insert(0, {str(Path(__file__).parent)!r}); import bare\n"
+        f"twin = bare.bare_twin(types.SimpleNamespace(path=pathlib.Path({str(info.path)!r}), **{facts}))"
     )
+    # Whichever loads first gets more scattered pages, which cost it up to 3%.
+    for loads in ((ours, twin), (twin, ours)):
+        with Kernel() as kernel:
+            kernel.ok("\n".join(loads))
+            yield from streams(kernel, 5 * arguments.runs, server)
+
+
+def streams(kernel, runs, server):
     rates = []
     for run in range(runs + 1):
         prompt = f"Write a long story about {TOPICS[run % len(TOPICS)]}."
@@ -125,16 +135,14 @@ def start_up():
 def measure(arguments, engine, info):
     """Rows of (work, unit, pairs of ours and the baseline, a remark)."""
     has_server = arguments.llama_server and engine == "llamacpp"
-    with (
-        Kernel() as kernel,
-        peers.llama_server(arguments.llama_server, info, 1) if has_server else nullcontext() as server,
-    ):
+    with peers.llama_server(arguments.llama_server, info, 1) if has_server else nullcontext() as server:
+        rates = list(streaming(arguments, info, server))
+    yield "Streaming, against the bare loop", "tokens/s", [each[:2] for each in rates], ""
+    if has_server:
+        yield "Streaming, against `llama-server`", "tokens/s", [each[::2] for each in rates], ""
+    with Kernel() as kernel:
         kernel.ok(f"%load_ext jupyter_llm\n%llm_load {arguments.model} --engine {engine}")
         kernel.ok("model = get_ipython().meta.jupyter_llm.models.get().model")
-        rates = streaming(kernel, 10 * arguments.runs, server)
-        yield "Streaming, against the bare loop", "tokens/s", [each[:2] for each in rates], ""
-        if server:
-            yield "Streaming, against `llama-server`", "tokens/s", [each[::2] for each in rates], ""
         prose = [f"Write a long story about {topic}." for topic in TOPICS * arguments.runs]
         for work, found in (
             (
