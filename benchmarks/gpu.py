@@ -15,9 +15,9 @@ from jupyter_llm.engines.base import Feed
 from jupyter_llm.reporting import Held, reporting_to
 
 
-def streaming(model):
+def streaming(model, runs):
     twin = bare.bare_twin(model.info)
-    for topic in TOPICS * 3:
+    for topic in TOPICS * runs:
         response = model.generate(f"Write a long story about {topic}.", max_tokens=128, draft=False)
         yield response.timings.tokens_per_second, twin.rate(response.prompt_ids, len(response.token_ids))
 
@@ -49,18 +49,20 @@ def pass_costs(model):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="smollm2-135m")
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--share", type=float, default=1, help="of each job's rows, for a quicker run")
     parser.add_argument("--runs", type=int, default=3)
     arguments, rows = parser.parse_args(), []
     for engine in jobs.ENGINES:
-        with reporting_to(Held()), jupyter_llm.load(arguments.model, engine=engine, device="cuda") as model:
+        with reporting_to(Held()), jupyter_llm.load(arguments.model, engine=engine, device=arguments.device) as model:
             print(f"A pass of so many tokens on {engine}: {pass_costs(model)}")
-            prose = [f"Write a long story about {topic}." for topic in TOPICS * 2]
+            prose = [f"Write a long story about {topic}." for topic in TOPICS * arguments.runs]
             works = {
-                "Streaming with no drafts, against the bare loop": streaming(model),
+                "Streaming with no drafts, against the bare loop": streaming(model, arguments.runs),
                 "Edits, against no drafts": drafting(model, EDITS * arguments.runs, temperature=0, max_tokens=80),
                 "Free prose, against no drafts": drafting(model, prose, seed=1, max_tokens=128),
-                "64 prompts, against a loop": whole_job(model, jobs.writing(1), arguments.runs),
-                "Extract from 100 rows, against a loop": whole_job(model, jobs.extracting(1), arguments.runs),
+                "Many prompts, against a loop": whole_job(model, jobs.writing(arguments.share), arguments.runs),
+                "Extracting, against a loop": whole_job(model, jobs.extracting(arguments.share), arguments.runs),
             }
             for work, found in works.items():
                 pairs = list(found)

@@ -62,7 +62,7 @@ class PassCost:
         return self.fixed + self.per_group * -(-tokens // self.group)
 
 
-# A GPU spends a short pass on starting kernels and reading weights, whatever its length.
+# An estimate: a GPU spends a short pass on starting kernels and reading weights, whatever its length.
 GPU_PASS = PassCost(1.1, 0.04)
 
 
