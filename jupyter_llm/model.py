@@ -17,7 +17,7 @@ from jupyter_llm.prompts.messages import Prompt
 from jupyter_llm.reporting import reporter
 from jupyter_llm.resolving import check_embed_options, usable_settings
 from jupyter_llm.response import Response, Score
-from jupyter_llm.runner import Runner
+from jupyter_llm.runner import LastCall, Runner
 from jupyter_llm.stream import Stream, read_to_end
 from jupyter_llm.texts import as_texts
 from jupyter_llm.tools import first_prompt, prepare
@@ -79,7 +79,9 @@ class Model:
             variant=variant,
             revision=(options or {}).get("revision"),
         )
-        self._runner = Runner(engine, Origin(source, options or {}, usable_settings(facts.recommended), facts.quant))
+        origin = Origin(source, options or {}, usable_settings(facts.recommended), facts.quant)
+        self._last = LastCall()
+        self._runner = Runner(engine, origin, self._last)
 
     def generate(self, prompt: Prompt, *, on_text: Callable[[str], object] | None = None, **settings: Any) -> Response:
         """Answer a text, or a list of `{"role", "content"}`. `on_text` gets each piece as it comes."""
@@ -105,7 +107,7 @@ class Model:
         call = Call(self._runner, settings)
         with self._runner.in_use():
             jobs = [_job(call, position, prompt, errors) for position, prompt in enumerate(prompts)]
-            self._runner.last_call = call, jobs
+            self._runner.remember(call, jobs)
             with reporter().progress("Generating", len(jobs), "prompt") as advance:
                 for _ in call.run(enumerate(jobs)):
                     advance(1)
@@ -166,13 +168,13 @@ class Model:
     @property
     def last_response(self) -> Response | None:
         """The latest answer, as far as it got if it was interrupted."""
-        call, jobs = self._runner.last_call or (None, [])
+        call, jobs = self._last.made or (None, [])
         return call.response(jobs[-1]) if call and jobs else None
 
     @property
     def last_responses(self) -> list[Response]:
         """Every answer of the latest call, so that interrupting `generate_many` loses none."""
-        call, jobs = self._runner.last_call or (None, [])
+        call, jobs = self._last.made or (None, [])
         return list(map(call.response, jobs)) if call else []
 
     def close(self) -> None:

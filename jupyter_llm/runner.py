@@ -2,6 +2,7 @@
 
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -20,16 +21,22 @@ if TYPE_CHECKING:
     from jupyter_llm.answering import Call, Job
 
 
+class LastCall:
+    """A call refers to its runner, so only the model owns this. In a cycle, dropped weights would stay in memory."""
+
+    made: "tuple[Call, list[Job]] | None" = None
+
+
 class Runner:
     """One model's means of answering. Threads take turns at it."""
 
-    def __init__(self, engine: Engine, origin: Origin) -> None:
+    def __init__(self, engine: Engine, origin: Origin, last: LastCall) -> None:
         self.engine, self.origin = engine, origin
         self.tokenizer = Tokenizer(engine.vocabulary)
         self.builder = PromptBuilder(self.tokenizer, engine.limits.n_ctx)
         self.slots = Slots(engine)
         self.lock = threading.RLock()
-        self.last_call: tuple[Call, list[Job]] | None = None
+        self._last = weakref.ref(last)
         self._waiting: set[int] = set()
 
     @cached_property
@@ -48,6 +55,10 @@ class Runner:
             self.lock.release()
             if self._waiting:  # Locks are not fair, and this thread would take it straight back.
                 time.sleep(0.001)
+
+    def remember(self, call: "Call", jobs: "list[Job]") -> None:
+        if last := self._last():
+            last.made = call, jobs
 
     def tokenize(self, text: str, special: bool = False) -> list[int]:
         with self.in_use():

@@ -14,7 +14,7 @@ class Stream:
     """Iterate over it for the answer's pieces. It holds nothing between pieces, so it can be left at any time."""
 
     def __init__(self, call: Call, job: Job, on_end: Callable[[Response], object] | None = None) -> None:
-        call.runner.last_call = call, [job]
+        call.runner.remember(call, [job])
         self._call, self._job, self._answer = call, job, job.answer
         self._scheduler = Scheduler(call.runner.engine, call.runner.slots, [job.answer])
         self._pieces_given = 0

@@ -7,6 +7,7 @@ import os
 import pickle
 import signal
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -286,3 +287,16 @@ def test_a_conversation_outgrows_the_context(engine, checkpoint):
 def test_a_128k_model_gets_a_modest_context(engine, tmp_path):
     with jupyter_llm.load(tiny.checkpoint(tmp_path, max_position_embeddings=131072), engine=engine) as model:
         assert model.info.n_ctx == 4096
+
+
+def test_a_model_that_is_dropped_is_freed_without_the_collector(checkpoint, engine):
+    model = jupyter_llm.load(checkpoint, engine=engine)
+    model.chat(max_tokens=2).send("Hi")
+    weights = weakref.ref(model._runner.engine)
+    gc.disable()
+    try:
+        with jupyter_llm.load(checkpoint, engine=engine):  # The last one is kept on purpose.
+            del model
+            assert weights() is None
+    finally:
+        gc.enable()

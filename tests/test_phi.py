@@ -15,8 +15,10 @@ import jupyter_llm
 from jupyter_llm import LLMWarning, ModelError, SettingError
 from jupyter_llm.decoding.sampling import log_softmax
 from jupyter_llm.engines.onnx import backend as onnx_backend
+from jupyter_llm.engines.onnx.folder import read_folder
 from support import tiny
 from support.hub import files_in
+from support.rows import as_on_cuda
 from test_docs import run_examples
 
 RTN, AWQ = "cpu-int4-rtn-block-32", "cpu-int4-awq-block-128"
@@ -171,6 +173,16 @@ def test_longrope_is_right_across_4096_tokens(built, maker):
             ids = response.prompt_ids + response.token_ids
             truth = log_softmax(tiny.true_logits(built["checkpoint"], ids[:-1], last=1))[0]
             assert response.logprobs[-1] == pytest.approx(truth[ids[-1]], abs=0.01)
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int4"])
+def test_their_builders_graph_for_cuda_gives_genais_own_logits_in_shared_steps(built, precision, tmp_path):
+    folder = tiny.built_by_onnx_runtime(built["checkpoint"], tmp_path / "built", precision, "cuda")
+    assert not read_folder(folder).is_built_for_cpu
+    with as_on_cuda(folder, n_ctx=128) as rows, jupyter_llm.load(folder, n_ctx=128, device="cpu") as generators:
+        for response in rows.generate_many(["a", "permission is granted"], temperature=0, max_tokens=4, logprobs=0):
+            theirs = generators.score(response.prompt_ids + response.token_ids).logprobs
+            np.testing.assert_allclose(response.logprobs, theirs[-4:], atol=0.03)
 
 
 def test_smollm2_as_their_builder_converts_it(reference, tmp_path):
