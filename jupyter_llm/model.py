@@ -181,6 +181,7 @@ class Model:
         """Give the memory back."""
         with self._runner.lock:
             self._runner.engine.close()
+            vars(self._runner).pop("grammars", None)  # A closed model may be kept, and this takes tens of MB.
         machine.return_freed_memory()
 
     def __enter__(self) -> Self:

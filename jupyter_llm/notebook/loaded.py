@@ -1,5 +1,6 @@
 """The models that a notebook has loaded, by name."""
 
+import gc
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -112,6 +113,7 @@ class LoadedModels:
     def unload(self, name: str | None = None) -> str:
         with self._lock:
             loaded = self._by_name.pop(self.get(name, "chat", "embedding").name)
+        gc.collect()  # Old tracebacks hold earlier models' leftovers, whose pages can then go back with this one's.
         loaded.model.close()
         self.on_change()
         return loaded.name
