@@ -179,9 +179,7 @@ class Model:
 
     def close(self) -> None:
         """Give the memory back."""
-        with self._runner.lock:
-            self._runner.engine.close()
-            vars(self._runner).pop("grammars", None)  # A closed model may be kept, and this takes tens of MB.
+        self._runner.close()
         machine.return_freed_memory()
 
     def __enter__(self) -> Self:

@@ -50,13 +50,11 @@ def usable_settings(recommended: Mapping[str, object]) -> dict[str, object]:
 def resolve_settings(given: Mapping[str, object], recommended: Mapping[str, Any]) -> Settings:
     """A call's values over the model's recommended ones over ours, with a seed drawn if there is none."""
     values = check_settings(given)
-    if values.get("mirostat"):
-        recommended = {name: value for name, value in recommended.items() if name not in FILTERS}
     if values.get("temperature") == 0:  # With nothing else given, that is plain arg-max.
         recommended = {name: value for name, value in recommended.items() if name not in TOKEN_RULES}
     if values.get("seed") is None:
         values["seed"] = secrets.randbits(32)
-    settings = Settings(**{**recommended, **values})
+    settings = Settings(**layered(recommended, values))
     if settings.mirostat and settings.filters:
         raise SettingError(f"mirostat takes the place of {' and '.join(settings.filters)}. Set one or the other.")
     shapes = [name for name in SHAPES if values.get(name) is not None]

@@ -80,6 +80,11 @@ class Runner:
             for slot in range(self.engine.limits.slots):
                 self.slots.empty(slot)
 
+    def close(self) -> None:
+        with self.lock:
+            self.engine.close()
+            vars(self).pop("grammars", None)  # A closed model may be kept, and this takes tens of MB.
+
     def _wait_for_lock(self) -> None:
         self._waiting.add(threading.get_ident())
         try:

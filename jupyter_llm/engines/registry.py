@@ -63,14 +63,14 @@ class Runtimes:
 
     def default_engine(self) -> str:
         """ONNX, which every install has, unless it is gone or only llama.cpp can use the GPU."""
-        device, has_gpu = self._options.device, hardware.has_nvidia_gpu() or hardware.has_apple_gpu()
+        device = self._options.device
         if device == "metal" or self._options.gpu_layers:
             return "llamacpp"
         if find_spec("llama_cpp") is None:
             return "onnx"
         if find_spec("onnxruntime_genai") is None:
             return "llamacpp"
-        wants_gpu = has_gpu and device in ("auto", "cuda")
+        wants_gpu = device in ("auto", "cuda") and (hardware.has_nvidia_gpu() or hardware.has_apple_gpu())
         return "llamacpp" if wants_gpu and not _has_gpu("onnx") and _has_gpu("llamacpp") else "onnx"
 
     def quantize(self, source: Path, target: Path, gguf_type: str) -> None:

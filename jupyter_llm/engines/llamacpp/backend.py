@@ -22,6 +22,8 @@ _BUILD_FLAGS = {"cuda": "-DGGML_CUDA=on", "metal": "-DGGML_METAL=on"}
 def check_options(options: LoadOptions) -> None:
     if options.gpu_layers and options.device == "cpu":
         raise SettingError("--gpu-layers needs a GPU, and the device is cpu. Leave out one of the two.")
+    if options.flash_attention is False and options.kv_type in ("q8_0", "q4_0"):
+        raise SettingError(f"--kv-type {options.kv_type} needs flash attention. Leave out one of the two.")
 
 
 def gpus() -> list[str]:

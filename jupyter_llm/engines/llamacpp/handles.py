@@ -10,7 +10,7 @@ from jupyter_llm import interrupts, machine
 from jupyter_llm.engines.base import CacheFull, Limits
 from jupyter_llm.engines.llamacpp import runtime
 from jupyter_llm.engines.llamacpp.runtime import native, with_fields
-from jupyter_llm.errors import ModelError, SettingError
+from jupyter_llm.errors import ModelError
 from jupyter_llm.reporting import reporter
 from jupyter_llm.settings import LoadOptions
 from jupyter_llm.store.adapters import Adapter, adapter_of
@@ -179,8 +179,6 @@ def kv_type_for(header: GgufHeader, options: LoadOptions) -> str:
 
 def flash_attention_for(kv_type: str, options: LoadOptions) -> bool | None:
     """None leaves it to llama.cpp, which takes it where it works. It would round a float32 cache to 16 bits."""
-    if options.flash_attention is False and kv_type.startswith("q"):
-        raise SettingError(f"--kv-type {kv_type} needs flash attention. Leave out one of the two.")
     return False if options.flash_attention is None and kv_type == "f32" else options.flash_attention
 
 
