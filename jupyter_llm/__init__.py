@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jupyter_llm.retrieval.index import Index
     from jupyter_llm.retrieval.reading import read
     from jupyter_llm.runtime.response import Response
+    from jupyter_llm.server.server import Server, serve
 
 __all__ = [
     "AnswerError",
@@ -30,6 +31,7 @@ __all__ = [
     "ModelError",
     "PromptError",
     "Response",
+    "Server",
     "SettingError",
     "Stream",
     "convert",
@@ -37,6 +39,7 @@ __all__ = [
     "load",
     "quantize",
     "read",
+    "serve",
 ]
 
 # Imported on first use, so that `%load_ext` pays for neither NumPy nor an engine.
@@ -47,11 +50,13 @@ _HOMES = {
     "load": "api.loading",
     "Model": "api.model",
     "Response": "runtime.response",
+    "Server": "server.server",
     "Stream": "api.stream",
     "convert": "api.files",
     "download": "api.files",
     "quantize": "api.files",
     "read": "retrieval.reading",
+    "serve": "server.server",
 }
 
 

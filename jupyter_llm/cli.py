@@ -3,24 +3,30 @@
 import argparse
 import io
 import os
+import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from typing import Any, NoReturn
 
+import jupyter_llm
 from jupyter_llm import __version__
 from jupyter_llm.api import files
 from jupyter_llm.api.loading import load
 from jupyter_llm.api.stream import Stream, read_to_end
 from jupyter_llm.commands.flags import unknown_flag
 from jupyter_llm.commands.specs import CACHE_FLAGS, REMOVE, explanation
+from jupyter_llm.common.extras import check_extra
 from jupyter_llm.common.reporting import Reporter, format_bytes, reporting_to
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.common.textfiles import decode_text
 from jupyter_llm.errors import AnswerError, LLMError, PromptError
 from jupyter_llm.reports import doctor, overview
 from jupyter_llm.reports.cache import cache_report
-from jupyter_llm.settings.declared import CONVERT_OPTIONS, DOWNLOAD_OPTIONS, LOAD_OPTIONS, SETTINGS
+from jupyter_llm.server.keys import key_file
+from jupyter_llm.settings.declared import CONVERT_OPTIONS, DOWNLOAD_OPTIONS, LOAD_OPTIONS, PORT, SETTINGS
 from jupyter_llm.settings.options import Option
 from jupyter_llm.store.sources import inventory
 
@@ -62,6 +68,19 @@ def chat(model: str, **flags: Any) -> None:
                 print(printable(str(error)), file=sys.stderr)
 
 
+def serve(models: list[str], port: int = 0, **flags: Any) -> None:
+    """Answer OpenAI clients on this machine, until Ctrl-C."""
+    check_extra("serve", "Serving", "starlette", "uvicorn")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `kill` deletes the key's file too.
+    with ExitStack() as closing:
+        loaded = [closing.enter_context(load(source, **flags)) for source in dict.fromkeys(models)]
+        server = closing.enter_context(jupyter_llm.serve(*loaded, port=port))
+        file = closing.enter_context(key_file(server.api_key))
+        print(printable(f"Serving {', '.join(models)} at {server.url}\nIts key is in the file {file}"), flush=True)
+        while not server.closed:
+            time.sleep(1)
+
+
 def download(source: str, **flags: Any) -> None:
     """Fetch a model's files, and print their path."""
     print(files.download(source, **flags))
@@ -101,6 +120,7 @@ _GENERATING = (
 _COMMANDS: dict[str, tuple[Callable[..., int | None], Sequence[str], Sequence[Option]]] = {
     "ask": (ask, ["model", "prompt"], _GENERATING),
     "chat": (chat, ["model"], _GENERATING),
+    "serve": (serve, ["models"], [PORT, *LOAD_OPTIONS.values()]),
     "download": (download, ["source"], [LOAD_OPTIONS["dir"], *DOWNLOAD_OPTIONS.values()]),
     "convert": (convert, ["source", "out"], [*CONVERT_OPTIONS.values()]),
     "quantize": (quantize, ["gguf", "out", "quant"], []),
@@ -150,7 +170,8 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         summary = action.__doc__
         command = commands[name] = chooser.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         for positional in positionals:
-            command.add_argument(positional, metavar=positional.upper(), nargs="*" if positional == "prompt" else None)
+            count = {"prompt": "*", "models": "+"}.get(positional)
+            command.add_argument(positional, metavar=positional.upper().removesuffix("S"), nargs=count)
         for option in options:
             kind: Any = argparse.BooleanOptionalAction if option.kind == "switch" else "append"
             text = explanation(option).replace("%", "%%")

@@ -11,6 +11,7 @@ _VISIBLE = {
     **dict.fromkeys(range(0x80, 0xA0), "\ufffd"),
     0x9B: "\u241b",
 }
+_SHORTEN = "Shorten it, or load the model with a larger --n-ctx (n_ctx= in Python)."
 
 
 def with_visible_controls(text: str) -> str:
@@ -60,7 +61,9 @@ def one_line(cause: object, limit: int = 300) -> str:
 
 def too_long(what: str, n_ctx: int) -> PromptError:
     """`what` is a clause that gives the number of tokens."""
-    return PromptError(
-        f"{what}, and the context holds {n_ctx:,}. "
-        "Shorten it, or load the model with a larger --n-ctx (n_ctx= in Python)."
-    )
+    return PromptError(f"{what}, and the context holds {n_ctx:,}. {_SHORTEN}")
+
+
+def is_too_long(error: object) -> bool:
+    """Of an error, or of its message."""
+    return str(error).endswith(_SHORTEN)

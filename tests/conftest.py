@@ -120,6 +120,7 @@ _QUICK_FILES = {
     "test_table_options.py",
     "test_markdown.py",
     "test_docs.py",
+    "test_protocol.py",
 }
 _SLOW_FILES = {"test_embedding.py"}
 

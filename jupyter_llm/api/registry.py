@@ -34,19 +34,19 @@ def find(given: object, *kinds: Kind) -> Model:
     """`given` is a model, a loaded one's name, or None for the latest of the first of `kinds` that is loaded."""
     if isinstance(given, Model):
         return given
-    loaded = _open()
+    named = _open()
     if given is None:
         for kind in kinds:
-            if latest := next((model for _, model in loaded if model.info.kind == kind), None):
+            if latest := next((model for _, model in named if model.info.kind == kind), None):
                 return latest
         example = _EXAMPLES[kinds[0]]
         raise ModelError(f'No {kinds[0]} model is loaded. Run %llm_load {example}, or jupyter_llm.load("{example}").')
     if not isinstance(given, str):
         raise SettingError(f"model must be a loaded model or its name, not a {type(given).__name__}.")
-    for name, model in loaded:
+    for name, model in named:
         if given in (name, model.info.source):
             return model
-    raise ModelError(f"No loaded model is named {given}. {did_you_mean(given, dict(loaded), 'Load it first.')}")
+    raise ModelError(f"No loaded model is named {given}. {did_you_mean(given, dict(named), 'Load it first.')}")
 
 
 def retire(model: Model) -> bool:
@@ -76,6 +76,15 @@ def in_use(models: Iterable[Model]) -> Iterator[None]:
             _retired.difference_update(idle)
         for model in idle:
             model.close()
+
+
+def name_of(model: Model) -> str:
+    return _names.get(model, model.info.source)
+
+
+def loaded() -> dict[str, Model]:
+    """Of two with one name, the later."""
+    return dict(reversed(_open()))
 
 
 def paths_in_use() -> list[Path]:

@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from jupyter_llm.settings.declared import EMBED_OPTIONS, LOAD_OPTIONS, PASSAGES, SETTINGS, TABLE_OPTIONS
+from jupyter_llm.settings.declared import EMBED_OPTIONS, LOAD_OPTIONS, PASSAGES, PORT, SETTINGS, TABLE_OPTIONS
 from jupyter_llm.settings.options import Option
 
 MAIN = "main"
@@ -172,6 +172,16 @@ COMMANDS = {
         CACHE_FLAGS,
     ),
     "llm_panel": Command("%llm_panel", "Shows the control panel.", "%llm_panel"),
+    "llm_serve": Command(
+        "%llm_serve [flags]",
+        "Lets OpenAI clients on this machine use the loaded models, until the kernel ends. It needs the serve extra.",
+        "%llm_serve -o server",
+        (
+            PORT,
+            Option("output", "text", "Stores the server, with its url and api_key, in this variable.", short="-o"),
+            Option("stop", "switch", "Ends the server.", False),
+        ),
+    ),
     "llm_save": Command(
         "%llm_save FILE [flags]",
         "Saves a conversation, with its computed state where the engine allows.",

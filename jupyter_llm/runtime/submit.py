@@ -24,7 +24,7 @@ def submit(
     seed = generation.next_seed() if seed is None else seed
     rounds = ToolRounds(generation, messages, seed)
     rounds.run()
-    request = generation.request(rounds.last_prompt(), messages, seed)
+    request = generation.request(rounds.chooser.answer_prompt(), messages, seed)
     request.tool_calls = rounds.calls
     return request
 
@@ -41,5 +41,5 @@ def first_prompt(generation: Generation, prompt: object) -> BuiltPrompt:
     """What the model would be given first. No tool is called."""
     messages = as_messages(prompt, generation.settings.system)
     if generation.settings.tools:
-        return ToolRounds(generation, messages, seed=0).first_prompt()
+        return ToolRounds(generation, messages, seed=0).chooser.first_prompt()
     return generation.build_prompt(generation.with_format_instruction(messages))

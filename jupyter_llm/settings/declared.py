@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from jupyter_llm.settings.options import declare, options_of
+from jupyter_llm.settings.options import Option, declare, options_of
 
 _SHARE: dict[str, Any] = {"low": 0, "high": 1, "slider": (0, 1, 0.01)}
 _PENALTY: dict[str, Any] = {"low": -100, "high": 100, "slider": (-2, 2, 0.05), "off": 0}
@@ -209,6 +209,7 @@ DOWNLOAD_OPTIONS = {
     name: LOAD_OPTIONS[name] for name in ("engine", "quant", "variant", "revision", "device", "offline")
 }
 CONVERT_OPTIONS = {name: LOAD_OPTIONS[name] for name in ("engine", "quant", "device", "revision", "lora", "offline")}
+PORT = Option("port", "int", "The port to listen on; by default, any that is free.", low=0, high=65535)
 PASSAGES = 4
 """How many of an index's passages go into a prompt, unless more or fewer are asked for."""
 LASTING_SETTINGS = ("system", "raw", "context", "prefix", "suffix")

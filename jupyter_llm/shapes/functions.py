@@ -1,9 +1,10 @@
-"""A Python function as a tool: its schema, from its signature and docstring."""
+"""A tool as a model is told of it, and a Python function as one, from its signature and docstring."""
 
 import functools
 import inspect
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from jupyter_llm.common.callables import name_of, unwrapped
@@ -11,7 +12,22 @@ from jupyter_llm.errors import SettingError, one_line
 from jupyter_llm.shapes.schemas import read_schema
 
 
-class Function:
+@dataclass
+class Tool:
+    name: str
+    summary: str
+    schema: dict[str, Any]
+
+    @property
+    def described(self) -> dict[str, Any]:
+        """In the form that chat templates expect."""
+        return {
+            "type": "function",
+            "function": {"name": self.name, "description": self.summary, "parameters": self.schema},
+        }
+
+
+class Function(Tool):
     def __init__(self, function: Callable[..., Any]) -> None:
         import docstring_parser
         import pydantic
@@ -51,14 +67,6 @@ class Function:
             raise SettingError(
                 f"{self.name} cannot be a tool: {one_line(error, 120)}. Annotate its parameters with plain types."
             ) from error
-
-    @property
-    def described(self) -> dict[str, Any]:
-        """In the form that chat templates expect."""
-        return {
-            "type": "function",
-            "function": {"name": self.name, "description": self.summary, "parameters": self.schema},
-        }
 
     def call(self, arguments: dict[str, Any]) -> Any:
         values = [value for _, value in self._model.model_validate_json(json.dumps(arguments))]

@@ -4,6 +4,7 @@ from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.notebook.magics.conversations import llm_history, llm_reset, llm_restore, llm_save
 from jupyter_llm.notebook.magics.invocation import Invocation
+from jupyter_llm.notebook.magics.serve import llm_serve
 from jupyter_llm.notebook.render.display import has_front_end
 from jupyter_llm.notebook.session.loaded import KINDS
 from jupyter_llm.notebook.session.variables import lines_of
@@ -143,7 +144,7 @@ def llm_unload(call: Invocation) -> None:
 
 
 ACTIONS = (
-    *(llm, llm_fix, llm_tokens, llm_embed, llm_set, llm_cache, llm_panel),
+    *(llm, llm_fix, llm_tokens, llm_embed, llm_set, llm_cache, llm_panel, llm_serve),
     *(llm_load, llm_unload, llm_models, llm_info),
     *(llm_history, llm_reset, llm_save, llm_restore),
 )

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from IPython.core.interactiveshell import InteractiveShell
 
@@ -13,8 +15,15 @@ from jupyter_llm.notebook.session.loaded import LoadedModels
 
 if TYPE_CHECKING:
     from jupyter_llm.notebook.session.work import Work
+    from jupyter_llm.server.server import Server
 
 _RUNS_FIX = re.compile(r"^[^#\n]*%llm_fix", re.MULTILINE)
+
+
+class Serving(NamedTuple):
+    server: "Server"
+    key_file: Path
+    closing: ExitStack
 
 
 class NotebookState:
@@ -31,6 +40,7 @@ class NotebookState:
         self.listeners: list[Callable[[], object]] = []
         self.request_listeners: list[Callable[[dict[str, Any]], object]] = []
         """Each gets the metadata that the front end sent with a cell."""
+        self.serving: Serving | None = None
         self.matcher: Any = None
 
     def conversation(self, name: str) -> Conversation:

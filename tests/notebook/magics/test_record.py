@@ -192,13 +192,16 @@ def test_only_the_intended_names_are_public():
         "Index",
         "Model",
         "Response",
+        "Server",
         "Stream",
         "convert",
         "download",
         "load",
         "quantize",
         "read",
+        "serve",
     }
+    assert public(jupyter_llm.Server) == {"close", "closed"}
     assert public(jupyter_llm.Index) == {"add", "ask", "open", "refresh", "remove", "save", "search", "sources"}
     assert public(jupyter_llm.Stream) == {"close", "response"}
     assert public(jupyter_llm.Classifier) == {"labels", "open", "predict", "predict_proba", "report", "save"}

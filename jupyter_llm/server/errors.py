@@ -1,0 +1,57 @@
+"""Every failure, in OpenAI's form."""
+
+from typing import Any
+
+import pydantic
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+
+from jupyter_llm.errors import AnswerError, LLMError, ModelError, is_too_long, one_line
+
+_KINDS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error", 500: "server_error"}
+
+
+class Refusal(LLMError):
+    def __init__(self, message: str, status: int = 400, code: str | None = None, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.code, self.param = status, code, param
+
+    @property
+    def body(self) -> dict[str, Any]:
+        kind = _KINDS.get(self.status, "invalid_request_error")
+        return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
+
+    @property
+    def response(self) -> JSONResponse:
+        headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(self.status)
+        return JSONResponse(self.body, self.status, headers)
+
+
+def refusal_of(error: BaseException) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case BaseExceptionGroup():
+            return refusal_of(error.exceptions[0])
+        case pydantic.ValidationError():
+            return _of_bad_body(error)
+        case HTTPException():
+            known = "GET /v1/models, and POST /v1/chat/completions, /v1/completions and /v1/embeddings"
+            return Refusal(f"{error.detail}. This server has {known}.", error.status_code, "unknown_url")
+        case LLMError() if is_too_long(error):
+            return Refusal(str(error), code="context_length_exceeded")
+        case AnswerError():
+            return Refusal(str(error), 422, "invalid_answer")
+        case LLMError():
+            return Refusal(str(error), 500 if isinstance(error, ModelError) else 400)
+    return Refusal(f"{type(error).__name__}: {one_line(error)}.", 500)
+
+
+def _of_bad_body(error: pydantic.ValidationError) -> Refusal:
+    # Each type of a union gives a fault, and the deepest is of the one that was meant.
+    fault = max(error.errors(include_input=False), key=lambda each: len(each["loc"]))
+    name = one_line(fault["loc"][0], 80) if fault["loc"] else None
+    place = one_line(".".join(str(step) for step in fault["loc"] if str(step).islower() or isinstance(step, int)), 120)
+    if fault["type"] == "extra_forbidden":
+        return Refusal(f"This server cannot honour {place}. Leave it out.", code="unsupported_parameter", param=name)
+    return Refusal(f"{place or 'The body'}: {fault['msg'].removeprefix('Value error, ')}.", param=name)
