@@ -1,5 +1,6 @@
 """A language model that lives in the notebook's kernel. `__all__` and `import jupyter_llm.frames` are public."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -76,3 +77,7 @@ def load_ipython_extension(shell: "InteractiveShell") -> None:
 
 def unload_ipython_extension(shell: "InteractiveShell") -> None:
     import_module(f"{__name__}.notebook.extension").remove(shell)
+
+
+if "ipykernel" in sys.modules:
+    import_module(f"{__name__}.notebook.render.python_cells").install()

@@ -1,7 +1,9 @@
 """Expected failures. Each message names the cause and the next step."""
 
 import difflib
+import linecache
 import re
+import traceback
 from collections.abc import Iterable
 
 _VISIBLE = {
@@ -25,6 +27,16 @@ class LLMError(Exception):
     def __str__(self) -> str:
         # A message quotes names that anybody may have chosen, and a traceback prints it as it is.
         return with_visible_controls(super().__str__())
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the message, and the user's own line that led to it."""
+        lines = [f"{type(self).__name__}: {self}"]
+        steps = traceback.walk_tb(self.__traceback__)
+        own = [step for step in steps if step[0].f_globals.get("__name__") == "__main__"]
+        for frame, number in own[-1:]:
+            source = linecache.getline(frame.f_code.co_filename, number).strip()
+            lines += [f"  at line {number}: {with_visible_controls(one_line(source, 100))}"] if source else []
+        return lines
 
 
 class SettingError(LLMError):

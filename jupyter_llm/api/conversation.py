@@ -1,6 +1,6 @@
 """The one kind of conversation, under a `Chat`, a notebook's cells and the panel."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ class Sender:
     """One run of something that adds turns. A later run with the same `id` replaces them, as a cell's does."""
 
     id: str | None = None
+    later: Collection[str] = ()
+    """The senders that stand after it, as the cells below a cell do."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Conversation:
     settings: dict[str, Any] = field(default_factory=dict)
     turns: list[Turn] = field(default_factory=list)
     """Who added which of the messages. Those from a file, or from an edit, are nobody's."""
+    _aside: list[Turn] = field(default_factory=list)
+    """Those of deleted cells, which an undo may bring back."""
 
     def settings_over(self, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """The next turn's: what it is given, over what lasts from earlier turns, over our own, over the defaults."""
@@ -76,10 +80,27 @@ class Conversation:
 
     def forget_senders(self, ids: Collection[str], but: Sender | None = None) -> None:
         self._forget([turn for turn in self.turns if turn.sender.id in ids and turn.sender is not but])
+        self._aside = [turn for turn in self._aside if turn.sender.id not in ids]
+
+    def set_aside(self, ids: Collection[str]) -> None:
+        leaving = [turn for turn in self.turns if turn.sender.id in ids]
+        self._forget(leaving)
+        self._aside += leaving
+
+    def arrange(self, ids: Sequence[str]) -> None:
+        """Put these senders' turns in this order, with any that were set aside. Other turns keep their places."""
+        places: dict[str | None, int] = {id_: place for place, id_ in enumerate(ids)}
+        turns = [*self.turns, *(turn for turn in self._aside if turn.sender.id in places)]
+        self._aside = [turn for turn in self._aside if turn.sender.id not in places]
+        placed = iter(sorted((each for each in turns if each.sender.id in places), key=lambda it: places[it.sender.id]))
+        turns = [next(placed) if turn.sender.id in places else turn for turn in turns]
+        self._forget(self.turns)
+        self.turns, self.messages = turns, [*self.messages, *(message for turn in turns for message in turn.messages)]
 
     def _superseded_by(self, sender: Sender) -> list[Turn]:
         for position, turn in enumerate(self.turns):
-            if sender.id is not None and turn.sender.id == sender.id and turn.sender is not sender:
+            is_earlier_run = sender.id is not None and turn.sender.id == sender.id and turn.sender is not sender
+            if is_earlier_run or turn.sender.id in sender.later:
                 return self.turns[position:]
         return []
 

@@ -43,7 +43,7 @@ def check() -> None:
         raise KeyboardInterrupt
     if _arrived and _handler is not None and _on_main_thread():
         _arrived = False
-        _handler(signal.SIGINT, None)
+        _deliver(_handler)
 
 
 @contextmanager
@@ -73,4 +73,20 @@ def deferred() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
         if _arrived:
             _arrived = False
-            handler(signal.SIGINT, None)
+            _deliver(handler)
+
+
+def show_briefly(interrupt: BaseException, outcome: str = "") -> None:
+    """IPython then shows one line, and none of our frames. The first `outcome` that is told stays."""
+    told = vars(interrupt).setdefault("_lines", ["Interrupted."])
+    if outcome and told == ["Interrupted."]:
+        told[0] = f"Interrupted. {outcome}"
+    vars(interrupt)["_render_traceback_"] = told.copy
+
+
+def _deliver(handler: Callable[[int, FrameType | None], object]) -> None:
+    try:
+        handler(signal.SIGINT, None)
+    except KeyboardInterrupt as interrupt:
+        show_briefly(interrupt)
+        raise

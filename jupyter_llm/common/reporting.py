@@ -9,6 +9,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from jupyter_llm.common import interrupts
 from jupyter_llm.errors import LLMWarning, with_visible_controls
 
 Advance = Callable[[int], object]
@@ -85,11 +86,16 @@ class IntoOneBar(WithoutProgress):
 
 
 _current: ContextVar[Reporter] = ContextVar("reporter")
-_PLAIN = Reporter()
+_usual = Reporter()
 
 
 def reporter() -> Reporter:
-    return _current.get(_PLAIN)
+    return _current.get(_usual)
+
+
+def set_usual_reporter(usual: Reporter) -> None:
+    global _usual
+    _usual = usual
 
 
 @contextmanager
@@ -106,7 +112,7 @@ def showing_progress(is_shown: bool) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def progress_of_rows(label: str, total: int, advice: str = "") -> Iterator[Advance]:
+def progress_of_rows(label: str, total: int, advice: str = "", are_stored: bool = False) -> Iterator[Advance]:
     """A bar that, once its first rows show a long run ahead, starts anew and says how long, with the `advice`."""
     left, timed, since, is_told = total, 0, monotonic(), False
     with ExitStack() as bar:
@@ -124,7 +130,12 @@ def progress_of_rows(label: str, total: int, advice: str = "") -> Iterator[Advan
                 advance_bar = bar.enter_context(reporter().progress(warned, left, "row"))
             timed, since = 0, monotonic()  # Stored answers may come first, and say nothing of the rest.
 
-        yield advance
+        try:
+            yield advance
+        except KeyboardInterrupt as interrupt:
+            kept = "are stored, so running this again does only the rest" if are_stored else "were done"
+            interrupts.show_briefly(interrupt, f"{total - left:,} of {counted(total, 'row')} {kept}.")
+            raise
 
 
 def format_seconds(seconds: float) -> str:

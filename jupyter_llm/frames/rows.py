@@ -34,7 +34,7 @@ def generate_rows(
     """`on_response` gets each answer as it ends, with the numbers of the rows that it is for."""
     settings = table_settings(given)
     groups = groups_of(rows, settings)
-    with progress_of_rows(label, len(rows)) as advance:
+    with progress_of_rows(label, len(rows), are_stored=settings["cache"]) as advance:
 
         def receive(position: int, response: Response) -> None:
             on_response(groups[position], response)

@@ -28,7 +28,7 @@ def install(shell: InteractiveShell) -> None:
     _configurables(shell).append(state.defaults)
     shell.events.register("pre_run_cell", state.begin_cell)
     shell.events.register("post_run_cell", state.end_cell)
-    shell.input_transformers_cleanup.insert(0, keep_cell_as_typed)
+    shell.input_transformers_cleanup[:0] = [state.proposed.skip_if_held, keep_cell_as_typed]
     _swap_transformer(shell, HelpEnd, HelpUnlessPrompt)
     state.matcher = matcher_for(state)
     shell.Completer.custom_matchers.append(state.matcher)
@@ -47,6 +47,7 @@ def remove(shell: InteractiveShell) -> None:
     _configurables(shell).remove(state.defaults)
     shell.events.unregister("pre_run_cell", state.begin_cell)
     shell.events.unregister("post_run_cell", state.end_cell)
+    shell.input_transformers_cleanup.remove(state.proposed.skip_if_held)
     shell.input_transformers_cleanup.remove(keep_cell_as_typed)
     shell.Completer.custom_matchers.remove(state.matcher)
     _swap_transformer(shell, HelpUnlessPrompt, HelpEnd)

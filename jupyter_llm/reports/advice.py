@@ -2,6 +2,7 @@
 
 import collections
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from jupyter_llm.common import machine
 from jupyter_llm.common.reporting import format_bytes
@@ -26,8 +27,22 @@ def recommended() -> str | None:
     return next(suits, None)
 
 
-def offers() -> list[tuple[str, str]]:
-    """A label and a source for each model on disk, and then for the rest of the catalogue."""
+class Offer(NamedTuple):
+    source: str
+    kind: str
+    size: float
+    is_on_disk: bool
+    obstacle: str
+
+    @property
+    def facts(self) -> str:
+        job = {"embedding": "embeds", "tagger": "finds names", "reranker": "reranks"}.get(self.kind)
+        size = f"{format_bytes(self.size)} {'on disk' if self.is_on_disk else 'to download'}"
+        return " · ".join(filter(None, [job, size, self.obstacle]))
+
+
+def offers() -> list[Offer]:
+    """Each model on disk, and then the rest of the catalogue."""
     free, sizes = machine.available_memory(), collections.Counter[str]()
     for stored in stored_models():
         sizes[stored.source] = max(sizes[stored.source], stored.size)
@@ -35,17 +50,9 @@ def offers() -> list[tuple[str, str]]:
     for alias, entry in catalogue().items():
         copies = [sizes.pop(name.replace("{device}", "cpu"), None) for name in entry.repositories]
         is_here = any(size is not None for size in copies)
-        facts = [format_bytes(entry.gigabytes * 1e9)]
-        if entry.kind != "chat":
-            facts.append({"embedding": "embeds", "tagger": "finds names", "reranker": "reranks"}[entry.kind])
-        if is_here:
-            facts.append("on disk")
-        listed.append((not is_here, " · ".join([alias, *facts, obstacle(entry, free) or "fits"]), alias))
-    listed += [
-        (False, f"{source} · {format_bytes(size)} · on disk · {'fits' if size < free else _TOO_LARGE}", source)
-        for source, size in sizes.items()
-    ]
-    return [(label, source) for _, label, source in sorted(listed, key=lambda each: each[0])]
+        listed.append(Offer(alias, entry.kind, entry.gigabytes * 1e9, is_here, obstacle(entry, free)))
+    listed += [Offer(source, "", size, True, "" if size < free else _TOO_LARGE) for source, size in sizes.items()]
+    return sorted(listed, key=lambda offer: not offer.is_on_disk)
 
 
 def obstacle(entry: Entry, free: int) -> str:

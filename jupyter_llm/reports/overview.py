@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from jupyter_llm.api.model import Model
 from jupyter_llm.common import disk, machine
-from jupyter_llm.common.reporting import format_bytes
+from jupyter_llm.common.reporting import counted, format_bytes
 from jupyter_llm.reports.advice import memory_of, obstacle, recommended
 from jupyter_llm.store.catalogue import catalogue
 from jupyter_llm.store.sources.inventory import stored_models
@@ -23,7 +23,7 @@ def one_line_report(model: Model) -> str:
         info.engine,
         info.quant,
         info.device,
-        f"{info.threads} threads",
+        counted(info.threads, "thread"),
         f"{info.n_ctx:,}-token context",
         size,
     ]

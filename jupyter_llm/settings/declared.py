@@ -8,8 +8,8 @@ from typing import Any
 
 from jupyter_llm.settings.options import Option, declare, options_of
 
-_SHARE: dict[str, Any] = {"low": 0, "high": 1, "slider": (0, 1, 0.01)}
-_PENALTY: dict[str, Any] = {"low": -100, "high": 100, "slider": (-2, 2, 0.05), "off": 0}
+_SHARE: dict[str, Any] = {"low": 0, "high": 1}
+_PENALTY: dict[str, Any] = {"low": -100, "high": 100, "off": 0}
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,7 @@ class Settings:
     )
     prefill: str | None = declare("text", None, "The answer begins with this text.", escapes=True)
 
-    max_tokens: int = declare(
-        "int", 1024, "The longest answer, in tokens; -1 is no limit.", low=-1, slider=(1, 4096, 1)
-    )
+    max_tokens: int = declare("int", 1024, "The longest answer, in tokens; -1 is no limit.", low=-1)
     stop: list[str] = declare("texts", [], "Text that ends the answer and is left out of it.", escapes=True)
     overflow: str = declare(
         "text",
@@ -34,40 +32,28 @@ class Settings:
         "When the context is full: drop the oldest turns, raise an error, or also shift old tokens out and go on.",
         choices=("drop", "error", "shift"),
     )
-    keep: int = declare(
-        "int", 0, "Tokens at the start that a shift retains; -1 is the whole prompt.", low=-1, slider=(-1, 1024, 1)
-    )
+    keep: int = declare("int", 0, "Tokens at the start that a shift retains; -1 is the whole prompt.", low=-1)
 
-    temperature: float = declare("float", 0.6, "Higher is more varied; 0 is greedy.", low=0, slider=(0, 2, 0.05))
-    seed: int | None = declare(
-        "int", None, "Fixes the random draws; drawn anew unless set.", low=0, slider=(-1, 1000, 1), off=-1
-    )
-    top_k: int | None = declare(
-        "int", None, "Keeps the k likeliest tokens; 0 is off.", low=0, slider=(0, 200, 1), off=0
-    )
+    temperature: float = declare("float", 0.6, "Higher is more varied; 0 is greedy.", low=0)
+    seed: int | None = declare("int", None, "Fixes the random draws; drawn anew unless set.", low=0)
+    top_k: int | None = declare("int", None, "Keeps the k likeliest tokens; 0 is off.", low=0, off=0)
     top_p: float | None = declare("float", None, "Keeps the likeliest tokens that add up to this.", **_SHARE, off=1)
     min_p: float | None = declare("float", None, "Keeps tokens at least this likely beside the best.", **_SHARE, off=0)
     typical_p: float | None = declare("float", None, "Keeps the most typical tokens, up to this.", **_SHARE, off=1)
     tfs_z: float | None = declare("float", None, "Tail-free sampling: cuts the flat tail; 1 is off.", **_SHARE, off=1)
     repeat_penalty: float | None = declare(
-        "float", None, "Scales down recent tokens; 1 is off.", low=0.01, high=100, slider=(1, 2, 0.01), off=1
+        "float", None, "Scales down recent tokens; 1 is off.", low=0.01, high=100, off=1
     )
     frequency_penalty: float | None = declare(
         "float", None, "Taken off a token's logit for each recent use.", **_PENALTY
     )
     presence_penalty: float | None = declare("float", None, "Taken off a recent token's logit.", **_PENALTY)
-    repeat_last_n: int = declare(
-        "int", 64, "How many tokens the penalties look back; -1 is all.", low=-1, slider=(-1, 512, 1)
-    )
+    repeat_last_n: int = declare("int", 64, "How many tokens the penalties look back; -1 is all.", low=-1)
     mirostat: int | None = declare(
-        "int", None, "Mirostat 1 or 2, in place of the filters; 0 is off.", low=0, high=2, slider=(0, 2, 1), off=0
+        "int", None, "Mirostat 1 or 2, in place of the filters; 0 is off.", low=0, high=2, off=0
     )
-    mirostat_tau: float = declare(
-        "float", 5.0, "The surprise that Mirostat aims at, in bits.", low=0, high=100, slider=(0, 10, 0.1)
-    )
-    mirostat_eta: float = declare(
-        "float", 0.1, "How fast Mirostat corrects itself.", low=0, high=10, slider=(0, 1, 0.01)
-    )
+    mirostat_tau: float = declare("float", 5.0, "The surprise that Mirostat aims at, in bits.", low=0, high=100)
+    mirostat_eta: float = declare("float", 0.1, "How fast Mirostat corrects itself.", low=0, high=10)
     logit_bias: dict[int, float] | None = declare("biases", None, "Added to a token's logit; -inf bans it.")
 
     choices: list[str] | None = declare(
@@ -85,8 +71,6 @@ class Settings:
         "Records each token's log-probability, and this many alternatives.",
         low=0,
         high=1000,
-        slider=(-1, 20, 1),
-        off=-1,
     )
     cache: bool = declare("switch", False, "Stores the answer on disk, and takes it from there the next time.")
     reproducible: bool | None = declare(
@@ -94,9 +78,7 @@ class Settings:
     )
     draft: bool = declare("switch", True, "Guesses repeated text from the prompt, and checks each guess in one pass.")
     tools: list[Callable[..., Any]] | None = declare("functions", None, "Python functions that the model may call.")
-    tool_rounds: int = declare(
-        "int", 5, "The most calls of tools before the answer.", low=1, high=100, slider=(1, 20, 1)
-    )
+    tool_rounds: int = declare("int", 5, "The most calls of tools before the answer.", low=1, high=100)
 
     @property
     def filters(self) -> dict[str, float]:

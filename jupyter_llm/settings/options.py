@@ -32,8 +32,6 @@ class Option:
     """Whether the flag takes a list with commas."""
     repeats: bool = False
     """Whether an expression's flag may be given again, to make a list."""
-    slider: tuple[float, float, float] | None = None
-    """The usual range and step. Values beyond it are still allowed."""
     off: float | None = None
     """The value that does the same as leaving the option unset."""
     annotation: Any = None

@@ -8,9 +8,13 @@ import {
   EditorExtensionRegistry,
   IEditorExtensionRegistry
 } from '@jupyterlab/codemirror';
-import { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
+import { INotebookTracker } from '@jupyterlab/notebook';
 import { IStatusBar } from '@jupyterlab/statusbar';
+import { insertCells } from './cells';
+import { FixOffer } from './fix';
 import { ActiveNotebook } from './model';
+import { CellOrder } from './order';
+import { Proposals } from './proposals';
 import { proseCells } from './prose';
 import { Sidebar } from './sidebar';
 import { ModelStatus } from './status';
@@ -19,18 +23,17 @@ const OPEN = 'jupyter-llm:open';
 const INSERT_CELL = 'jupyter-llm:insert-cell';
 const INSERT_CODE = 'jupyter-llm:insert-code';
 
-async function insertCell(panel: NotebookPanel, source: string): Promise<void> {
-  const notebook = panel.content;
-  const index = notebook.activeCellIndex + 1;
-  notebook.model?.sharedModel.insertCell(index, { cell_type: 'code', source });
-  notebook.activeCellIndex = index;
-  await notebook.activeCell?.ready;
-  notebook.mode = 'edit';
-  const editor = notebook.activeCell?.editor;
-  const end = editor?.getPositionAt(source.length);
-  if (end) {
-    editor?.setCursorPosition(end);
-  }
+/** The Insert buttons in the kernel's HTML are shown only where something hears them. */
+function hearInsertButtons(active: ActiveNotebook): void {
+  document.body.classList.add('jp-LLM-inserts');
+  document.addEventListener('jupyter-llm:insert', event => {
+    if (active.notebook) {
+      const sources = JSON.parse(
+        (event as CustomEvent<string>).detail
+      ) as string[];
+      void insertCells(active.notebook, sources);
+    }
+  });
 }
 
 function addCommands(app: JupyterFrontEnd, active: ActiveNotebook): void {
@@ -38,16 +41,16 @@ function addCommands(app: JupyterFrontEnd, active: ActiveNotebook): void {
   app.commands.addCommand(INSERT_CELL, {
     label: 'Insert an %%llm Cell',
     isEnabled,
-    execute: () => active.notebook && insertCell(active.notebook, '%%llm\n')
+    execute: () => active.notebook && insertCells(active.notebook, ['%%llm\n'])
   });
   app.commands.addCommand(INSERT_CODE, {
     label: 'Insert the Language Model Settings as Code',
     isEnabled,
     execute: async () => {
       const { link, notebook } = active;
-      const code = await link?.code();
+      const code = (await link?.request({ want: 'code' }))?.code;
       if (code && notebook) {
-        await insertCell(notebook, code);
+        await insertCells(notebook, [code]);
       } else {
         Notification.info('jupyter-llm is not loaded in this kernel yet.', {
           autoClose: 4000
@@ -70,9 +73,14 @@ const panel: JupyterFrontEndPlugin<void> = {
     restorer: ILayoutRestorer | null,
     statusBar: IStatusBar | null
   ) => {
-    const active = new ActiveNotebook(tracker);
-    const sidebar = new Sidebar(active);
     const open = () => app.shell.activateById(sidebar.id);
+    const active = new ActiveNotebook(tracker, (notebook, link) => [
+      new CellOrder(notebook, link),
+      new FixOffer(notebook, link, open),
+      new Proposals(notebook)
+    ]);
+    const sidebar = new Sidebar(active);
+    hearInsertButtons(active);
     app.shell.add(sidebar, 'left', { rank: 550 });
     restorer?.add(sidebar, sidebar.id);
     app.commands.addCommand(OPEN, {

@@ -1,79 +1,111 @@
 import { ISessionContext } from '@jupyterlab/apputils';
 import { Kernel, KernelMessage } from '@jupyterlab/services';
+import { JSONObject } from '@lumino/coreutils';
 import { IDisposable } from '@lumino/disposable';
 import { Signal } from '@lumino/signaling';
+import { Running } from './running';
 
 const TARGET = 'jupyter_llm';
-// Until the extension is loaded there is no comm, so these two are the only code that is ever sent.
-const IS_INSTALLED =
-  "__import__('importlib.util').util.find_spec('jupyter_llm') is not None";
+// Until the extension is loaded there is no comm, so this has to be code.
 const LOAD = '%load_ext jupyter_llm';
 
 export type Phase =
   | 'no-kernel'
   | 'asking'
   | 'not-python'
-  | 'not-installed'
   | 'not-loaded'
+  | 'loading'
+  | 'not-installed'
+  | 'failed'
   | 'elsewhere'
+  | 'too-old'
   | 'ready';
 
-interface IKernelState {
+export interface IChatState {
+  busy: boolean;
+  canRetry: boolean;
+  variables: string[];
+  /** HTML, in which the kernel has escaped all text. So are the turns. */
+  status: string;
+}
+
+/** Every message has the state, and some also answer a request. */
+interface IMessage {
   models: string[];
-  panel?: string;
+  canChat?: boolean;
+  fixable?: string | null;
+  chat?: IChatState;
+  /** Null for each that is as it was. */
+  turns?: (string | null)[];
+  answers?: number | null;
+  error?: string;
+  panes?: Record<string, string>;
   code?: string;
+  cells?: string[];
+  text?: string;
+  taken?: boolean;
 }
 
 /** What one notebook's kernel has to say about jupyter-llm. */
 export class KernelLink implements IDisposable {
   readonly changed = new Signal<this, void>(this);
+  readonly connected = new Signal<this, void>(this);
+  readonly running: Running;
   phase: Phase = 'no-kernel';
   models: string[] = [];
-  /** The id of the panel's widget model, once `wake` has asked for it. */
-  panelId: string | null = null;
+  canChat = false;
+  /** The id of the cell that `%llm_fix` would mend. */
+  fixable: string | null = null;
+  /** The widget model of each tab, once `wake` has asked for them. */
+  panes: Record<string, string> | null = null;
+  chat: IChatState | null = null;
+  turns: string[] = [];
   error = '';
   isDisposed = false;
 
   private _comm: Kernel.IComm | null = null;
-  private _hasChecked = false;
-  private _wantsPanel = false;
+  private _wantsPanes = false;
   private _isRestarting = false;
   /** It grows with each new kernel, so that an old one's late answers are dropped. */
   private _life = 0;
-  private _awaitingCode: ((code: string | null) => void)[] = [];
+  private _nextId = 0;
+  private _pending = new Map<number, (reply: IMessage | null) => void>();
 
   constructor(private _session: ISessionContext) {
+    this.running = new Running(_session, () => this.changed.emit());
     _session.kernelChanged.connect(this._start, this);
     _session.statusChanged.connect(this._onStatus, this);
     this._start();
   }
 
-  get isBusy(): boolean {
-    return this._kernel?.status === 'busy';
+  /** Whether the kernel has yet to answer something. */
+  get isWaiting(): boolean {
+    return this._pending.size > 0 || /^(asking|loading)$/.test(this.phase);
   }
 
-  /** Find out the rest, for a sidebar that is on screen. Nothing runs in a kernel before that. */
+  /** Get the rest, for a sidebar that is on screen. Nothing runs in a kernel before that. */
   wake(): void {
-    if (this.phase === 'ready' && !this._wantsPanel) {
-      this._wantsPanel = true;
-      this._comm?.send({ want: 'panel' });
-    } else if (this.phase === 'not-loaded' && !this._hasChecked) {
-      this._hasChecked = true;
-      this._guard(this._checkInstalled());
+    if (this.phase === 'not-loaded') {
+      this.load();
+    } else if (this.phase === 'ready' && !this._wantsPanes) {
+      this._wantsPanes = true;
+      void this.request({ want: 'panes' });
     }
   }
 
   load(): void {
     this.error = '';
+    this._enter('loading');
     this._guard(this._load());
   }
 
-  /** The "Copy as code" lines, or null if the extension is not loaded. */
-  code(): Promise<string | null> {
+  /** The kernel's reply, or null if it has gone or does not have the extension loaded. */
+  request(data: JSONObject): Promise<IMessage | null> {
     return new Promise(resolve => {
       if (this._comm) {
-        this._awaitingCode.push(resolve);
-        this._comm.send({ want: 'code' });
+        this._pending.set(++this._nextId, resolve);
+        this._comm.send({ ...data, id: this._nextId });
+        this.changed.emit();
       } else {
         resolve(null);
       }
@@ -83,6 +115,7 @@ export class KernelLink implements IDisposable {
   dispose(): void {
     this.isDisposed = true;
     this._forget('no-kernel');
+    Signal.clearData(this.running);
     Signal.clearData(this);
   }
 
@@ -105,20 +138,26 @@ export class KernelLink implements IDisposable {
       this._forget(status === 'dead' ? 'no-kernel' : 'asking');
     } else if (this._isRestarting && status === 'idle') {
       this._isRestarting = false;
-      this._start();
-    } else {
-      this.changed.emit();
+      // After "Restart and Run All" the new kernel may have opened its comm by now.
+      if (!this._comm) {
+        this._start();
+      }
     }
   }
 
   private _forget(phase: Phase): void {
     this._life++;
-    this._comm = this.panelId = null;
-    this.models = [];
+    this._comm = this.panes = this.chat = this.fixable = null;
+    this.models = this.turns = [];
     this.error = '';
-    this._hasChecked = this._wantsPanel = false;
-    this._awaitingCode.splice(0).forEach(resolve => resolve(null));
+    this._wantsPanes = this.canChat = false;
+    this._dropRequests();
     this._enter(phase);
+  }
+
+  private _dropRequests(): void {
+    this._pending.forEach(resolve => resolve(null));
+    this._pending.clear();
   }
 
   private _enter(phase: Phase): void {
@@ -150,63 +189,79 @@ export class KernelLink implements IDisposable {
   }
 
   private _attach(comm: Kernel.IComm): void {
-    this._comm = comm;
-    this._wantsPanel = false;
+    const life = this._life;
     comm.onMsg = message => this._receive(message);
     comm.onClose = () => {
       if (this._comm === comm) {
         this._forget('not-loaded');
       }
     };
-    comm.send({ want: 'state' });
-    this._enter('ready');
+    this._comm = comm;
+    this._wantsPanes = false;
+    void onOwnSubshell(comm).then(() => {
+      if (life === this._life) {
+        this._enter('ready');
+        this.connected.emit();
+      }
+    });
   }
 
-  private _receive(message: KernelMessage.ICommMsgMsg): void {
-    const { models, panel, code } = message.content
-      .data as unknown as IKernelState;
-    this.models = models;
-    this.panelId = panel ?? this.panelId;
-    if (code !== undefined) {
-      this._awaitingCode.shift()?.(code);
+  private _receive({ content }: KernelMessage.ICommMsgMsg): void {
+    const message = content.data as unknown as IMessage;
+    this.models = message.models;
+    if (!message.turns) {
+      this._dropRequests();
+      return this._enter('too-old');
+    }
+    this.turns = message.turns.map((turn, at) => turn ?? this.turns[at] ?? '');
+    this.canChat = !!message.canChat;
+    this.fixable = message.fixable ?? null;
+    this.chat = message.chat ?? null;
+    this.panes = message.panes ?? this.panes;
+    if (message.answers) {
+      this.error = message.error ?? '';
+      this._pending.get(message.answers)?.(message);
+      this._pending.delete(message.answers);
     }
     this.changed.emit();
   }
 
-  private async _checkInstalled(): Promise<void> {
-    const reply = await this._kernel?.requestExecute({
-      code: '',
-      silent: true,
-      user_expressions: { found: IS_INSTALLED }
-    }).done;
-    const found =
-      reply?.content.status === 'ok' &&
-      (reply.content.user_expressions.found as {
-        data?: Record<string, string>;
-      });
-    if (found && found.data?.['text/plain'] === 'False' && !this._comm) {
-      this._enter('not-installed');
-    }
-  }
-
   private async _load(): Promise<void> {
+    const life = this._life;
     const request = { code: LOAD, store_history: false, stop_on_error: false };
     const reply = await this._kernel?.requestExecute(request, true, {
       [TARGET]: true
     }).done;
+    if (life !== this._life || this._comm) {
+      return;
+    }
     if (reply?.content.status === 'error') {
-      this.error = `${reply.content.ename}: ${reply.content.evalue}`;
-      this.changed.emit();
+      const { ename, evalue } = reply.content;
+      const isMissing =
+        ename === 'ModuleNotFoundError' && /\bjupyter_llm\b/.test(evalue);
+      this.error = isMissing ? '' : `${ename}: ${evalue}`;
+      this._enter(isMissing ? 'not-installed' : 'failed');
+    } else if (reply?.content.status !== 'ok') {
+      this._enter('not-loaded'); // It was queued behind a cell that failed.
+    } else {
+      this._enter('elsewhere');
     }
   }
 
   private _guard(work: Promise<void>): void {
     const life = this._life;
     work.catch((error: unknown) => {
-      if (life === this._life) {
+      if (life === this._life && !this._comm) {
         this.error = `The kernel did not answer (${String(error)}).`;
-        this._enter(this.phase === 'asking' ? 'not-loaded' : this.phase);
+        this._enter('failed');
       }
     });
   }
+}
+
+/** A message sent before a comm's subshell has started would wait for the running cells. Not every kernel has one. */
+function onOwnSubshell(comm: Kernel.IComm): Promise<unknown> {
+  const { subshellStarted } = comm as { subshellStarted?: Promise<void> };
+  const timeout = new Promise(resolve => window.setTimeout(resolve, 500));
+  return Promise.race([subshellStarted?.catch(() => null), timeout]);
 }

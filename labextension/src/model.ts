@@ -7,7 +7,10 @@ export class ActiveNotebook {
   readonly changed = new Signal<this, void>(this);
   private _links = new Map<NotebookPanel, KernelLink>();
 
-  constructor(private _tracker: INotebookTracker) {
+  constructor(
+    private _tracker: INotebookTracker,
+    private _helpersOf: (notebook: NotebookPanel, link: KernelLink) => object[]
+  ) {
     _tracker.forEach(notebook => this._watch(notebook));
     _tracker.widgetAdded.connect((_, notebook) => this._watch(notebook));
     _tracker.currentChanged.connect(() => this.changed.emit());
@@ -31,7 +34,9 @@ export class ActiveNotebook {
     this._links.set(notebook, link);
     link.changed.connect(this._emit, this);
     notebook.title.changed.connect(this._emit, this);
+    const helpers = this._helpersOf(notebook, link);
     notebook.disposed.connect(() => {
+      helpers.forEach(helper => Signal.clearData(helper));
       this._links.delete(notebook);
       if (![...this._links.values()].includes(link)) {
         link.dispose();

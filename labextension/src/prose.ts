@@ -40,7 +40,8 @@ export function proseCells(source: string): Extension {
   return [
     Prec.highest(compartment.of(wanted(source))),
     EditorState.transactionExtender.of(change => {
-      const next = change.docChanged && wanted(change.newDoc.sliceString(0, 99));
+      const next =
+        change.docChanged && wanted(change.newDoc.sliceString(0, 99));
       return next && next !== compartment.get(change.startState)
         ? { effects: compartment.reconfigure(next) }
         : null;

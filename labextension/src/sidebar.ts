@@ -1,38 +1,43 @@
 import { NotebookPanel } from '@jupyterlab/notebook';
-import { MimeModel } from '@jupyterlab/rendermime';
 import { Panel, Widget } from '@lumino/widgets';
+import { button, element, setText } from './dom';
 import { llmIcon } from './icon';
-import { Phase } from './link';
+import { KernelLink, Phase } from './link';
 import { ActiveNotebook } from './model';
+import { NotebookView } from './view';
 
-const WIDGET_VIEW = 'application/vnd.jupyter.widget-view+json';
-// Every click makes a kernel busy for a moment.
-const BUSY_AFTER_MS = 1000;
-const BUSY = 'The kernel is busy. The panel may wait for the running cell.';
+// Every click keeps a kernel busy for a moment.
+const PATIENCE_MS = 1000;
+const WAITING = 'Waiting for the running cell…';
+const SLOW = 'Waiting for the kernel…';
+const BESIDE = 'A cell is running. The panel works beside it.';
 const NO_NOTEBOOK = 'Open a notebook to use a language model in it.';
-const NO_WIDGETS =
-  'JupyterLab cannot show widgets. Install ipywidgets beside it, and reload the page.';
 const MESSAGES: Record<Phase, string> = {
   'no-kernel': 'This notebook has no kernel. Start one to use a model.',
-  asking: 'Waiting for the kernel…',
+  asking: '',
   'not-python': 'This kernel is not Python, which jupyter-llm needs.',
+  'not-loaded': '',
+  loading: '',
   'not-installed':
-    "jupyter-llm is not installed in this kernel's environment. Install it there, and then load it.",
-  'not-loaded': 'jupyter-llm is not loaded in this kernel yet.',
+    "jupyter-llm is not installed in this kernel's environment. Install it there.",
+  failed: 'jupyter-llm could not be loaded.',
   elsewhere:
     'Another notebook or console holds the widgets of this kernel. Use the panel from there.',
+  'too-old':
+    "This kernel's jupyter-llm is older than JupyterLab's. Upgrade it, or use %llm_panel.",
   ready: ''
 };
 
-/** Shows the kernel's own panel, through the notebook's widget renderer. */
+/** Shows the active notebook's tabs, or says why there are none yet. */
 export class Sidebar extends Panel {
-  private _heading = document.createElement('h2');
-  private _message = document.createElement('p');
-  private _button = document.createElement('button');
-  private _view: Widget | null = null;
-  private _shown: [NotebookPanel | null, string | null] = [null, null];
-  private _problem = '';
-  private _busySince: number | null = null;
+  private _heading = element('h2');
+  private _message = element('p');
+  private _again: HTMLButtonElement;
+  /** Each is kept, with what was typed in it, while another notebook is active. */
+  private _views = new Map<NotebookPanel, NotebookView>();
+  private _view: NotebookView | null = null;
+  private _hasWaited = new Lasting(() => this.update());
+  private _hasRun = new Lasting(() => this._ping());
 
   constructor(private _active: ActiveNotebook) {
     super();
@@ -43,13 +48,11 @@ export class Sidebar extends Panel {
     this.node.setAttribute('role', 'region');
     this.node.setAttribute('aria-label', 'Language model');
     this._message.setAttribute('role', 'status');
-    this._button.className = 'jp-mod-styled jp-mod-accept';
-    this._button.textContent = 'Load jupyter-llm';
-    this._button.onclick = () => _active.link?.load();
-    const header = new Widget();
-    header.addClass('jp-LLM-heading');
-    header.node.append(this._heading, this._message, this._button);
-    this.addWidget(header);
+    const load = () => _active.link?.load();
+    this._again = button('Try again', '', load, 'jp-mod-styled jp-mod-accept');
+    const parts = [this._heading, this._message, this._again];
+    const node = element('div', 'jp-LLM-heading', ...parts);
+    this.addWidget(new Widget({ node }));
     _active.changed.connect(() => this.update());
   }
 
@@ -62,9 +65,7 @@ export class Sidebar extends Panel {
   }
 
   protected onActivateRequest(): void {
-    this.node
-      .querySelector<HTMLElement>('button:not([hidden]), select')
-      ?.focus();
+    this._view?.focus();
   }
 
   protected onUpdateRequest(): void {
@@ -73,48 +74,73 @@ export class Sidebar extends Panel {
     }
     const { link, notebook } = this._active;
     link?.wake();
-    this._showPanel(notebook, link?.panelId ?? null);
-    const state = link ? MESSAGES[link.phase] : NO_NOTEBOOK;
-    const busy = this._hasBeenBusy(!!link?.isBusy) ? BUSY : '';
-    const text = [state, link?.error, this._problem, busy].join(' ').trim();
-    this._heading.textContent = notebook?.title.label ?? 'Language model';
-    if (this._message.textContent !== text) {
-      this._message.textContent = text;
-    }
-    this._message.hidden = !text;
-    this._button.hidden = !link?.phase.match(/^not-(loaded|installed)$/);
+    this._view = link?.panes && notebook ? this._viewOf(link, notebook) : null;
+    this._views.forEach(view => view.setHidden(view !== this._view));
+    this._view?.refresh();
+    const lines = link
+      ? [
+          MESSAGES[link.phase],
+          link.error,
+          this._view?.problem,
+          this._delay(link)
+        ]
+      : [NO_NOTEBOOK];
+    setText(this._heading, notebook?.title.label ?? 'Language model');
+    setText(this._message, lines.join(' ').trim());
+    this._again.hidden = !link?.phase.match(/^(failed|not-installed)$/);
   }
 
-  private _hasBeenBusy(isBusy: boolean): boolean {
-    if (isBusy && this._busySince === null) {
-      window.setTimeout(() => this.update(), BUSY_AFTER_MS + 50);
+  private _viewOf(link: KernelLink, notebook: NotebookPanel): NotebookView {
+    const known = this._views.get(notebook);
+    if (known) {
+      return known;
     }
-    this._busySince = isBusy ? (this._busySince ?? Date.now()) : null;
-    return Date.now() - (this._busySince ?? Infinity) > BUSY_AFTER_MS;
+    const view = new NotebookView(link, notebook);
+    this._views.set(notebook, view);
+    this.addWidget(view);
+    notebook.disposed.connect(() => {
+      this._views.delete(notebook);
+      view.dispose();
+    });
+    return view;
   }
 
-  private _showPanel(notebook: NotebookPanel | null, id: string | null): void {
-    if (this._shown[0] === notebook && this._shown[1] === id) {
-      return;
+  private _delay(link: KernelLink): string {
+    const isRunning = this._hasRun.check(link.running.isRunning);
+    const isStuck = this._hasWaited.check(link.isWaiting);
+    if (link.isWaiting && isRunning) {
+      return WAITING;
     }
-    this._shown = [notebook, id];
-    this._view?.dispose();
-    this._view = null;
-    const renderers = notebook?.content.rendermime;
-    const canRender = !!renderers?.mimeTypes.includes(WIDGET_VIEW);
-    this._problem = id && !canRender ? NO_WIDGETS : '';
-    if (renderers && id && canRender) {
-      const view = (this._view = renderers.createRenderer(WIDGET_VIEW));
-      const data = { [WIDGET_VIEW]: { model_id: id, version_major: 2 } };
-      this.addWidget(view);
-      view
-        .renderModel(new MimeModel({ data, trusted: true }))
-        .catch((error: unknown) => {
-          if (this._view === view) {
-            this._problem = `The panel cannot be shown (${String(error)}).`;
-            this.update();
-          }
-        });
+    if (link.isWaiting && (isStuck || !this._view)) {
+      return SLOW;
     }
+    return isRunning && this._view ? BESIDE : '';
+  }
+
+  /** Only a kernel with subshells answers while a cell runs, and only asking tells. */
+  private _ping(): void {
+    void this._active.link?.request({ want: 'state' });
+    this.update();
+  }
+}
+
+/** Whether something has been so for a while. */
+class Lasting {
+  private _timer: number | null = null;
+  private _hasLasted = false;
+
+  constructor(private _onLasted: () => void) {}
+
+  check(isSo: boolean): boolean {
+    if (isSo) {
+      this._timer ??= window.setTimeout(() => {
+        this._hasLasted = true;
+        this._onLasted();
+      }, PATIENCE_MS);
+    } else {
+      window.clearTimeout(this._timer ?? undefined);
+      [this._timer, this._hasLasted] = [null, false];
+    }
+    return this._hasLasted;
   }
 }

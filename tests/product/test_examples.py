@@ -42,12 +42,12 @@ def printed(cell):
     text = ""
     for kind, content in cell.outputs:
         if kind == "stream" and content["name"] == "stderr":
-            text += "".join(re.findall(r"(?:Note|LLMWarning): .*\n", content["text"]))
+            text += "".join(re.findall(r"Note: .*\n", content["text"]))
         elif kind == "stream":
             text += content["text"]
         elif kind == "error":
             text += "\n".join(content["traceback"]) + "\n"
-        elif shown := content["data"].get("text/plain"):
+        elif not content["metadata"].get("is_progress") and (shown := content["data"].get("text/plain")):
             text += shown + "\n"
     return "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")
 

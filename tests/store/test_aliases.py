@@ -57,7 +57,7 @@ def test_a_gguf_on_disk_is_used_with_no_request_and_is_never_replaced_in_silence
     file = jupyter_llm.download(GGUF)
     both.requests.clear()
     assert (fetched(), both.requests) == (FILE, [])
-    assert any(label.startswith(ALIAS) and "on disk" in label for label, _ in advice.offers())
+    assert any(offer.source == ALIAS and "on disk" in offer.facts for offer in advice.offers())
     with monkeypatch.context() as patch:
         lose_llamacpp(patch)
         with pytest.warns(LLMWarning, match=f"{GGUF}.*stays.*3.4 GB"):

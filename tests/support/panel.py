@@ -1,7 +1,11 @@
 """Finding the panel's widgets by their labels, from inside a kernel."""
 
+import html
+import re
+
 from IPython import get_ipython
 
+from jupyter_llm.notebook.panel.chat import chat_of
 from jupyter_llm.notebook.panel.panel import panel_of
 
 
@@ -29,8 +33,17 @@ def press(label, number=0, wait=True):
         settle()
 
 
+def box(setting):
+    flag = f"--{setting.replace('_', '-')}: "
+    return next(each for each in walk(panel().widget) if (each.tooltip or "").startswith(flag))
+
+
+def copied():
+    return html.unescape(re.search('data-text="([^"]*)" data-label="Copy as code"', said())[1])
+
+
 def settle():
-    for section in panel()._sections:
+    for section in (*panel().sections, chat_of(state())):
         if section._work is not None:
             section._work.wait()
 

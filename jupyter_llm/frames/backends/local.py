@@ -4,6 +4,7 @@ from typing import Any
 
 from jupyter_llm.api import registry
 from jupyter_llm.api.model import Model
+from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import showing_progress
 from jupyter_llm.common.texts import is_null
 from jupyter_llm.frames import provenance
@@ -18,8 +19,12 @@ from jupyter_llm.frames.tables import Table, table_of
 def apply(table: Table, operation: Operation, model: Model | None, record: Record, is_retry: bool) -> Any:
     inputs = [table.values(column) for column in operation.reader.columns]
     earlier = {name: _earlier_values(table, name, kind) for name, kind in operation.outputs} if is_retry else None
-    with registry.in_use([model] if model else []), showing_progress(operation.options.progress):
-        results = operation.run(model, inputs, earlier)
+    try:
+        with registry.in_use([model] if model else []), showing_progress(operation.options.progress):
+            results = operation.run(model, inputs, earlier)
+    except KeyboardInterrupt as interrupt:
+        interrupts.show_briefly(interrupt)
+        raise
     errors = results[operation.error_column]
     report_failures(errors, operation.error_column, operation.options.errors)
 

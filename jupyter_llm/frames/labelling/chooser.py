@@ -84,7 +84,7 @@ class Chooser:
                 tuple(np.flatnonzero(np.isfinite(offsets_of(rows[numbers[0]])[: len(self._endings)])).tolist())
             ].append(numbers)
         choices = [Choice(0, None)] * len(rows)
-        with progress_of_rows(label, len(rows), advice) as advance:
+        with progress_of_rows(label, len(rows), advice, self._settings["cache"]) as advance:
 
             def choose_among(among: tuple[int, ...], groups: list[list[int]]) -> None:
                 def receive(position: int, found: ChoiceScores) -> None:

@@ -9,7 +9,8 @@ from jupyter_llm.api.conversation import Sender, makes_a_turn
 from jupyter_llm.api.model import Model
 from jupyter_llm.api.stream import Stream
 from jupyter_llm.common import interrupts
-from jupyter_llm.common.reporting import reporter, reporting_to
+from jupyter_llm.common.reporting import counted, reporter, reporting_to
+from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import AnswerError
 from jupyter_llm.notebook.magics.cell import CellRequest
 from jupyter_llm.notebook.render.answer import RenderedAnswer
@@ -17,11 +18,11 @@ from jupyter_llm.notebook.render.answer_view import answer_view
 from jupyter_llm.notebook.render.display import CellReporter
 from jupyter_llm.notebook.render.thumbnails import show_thumbnails
 from jupyter_llm.notebook.session.background import run_in_background
-from jupyter_llm.notebook.session.code_cells import code_in
+from jupyter_llm.notebook.session.code_cells import code_in, is_same_code
 from jupyter_llm.notebook.session.loaded import Loaded
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.pictures import marks
-from jupyter_llm.prompts.messages import Message
+from jupyter_llm.prompts.messages import Message, shown_content
 from jupyter_llm.retrieval.grounding import grounded
 from jupyter_llm.retrieval.index import passages_for
 from jupyter_llm.runtime.response import Response, raise_for
@@ -38,7 +39,7 @@ def ask(state: NotebookState, text: str, flags: Mapping[str, Any]) -> None:
         state.sender = Sender()  # Looking at a cell's prompt does not take its turn out of the conversation.
     elif flags.get("background"):
         cell.rewind()  # By the time that the answer is there, the cell's earlier turn will have been forgotten.
-        work = run_in_background(state, cell.run, cell.view, models)
+        work = run_in_background(state, cell.run, cell.view, models, request.withdraw)
         if request.chat:
             state.unfinished_turns[request.chat] = work
     else:
@@ -58,6 +59,10 @@ class _Cell:
         self.view = answer_view(state.shell, request.flags.get("quiet", False))
         self._responses: list[Response] = []
         self._later_turns = request.conversation.count_dropped_by(self._sender)
+        self._is_rerun = any(turn.sender.id == self._sender.id for turn in request.conversation.turns)
+        self._is_placed = self._sender.id is None or self._sender.id in state.cell_order
+        """Whether the order of the turns is known to be that of the cells."""
+        self._history = "" if self._is_placed else _describe(request.conversation.seen_by(self._sender).messages)
 
     def show_prompt(self) -> None:
         request = self._request
@@ -77,6 +82,9 @@ class _Cell:
                 for _ in range(self._request.samples):
                     # Begun first, so that it shows the tools that run as its stream is made.
                     self.view.begin(answer := RenderedAnswer(loaded.name, loaded.model, self._request.style))
+                    answer.history = self._history
+                    if self._request.flags.get("background"):  # A reload or a restart can leave it as it stands.
+                        answer.footer = f"{printable(loaded.name)} · incomplete so far"
                     self._show(next(streams), answer)
         finally:
             with interrupts.deferred():
@@ -119,7 +127,9 @@ class _Cell:
         if not responses:
             return
         if request.is_several:
-            request.store(response=responses, output=[response.value for response in responses])
+            request.store(response=responses)
+            if any(response.text or response.finish_reason != "interrupted" for response in responses):
+                request.store(output=[response.value for response in responses])
             return
         (response,) = responses
         request.store(response=response)
@@ -128,15 +138,33 @@ class _Cell:
             if response.finish_reason != "interrupted" or response.value is not None:
                 request.store(output=response.value)
         if request.style == "code" and response.finish_reason != "interrupted":
-            if code := code_in(response.text, is_repair=request.flags.get("repair", False)):
-                self._state.shell.set_next_input(code, replace=False)
-            else:
-                reporter().notice("The answer holds no code, so no cell was added.")
+            self._propose(response)
+
+    def _propose(self, response: Response) -> None:
+        failed = self._state.failed_cell if self._request.flags.get("repair") else None
+        code = code_in(response.text, is_repair=failed is not None)
+        if not code:
+            reporter().notice("The answer holds no code, so no cell was added.")
+        elif failed is not None and is_same_code(code, failed.code):
+            reporter().notice("The model's code is that of the failing cell, so no cell was added. Give it a hint.")
+        else:
+            if response.finish_reason == "length":
+                reporter().notice("The answer was cut off, so its code may be incomplete. See --max-tokens.")
+            self._state.proposed.add(code, None if self._is_placed else (self._sender.id, self._text))
 
     def _report_dropped_turns(self) -> None:
         count, self._later_turns = self._later_turns, 0
         if count:
             turns = "turn was" if count == 1 else f"{count} turns were"
+            cause = "This cell ran again" if self._is_rerun else "This cell stands before others of its conversation"
             reporter().notice(
-                f"This cell ran again, so the later {turns} dropped from {self._request.chat}. Run those cells again."
+                f"{cause}, so the later {turns} dropped from {self._request.chat}. Run those cells again."
             )
+
+
+def _describe(messages: list[dict[str, Any]]) -> str:
+    """The turns that a cell follows, for a front end in which they need not be those above it."""
+    asked = [" ".join(shown_content(each["content"]).split()) for each in messages if each["role"] == "user"]
+    quoted = [f"“{text[:30]}{'…' * (len(text) > 30)}”" for text in asked[-3:]]
+    listed = ", ".join(["…", *quoted] if len(asked) > 3 else quoted)
+    return printable(f"Sent after {counted(len(asked), 'turn')}: {listed}") if asked else ""

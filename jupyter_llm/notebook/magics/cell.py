@@ -53,6 +53,10 @@ class CellRequest:
             if self.flags.get(flag):
                 self._namespace[self.flags[flag]] = value
 
+    def withdraw(self) -> None:
+        """From now on, results go into no variable."""
+        self._namespace = {}
+
     def _check_settings(self) -> None:
         """So that a mistake fails this cell, before any model starts."""
         with reporting_to(BufferedReporter()):

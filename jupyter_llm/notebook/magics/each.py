@@ -48,7 +48,7 @@ def ask_each(
             raise PromptError("There are no rows, so there is no prompt to show.")
         show_prompt(out, model, template.fill(run.rows[0]), settings, f"row {run.positions[0]}: ")
     elif flags.get("background"):
-        run_in_background(state, run.run, out, [model])
+        run_in_background(state, run.run, out, [model], request.withdraw)
     else:
         with registry.in_use([model]):
             run.run()
@@ -134,7 +134,8 @@ class _Run:
                 generate_rows(self._model, self.rows, self._template.fill, self._settings, "Answering", receive)
         finally:
             with interrupts.deferred():
-                self._request.store(response=self._responses, output=self._values)
+                if self._done or not self._values:
+                    self._request.store(response=self._responses, output=self._values)
                 self._show()
         report_failures(self._errors, "the responses, which --response NAME keeps", flags.get("errors", "keep"))
 

@@ -12,6 +12,7 @@ from IPython.core.magic import needs_local_scope, no_var_expand
 
 from jupyter_llm.commands.flags import Line, split_line
 from jupyter_llm.commands.specs import COMMANDS
+from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import reporting_to
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import LLMError, PromptError, SettingError
@@ -64,6 +65,7 @@ def as_magic(action: Callable[[Invocation], None], state: NotebookState) -> Call
     command = COMMANDS[action.__name__]
 
     def magic(line: str, cell: str | None = None, local_ns: Mapping[str, Any] | None = None) -> None:
+        state.magics_run.add(action.__name__)
         out = CellReporter(state.shell)
         fields = Fields(ChainMap(dict(local_ns or {}), state.shell.user_ns))
         try:
@@ -86,5 +88,7 @@ def as_magic(action: Callable[[Invocation], None], state: NotebookState) -> Call
 def shorten_traceback(error: BaseException) -> None:
     """IPython shows these lines in place of a traceback, and the cell still counts as failed."""
     sys.stdout.flush()
-    line = printable(f"{type(error).__name__}: {error}") if isinstance(error, LLMError) else "Interrupted."
-    error._render_traceback_ = lambda: [line]  # type: ignore[attr-defined]
+    if isinstance(error, LLMError):
+        error._render_traceback_ = lambda: [printable(f"{type(error).__name__}: {error}")]  # type: ignore[method-assign]
+    else:
+        interrupts.show_briefly(error)

@@ -1,1 +1,1 @@
-"""The control panel, made of core ipywidgets so that it needs no JavaScript of its own."""
+"""The control panel. It is made of core ipywidgets, so that VS Code shows it too."""

@@ -1,76 +1,109 @@
-"""A widget for any setting, from its declaration."""
+"""The widgets of one setting, from its declaration."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import ipywidgets as widgets
 
 from jupyter_llm.commands.flags import value_of_word
 from jupyter_llm.common.callables import name_of
+from jupyter_llm.notebook.panel import markup
+from jupyter_llm.notebook.panel.section import column
+from jupyter_llm.notebook.panel.wording import Wording
 from jupyter_llm.settings.options import Option
 from jupyter_llm.templating.fields import Fields
 
-_UNSET_SWITCH = {"auto": None, "on": True, "off": False}
+_SWITCH = {"auto": None, "on": True, "off": False}
+_HINTS = {"texts": "One on each line", "biases": "42=-5, 7=2", "functions": "f, g"}
 
 
 class Control:
-    """It converts between a setting's value and its widget's."""
+    """A browser rounds what a slider or a number box is given, and writes that back as if the user had chosen it.
 
-    def __init__(self, option: Option) -> None:
-        self.option = option
-        common = {"description": option.name, "tooltip": option.help}
-        if option.slider:
-            low, high, step = option.slider
-            kind = widgets.IntSlider if option.kind == "int" else widgets.FloatSlider
-            if option.off is not None and " is off" not in option.help:
-                common["tooltip"] += f" At {option.off} it is not set."
-            self.widget = kind(min=low, max=high, step=step, **common)
-        elif option.kind == "switch" and option.default is not None:
-            self.widget = widgets.Checkbox(indent=False, **common)
-        elif option.kind == "switch" or option.choices:
-            self.widget = widgets.Dropdown(options=list(option.choices or _UNSET_SWITCH), **common)
-        else:
-            is_list = option.kind == "texts"
-            hint = "one on each line" if is_list else {"biases": "42=-5, 7=2", "functions": "f, g"}.get(option.kind, "")
-            area = is_list or option.name in ("schema", "grammar", "context")
-            self.widget = (widgets.Textarea if area else widgets.Text)(
-                continuous_update=False, placeholder=hint, **common
-            )
+    So the value stands in a text box, and a slider is only given whole numbers: the steps that it has.
+    """
 
-    def shown(self, value: Any) -> Any:
+    def __init__(self, option: Option, wording: Wording, on_edit: Callable[["Control", Any], object]) -> None:
+        """`on_edit` gets what the user has put in the box, or would have by typing what the slider stands at."""
+        self.option, self._wording, self._on_edit = option, wording, on_edit
+        self._box, self._help = _box_for(option, wording.label), widgets.HTML()
+        self._slider: Any = None
+        self._shown: tuple[object, int] = self._box.value, 0
+        self._box.observe(self._typed, "value")
+        if wording.slider:
+            low, high, step = wording.slider
+            self._slider = widgets.IntSlider(max=round((high - low) / step), readout=False, tooltip=wording.label)
+            self._slider.observe(self._slid, "value")
+        self.widget = column(*filter(None, [self._box, self._slider, self._help])).add_class("llm-setting")
+        self.explain()
+
+    def show(self, value: Any) -> None:
+        self._shown = self._text_of(value), self._step_of(value)
+        self._box.value = self._shown[0]
+        if self._slider:
+            self._slider.value = self._shown[1]
+
+    def explain(self, problem: str = "", more: str = "") -> None:
+        self._help.value = markup.error_note(problem) or markup.note(more or self._wording.help or self.option.help)
+
+    def read(self, typed: Any, namespace: Mapping[str, Any]) -> Any:
+        """None unsets the setting."""
         option = self.option
-        if option.slider:
-            return option.off if value is None else value
-        if option.kind == "switch" and option.default is None:
-            return next(label for label, meant in _UNSET_SWITCH.items() if meant is value)
-        if option.kind == "switch" or value is None:
-            return "" if value is None else value
+        if option.kind == "switch":
+            return _SWITCH.get(typed, typed)
+        if option.kind == "texts" and (not option.commas or "\n" in typed):
+            return [option.unescape(line) for line in typed.split("\n") if line] or None
+        typed = typed.strip() if option.kind in ("int", "float") else typed
+        return value_of_word(option, typed, Fields(namespace), fills=False) if typed else None
+
+    def _typed(self, change: Any) -> None:
+        if change.new != self._shown[0]:
+            self._on_edit(self, change.new)
+
+    def _slid(self, change: Any) -> None:
+        if self._wording.slider and change.new != self._shown[1]:
+            low, _, step = self._wording.slider
+            self._on_edit(self, f"{low + change.new * step:g}")
+
+    def _step_of(self, value: Any) -> int:
+        if not self._wording.slider:
+            return 0
+        low, high, step = self._wording.slider
+        number: float = (self.option.off or 0) if value is None else value
+        return round((min(max(low, number), high) - low) / step)
+
+    def _text_of(self, value: Any) -> Any:
+        option = self.option
+        if option.kind == "switch":
+            is_tristate = option.default is None
+            return next(label for label, meant in _SWITCH.items() if meant is value) if is_tristate else value
+        if value is None:
+            return ""
+        if option.kind in ("int", "float"):
+            return str(value).removesuffix(".0")
         if option.kind == "biases":
             return ", ".join(f"{token}={bias:g}" for token, bias in value.items())
         if option.kind == "functions":
             return ", ".join(map(name_of, value))
         if option.kind == "schema" and not isinstance(value, str):
-            return (
-                json.dumps(value, default=str) if isinstance(value, Mapping) else getattr(value, "__name__", str(value))
-            )
+            is_plain = isinstance(value, Mapping)
+            return json.dumps(value, default=str) if is_plain else getattr(value, "__name__", str(value))
         return "\n".join(map(option.escape, value)) if option.kind == "texts" else option.escape(value)
 
-    def show(self, value: Any) -> None:
-        shown, widget = self.shown(value), self.widget
-        if self.option.slider:  # A value from a cell may lie beyond the usual range.
-            low, high, _ = self.option.slider
-            widget.min, widget.max = min(widget.min, shown, low), max(widget.max, shown, high)
-        widget.value = shown
 
-    def read(self, namespace: Mapping[str, Any], is_recommended: bool) -> Any:
-        """None unsets the setting."""
-        option, value = self.option, self.widget.value
-        if option.slider:
-            # A model's own value is turned off only by saying so.
-            return None if value == option.off and not is_recommended else option.check(round(value, 6))
-        if option.kind == "switch":
-            return _UNSET_SWITCH.get(value, value)
-        if option.kind == "texts" and (not option.commas or "\n" in value):
-            return [option.unescape(line) for line in value.split("\n") if line] or None
-        return value_of_word(option, value, Fields(namespace), fills=False) if value else None
+def _box_for(option: Option, label: str) -> Any:
+    common = {"description": label, "tooltip": f"{option.flag}: {option.help}"}
+    if option.kind == "switch" and option.default is not None:
+        return widgets.Checkbox(indent=False, **common)
+    if option.kind == "switch" or option.choices:
+        return widgets.Dropdown(options=list(option.choices or _SWITCH), **common).add_class("llm-short")
+    if option.kind in ("int", "float"):
+        unset = "random" if option.name == "seed" else "off"
+        return widgets.Text(continuous_update=False, placeholder=unset, **common).add_class("llm-short")
+    if option.name == "system":
+        return widgets.Textarea(continuous_update=False, rows=4, placeholder="The model's own", **common)
+    kind = (
+        widgets.Textarea if option.kind == "texts" or option.name in ("schema", "grammar", "context") else widgets.Text
+    )
+    return kind(continuous_update=False, placeholder=_HINTS.get(option.kind, ""), **common)

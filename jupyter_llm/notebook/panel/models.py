@@ -1,132 +1,169 @@
-"""Choosing, loading and watching a model."""
+"""Choosing, loading and watching models."""
+
+from functools import partial
+from typing import Any
 
 import ipywidgets as widgets
 
+from jupyter_llm.common.disk import size_of
+from jupyter_llm.common.paths import user_path
+from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.errors import LLMError, SettingError
-from jupyter_llm.notebook.panel.section import Section, note_html, row, show
+from jupyter_llm.notebook.panel import markup
+from jupyter_llm.notebook.panel.section import Section, column, folded, heading, offer_options, row, show
+from jupyter_llm.notebook.session import last_model
 from jupyter_llm.notebook.session.loaded import Loaded
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.reports import advice, overview
+from jupyter_llm.reports.advice import Offer
 from jupyter_llm.settings.declared import LOAD_OPTIONS
 
 _AUTO = "auto"
 
 
 class ModelSection(Section):
-    title = "Model"
-
     def __init__(self, state: NotebookState) -> None:
         super().__init__(state)
-        self._offers: list[tuple[str, str]] = []
-        self._catalogue = widgets.Dropdown(description="Model", tooltip="The catalogue, and what is on this disk")
+        self._offers: dict[str, Offer] = {}
+        self._listed_for: object = None
+        self._last_source, self._last_options = last_model.recall()
+        self._first: Offer | None = None
+        self._catalogue = widgets.Dropdown(description="Model", tooltip="What is on this disk, and the catalogue")
         self._source = widgets.Text(
-            description="Other source",
-            placeholder="Hub id, path or ollama:NAME",
-            tooltip="Used in place of the list above",
+            description="Or another source", placeholder="Hub id, path or ollama:NAME", continuous_update=False
         )
         self._options = {
             name: widgets.Dropdown(
-                options=dict.fromkeys([_AUTO, *LOAD_OPTIONS[name].choices]).keys(),
+                options=list(dict.fromkeys([_AUTO, *LOAD_OPTIONS[name].choices])),
                 description=name.capitalize(),
                 tooltip=LOAD_OPTIONS[name].help,
-            )
+            ).add_class("llm-short")
             for name in ("engine", "device")
         }
-        self._keeps = widgets.Checkbox(
-            description="Keep beside other models", indent=False, tooltip="Loading it replaces no model, as with --as"
-        )
-        self._load = self.button(
-            "Load", "Download the model if needed, and load it", self._start_loading, is_primary=True
-        )
+        self._keeps = widgets.Checkbox(description="Keep the other models loaded", indent=False)
+        self._load = self.button("Load", "Download the model if needed, and load it", self._load_chosen, True)
+        self._load_first = self.button("Load", "Download the model if needed, and load it", self._load_offered, True)
         self._cancel = self.button("Cancel", "Stop loading", self.stop)
-        self._loaded = widgets.Dropdown(description="Loaded", tooltip="Switch to another loaded model")
-        self._unload = self.button("Unload", "Give this model's memory back", self._start_unloading)
-        self._meter = widgets.IntProgress(description="Context", tooltip="Tokens used by the last answer")
-        self._facts = widgets.HTML()
-        self._current = widgets.VBox([self._loaded, self._meter, self._facts])
+        self._facts, self._greeting, self._cards = widgets.HTML(), widgets.HTML(), column()
+        self._spare_cards: list[_Card] = []
         self._catalogue.observe(self._chosen, "value")
-        self._loaded.observe(self._switch, "value")
-        self._is_refreshing = False
-        self._listed_for: object = None
-        self._followed = ""
-        buttons = row(self._load, self._cancel, self._unload)
-        self.children = [
-            self._catalogue,
+        self.widget = column(
+            self._cards,
+            heading("Load a model"),
+            column(self._catalogue, self._facts).add_class("llm-setting"),
             self._source,
-            *self._options.values(),
-            self._keeps,
-            buttons,
+            row(self._load, self._cancel),
             self.status,
-            self._current,
-        ]
+            folded("Options", *self._options.values(), self._keeps),
+        )
+        self.welcome = column(self._greeting, row(self._load_first, self._cancel), self.status).add_class("llm-welcome")
+        """What the chat opens on while no chat model is loaded."""
 
     def refresh(self) -> None:
-        models = self.state.models
-        names = [loaded.name for loaded in models.in_order()]
-        if self._listed_for != (names, self.is_busy):
-            self._listed_for = names, self.is_busy
+        models = sorted(self.state.models.in_order(), key=lambda loaded: loaded.name)
+        if self._listed_for != (listed_for := ([loaded.name for loaded in models], self.is_busy)):
+            self._listed_for = listed_for
             self._list_offers()
-        if (chat := models.current("chat")) and chat.source != self._followed:
-            self._followed = chat.source
-            if chat.source in dict(self._offers).values() and not self._source.value:
-                self._catalogue.value = chat.source
-        self._is_refreshing = True
-        try:
-            if sorted(names) != list(self._loaded.options):
-                self._loaded.options = sorted(names)
-            self._loaded.value = names[-1] if names else None
-        finally:
-            self._is_refreshing = False
-        self._load.disabled, self._unload.disabled = self.is_busy, self.is_busy or not names
+        self._spare_cards += [_Card(self) for _ in models[len(self._spare_cards) :]]
+        for card, loaded in zip(self._spare_cards, models, strict=False):
+            card.show(loaded)
+        self._cards.children = [card.widget for card in self._spare_cards[: len(models)]]
+        self._load.disabled = self._load_first.disabled = self.is_busy
         show(self._cancel, self.is_busy)
-        show(self._current, names)
-        self._describe(models.current("chat"), models.current("embedding"))
+        show(self._load_first, self._first)
+        show(self.welcome, not self.state.models.current("chat"))
+
+    def load(self, source: str, name: str | None, options: dict[str, Any]) -> None:
+        self.show_progress(f"Loading {source}", None)
+        self.start(lambda: f"Loaded {self.state.models.load(source, name, options).name}.")
 
     def _list_offers(self) -> None:
         try:
-            offers = advice.offers()
+            self._offers = {offer.source: offer for offer in advice.offers()}
         except LLMError as error:
             self.say(str(error), is_error=True)
-            return
-        if offers != self._offers:
-            chosen, typed = self._catalogue.value or advice.recommended(), self._source.value
-            self._catalogue.options = self._offers = offers
-            self._catalogue.value = chosen if chosen in dict(offers).values() else offers[0][1]
-            self._source.value = typed
+        if self._last_source and self._last_source not in self._offers:
+            self._offers = _offer_of(self._last_source) | self._offers
+        was_empty, typed = not self._catalogue.options, self._source.value
+        offer_options(
+            self._catalogue,
+            [(f"{each.source} · {format_bytes(each.size)}", each.source) for each in self._offers.values()],
+        )
+        self._first, reason = self._first_offer()
+        if was_empty and self._first:
+            self._catalogue.value = self._first.source
+        self._chosen()
+        self._source.value = typed
+        self._greeting.value = "<h3>Load a model to begin</h3>" + (
+            markup.note(self._first.source, "llm-name")
+            + markup.note(f"{self._first.facts}\n{reason} It runs on this machine, so your text stays here.")
+            if self._first
+            else markup.note("None in the catalogue suits this machine. Choose one under Model.")
+        )
 
-    def _describe(self, chat: Loaded | None, embedder: Loaded | None) -> None:
-        lines = [f"{each.name}: {overview.one_line_report(each.model)}" for each in (chat, embedder) if each]
-        last = chat and chat.model.last_response
-        show(self._meter, chat)
-        if chat is not None:
-            used = overview.context_used(chat.model)
-            self._meter.max, self._meter.value = chat.model.info.n_ctx, used
-            speed = (
-                f"; last speed {last.timings.tokens_per_second:.1f} tokens/s"
-                if last and last.timings.tokens_per_second
-                else ""
-            )
-            lines.insert(0, f"{used:,} of {chat.model.info.n_ctx:,} tokens{speed}")
-        self._facts.value = note_html("\n".join(lines))
+    def _first_offer(self) -> tuple[Offer | None, str]:
+        if (last := self._offers.get(self._last_source)) and last.is_on_disk:
+            return last, "You used it last."
+        best = self._offers.get(advice.recommended() or "")
+        on_disk = (
+            each for each in self._offers.values() if each.kind == "chat" and each.is_on_disk and not each.obstacle
+        )
+        if not (best and best.is_on_disk) and (here := next(on_disk, None)):
+            return here, "It needs no download."
+        return best, "It suits this machine's cores and memory."
 
-    def _start_loading(self) -> None:
+    def _chosen(self, _change: object = None) -> None:
+        offer = self._offers.get(self._catalogue.value)
+        self._facts.value, self._source.value = markup.note(offer.facts if offer else ""), ""
+
+    def _load_offered(self) -> None:
+        if self._first:
+            self.load(self._first.source, None, self._options_for(self._first.source))
+
+    def _load_chosen(self) -> None:
         source = self._source.value.strip().strip('"') or self._catalogue.value
         if not source:
             raise SettingError("There is no model to load. Choose one, or type its source.")
         options = {name: each.value for name, each in self._options.items() if each.value != _AUTO}
-        name = source if self._keeps.value else None
-        if name:
+        if self._keeps.value:
             self.state.models.keep_all()
-        self.say(f"Loading {source}…")
-        self.start(lambda: f"Loaded {self.state.models.load(source, name, options).name}.")
+        self.load(source, source if self._keeps.value else None, options or self._options_for(source))
+
+    def _options_for(self, source: str) -> dict[str, Any]:
+        return dict(self._last_options) if source == self._last_source else {}
+
+
+class _Card:
+    """One loaded model."""
+
+    def __init__(self, section: ModelSection) -> None:
+        self._section, self._models, self._name = section, section.state.models, ""
+        self._text = widgets.HTML()
+        self._use = section.button("Use", "Make it the current model of its kind", lambda: self._models.use(self._name))
+        self._unload = section.button("Unload", "Give this model's memory back", self._start_unloading)
+        self.widget = column(self._text, row(self._use, self._unload)).add_class("llm-card")
+
+    def show(self, loaded: Loaded) -> None:
+        model, self._name = loaded.model, loaded.name
+        lines = [markup.note(loaded.name, "llm-name"), markup.note(overview.one_line_report(model))]
+        if last := model.last_response:
+            used, rate = overview.context_used(model), last.timings.tokens_per_second
+            speed = f", at {rate:.1f} tokens/s" if rate else ""
+            lines += [
+                markup.meter(used / model.info.n_ctx, "Context in use"),
+                markup.note(f"The last answer used {used:,} of {model.info.n_ctx:,} tokens{speed}."),
+            ]
+        self._text.value, self._unload.disabled = "".join(lines), self._section.is_busy
+        show(self._use, self._models.current(model.info.kind) not in (None, loaded))
 
     def _start_unloading(self) -> None:
-        name = self._loaded.value
-        self.start(lambda: f"Unloaded {self.state.models.unload(name)}.")
+        unload = partial(self._models.unload, self._name)
+        self._section.start(lambda: f"Unloaded {unload()}.")
 
-    def _chosen(self, _change: object) -> None:
-        self._source.value = ""
 
-    def _switch(self, _change: object) -> None:
-        if not self._is_refreshing and self._loaded.value:
-            self.attempt(lambda: self.state.models.use(self._loaded.value))
+def _offer_of(source: str) -> dict[str, Offer]:
+    """For a model of the user's own, if it is still there."""
+    path = user_path(source)
+    if not path.exists():
+        return {}
+    return {source: Offer(source, "chat", size_of(path) if path.is_dir() else path.stat().st_size, True, "")}

@@ -1,60 +1,72 @@
-"""The sections, put together."""
+"""The sections, put together for the sidebar and for `%llm_panel`."""
 
 import threading
-from functools import cache
+from functools import cache, cached_property
 from importlib import resources
+from typing import Any
 
 import ipywidgets as widgets
 
+from jupyter_llm.errors import LLMError
+from jupyter_llm.notebook.panel import markup
+from jupyter_llm.notebook.panel.chat import chat_of
+from jupyter_llm.notebook.panel.chat_widgets import ChatWidgets
 from jupyter_llm.notebook.panel.embeddings import EmbeddingSection
 from jupyter_llm.notebook.panel.models import ModelSection
-from jupyter_llm.notebook.panel.sampling import SamplingSection
-from jupyter_llm.notebook.panel.section import Section, folded, row, show
-from jupyter_llm.notebook.panel.system_prompt import SystemSection
-from jupyter_llm.notebook.panel.try_prompt import TryPromptSection
+from jupyter_llm.notebook.panel.presets import PresetSection
+from jupyter_llm.notebook.panel.section import column, show
+from jupyter_llm.notebook.panel.settings import SettingsSection
 from jupyter_llm.notebook.session.replay import state_as_code
 from jupyter_llm.notebook.session.state import NotebookState
 
 
-class CodeSection(Section):
-    title = "Run again without clicks"
-
-    def __init__(self, state: NotebookState) -> None:
-        super().__init__(state)
-        self._code = widgets.Textarea(description="Code", rows=4, tooltip="Paste these lines into a cell")
-        self._is_open = False
-        state.defaults.observe(lambda _change: self.refresh())
-        button = self.button("Copy as code", "Show the lines that repeat this panel's state", self._open)
-        self.children = [row(button), self._code.add_class("llm-wide").add_class("llm-code"), self.status]
-
-    def refresh(self) -> None:
-        show(self._code, self._is_open)
-        if self._is_open:
-            self._code.value = state_as_code(self.state)
-
-    def _open(self) -> None:
-        self._is_open = True
-        self.refresh()
-        self.say("Copy these lines into a cell.")
-
-
 class Panel:
     def __init__(self, state: NotebookState) -> None:
-        kinds = (ModelSection, SamplingSection, SystemSection, TryPromptSection, EmbeddingSection, CodeSection)
-        self._sections = [kind(state) for kind in kinds]
+        self._state = state
+        models, presets, embeddings = ModelSection(state), PresetSection(state), EmbeddingSection(state)
+        settings = SettingsSection(state, presets.widget)
+        self.sections = [models, presets, settings, embeddings]
+        style = widgets.HTML(f"<style>{resources.files(__package__).joinpath('panel.css').read_text('utf-8')}</style>")
+        show(style, False)
+        self.panes = {
+            "Chat": column(style, models.welcome),
+            "Model": models.widget,
+            "Settings": settings.widget,
+            "Embeddings": embeddings.widget,
+        }
+        """The sidebar puts its own tabs around these, and its own chat below the first."""
         # Cells, clicks and finished work each come on a thread of their own.
         self._lock = threading.RLock()
         self.refresh()
-        style = widgets.HTML(f"<style>{resources.files(__package__).joinpath('panel.css').read_text('utf-8')}</style>")
-        show(style, False)
-        parts = [folded(section.title, section.children, is_open=True) for section in self._sections]
-        self.widget = widgets.VBox([style, *parts]).add_class("llm-panel")
         state.listeners.append(self.refresh)
 
     def refresh(self) -> None:
         with self._lock:
-            for section in self._sections:
+            for section in self.sections:
                 section.refresh()
+                section.redraw()
+
+    @cached_property
+    def widget(self) -> Any:
+        state, footer, running = self._state, widgets.HTML(), widgets.HTML()
+        panes = self.panes | {"Chat": ChatWidgets(chat_of(state), self.panes["Chat"]).widget}
+
+        def show_code() -> None:
+            try:
+                footer.value = markup.copy_button(state_as_code(state), "Copy as code")
+            except LLMError as error:
+                footer.value = markup.note(f"These settings cannot be written as code. {error}")
+
+        def show_running(is_running: bool) -> None:
+            text = "A cell is running, so the panel may be waiting for it."
+            running.value = markup.note(text * is_running, "llm-note llm-running")
+
+        show_code()
+        state.listeners.append(show_code)
+        state.shell.events.register("pre_run_cell", lambda _info: show_running(True))
+        state.shell.events.register("post_run_cell", lambda _result: show_running(False))
+        tabs = widgets.Tab(list(panes.values()), titles=list(panes))
+        return widgets.VBox([tabs, widgets.HBox([footer, running])]).add_class("llm-panel").add_class("llm-in-cell")
 
 
 @cache

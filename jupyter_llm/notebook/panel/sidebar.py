@@ -1,10 +1,14 @@
-"""The kernel's end of the link to JupyterLab's sidebar and status bar. Only data crosses it, never code to run."""
+"""The kernel's end of the link to JupyterLab's extension. Only data crosses it, never code to run."""
 
+import threading
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jupyter_llm.notebook.session.state import NotebookState
+
+if TYPE_CHECKING:  # `%load_ext` must not wait for the panel's imports.
+    from jupyter_llm.notebook.panel.chat import PanelChat
 
 TARGET = "jupyter_llm"
 
@@ -13,8 +17,11 @@ class SidebarLink:
     def __init__(self, state: NotebookState) -> None:
         self._state = state
         self._comm: Any = None
+        self._chat: PanelChat | None = None
         self._has_offered = False
-        self._sent: object = None
+        self._lock = threading.RLock()
+        self._sent: dict[str, Any] = {}
+        self._sent_turns: list[str] = []
         state.listeners.append(self.update)
         state.request_listeners.append(self.offer)
 
@@ -27,30 +34,73 @@ class SidebarLink:
             self._has_offered, self._comm = True, comm.create_comm(target_name=TARGET)
             self._comm.on_msg(self._answer)
             self._comm.on_close(self._forget)
+        self.update()
 
-    def update(self) -> None:
-        if self._comm is not None and self._names() != self._sent:
-            self._send()
+    def update(self, reply: Mapping[str, Any] | None = None) -> None:
+        """Send the state if it has changed, and of the chat's turns only those that have."""
+        with self._lock:
+            if self._comm is None:
+                return
+            current = list(map(self._state.models.current, ("chat", "embedding")))
+            state: dict[str, Any] = {
+                "models": [each.name for each in current if each],
+                "canChat": current[0] is not None,
+                "fixable": self._state.fixable_cell_id,
+            }
+            turns = self._chat.turns_html() if self._chat else []
+            if chat := self._chat:
+                facts = {"busy": chat.is_busy, "canRetry": chat.can_retry, "variables": chat.variables()}
+                state["chat"] = facts | {"status": chat.status_html}
+            if reply or state != self._sent or turns != self._sent_turns:
+                known = dict(enumerate(self._sent_turns))
+                news = [None if turn == known.get(place) else turn for place, turn in enumerate(turns)]
+                self._sent, self._sent_turns = state, turns
+                self._comm.send({**state, "turns": news, **(reply or {})})
 
     def _answer(self, message: dict[str, Any]) -> None:
+        asked = message["content"]["data"]
+        reply = {"answers": asked.get("id")}
+        try:
+            reply |= self._do(asked.get("want"), asked)
+        except Exception as error:  # The extension is waiting, and a handler has no cell to fail in.
+            from jupyter_llm.notebook.session.work import problem_of
+
+            reply["error"] = problem_of(error)
+        self.update(reply)
+
+    def _do(self, want: str | None, asked: Mapping[str, Any]) -> dict[str, Any]:
+        if want == "follow":
+            self._state.follow(list(map(str, asked["cells"])))
+        if want in ("follow", "state", None):
+            return {}
+        from jupyter_llm.notebook.panel.chat import chat_of
         from jupyter_llm.notebook.panel.panel import panel_of
         from jupyter_llm.notebook.session.replay import state_as_code
 
-        wanted = message["content"]["data"].get("want")
-        if wanted == "panel":
-            self._send(panel=panel_of(self._state).widget.model_id)
-        else:
-            self._send(**({"code": state_as_code(self._state)} if wanted == "code" else {}))
-
-    def _send(self, **more: str) -> None:
-        self._sent = self._names()
-        self._comm.send({"models": self._sent, **more})
-
-    def _names(self) -> list[str]:
-        return [loaded.name for loaded in map(self._state.models.current, ("chat", "embedding")) if loaded]
+        chat = chat_of(self._state)
+        match want:
+            case "panel":  # The extension of release 0.1.0 shows it whole.
+                return {"panel": panel_of(self._state).widget.model_id}
+            case "panes":
+                if self._chat is None:
+                    chat.listeners.append(self.update)
+                with self._lock:  # After a reload the page has none of the turns.
+                    self._chat, self._sent_turns = chat, []
+                return {"panes": {title: pane.model_id for title, pane in panel_of(self._state).panes.items()}}
+            case "code":
+                return {"code": state_as_code(self._state)}
+            case "cells":
+                return {"cells": chat.as_cells()}
+            case "send":
+                return {"taken": chat.send(str(asked["text"]))}
+            case "variable":
+                return {"text": chat.attachment(str(asked["name"]))}
+            case "stop" | "retry" | "clear":
+                getattr(chat, want)()
+        return {}
 
     def _forget(self, _message: object) -> None:
-        self._comm = None
+        self._comm, self._state.cell_order = None, []
 
 
 @cache

@@ -25,6 +25,8 @@ _MOST_CHOICES_SHOWN = 8
 class RenderedAnswer:
     def __init__(self, name: str, model: Model, style: str) -> None:
         self.text = self.thoughts = self.footer = ""
+        self.history = ""
+        """A line about the turns that it follows."""
         self.tool_calls: list[dict[str, Any]] = []
         self.response: Response | None = None
         self._name, self._model, self._style = name, model, style
@@ -73,14 +75,14 @@ class RenderedAnswer:
         if self._style == "tokens":
             tokens = coloured_by_probability(self.response, self._model.token_bytes) if self.response else as_html(text)
             return {"text/html": f"{calls}{tokens}{sources}{small(as_html(self.footer))}"}
-        folded = f"<details{'' if self.text or self.footer else ' open'}><summary>Reasoning</summary>"
+        folded = f"<details{'' if self.text or self.response else ' open'}><summary>Reasoning</summary>"
         parts = [
             calls,
             thoughts and f"{folded}\n\n{self._thoughts_markdown.render(thoughts)}\n\n</details>",
             fenced(text, "json") if self._style == "json" else self._text_markdown.render(text),
             small(escape(_chances(self.response))),
             sources,
-            small(escape(self.footer)),
+            small("<br>".join(map(escape, filter(None, [self.history, self.footer])))),
         ]
         return {"text/markdown": "\n\n".join(filter(None, parts))}
 
@@ -126,7 +128,8 @@ def plain_tool_call(call: dict[str, Any]) -> str:
 
 def plain_ending(answer: RenderedAnswer) -> str:
     sources = source_lines(answer.sources)
-    return "\n\n".join(filter(None, [_chances(answer.response), sources, answer.footer and f"[{answer.footer}]"]))
+    small_print = "\n".join(f"[{line}]" for line in (answer.history, answer.footer) if line)
+    return "\n\n".join(filter(None, [_chances(answer.response), sources, small_print]))
 
 
 def transcript(messages: Sequence[dict[str, Any]]) -> Bundle:

@@ -1,6 +1,7 @@
 """One output that is updated in place. It needs no widgets, so it works in every front end."""
 
 import sys
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ _BYTES_A_SECOND = 300_000
 # A very long answer is redrawn less often, so that drawing takes at most this share of the time.
 _DRAWING_SHARE = 0.05
 _BAR_WIDTH = 20
+_PROGRESS = {"is_progress": True}
 
 
 def has_front_end(shell: InteractiveShell) -> bool:
@@ -39,7 +41,7 @@ class LiveOutput:
         self._id = uuid.uuid4().hex
         self._next_at = 0.0
         self._publisher: Any = shell.display_pub
-        self._parent: object = None
+        self._parent: object = getattr(self._publisher, "parent_header", None)
         self.shown = False
         self.version = 0
         self.is_detached = False
@@ -52,7 +54,7 @@ class LiveOutput:
             drawing_from = time.thread_time()
             bundle = draw()
             cost = time.thread_time() - drawing_from if self.shown else 0
-            self._update(bundle, {}) if self.shown else self.show(bundle)
+            self.send(bundle, {}) if self.shown else self.show(bundle)
             size = sum(len(text.encode()) for text in bundle.values())
             self._next_at = start + max(pause_after(size), cost / _DRAWING_SHARE)
 
@@ -60,20 +62,20 @@ class LiveOutput:
         if not has_front_end(self._shell):
             print(bundle["text/plain"])
         elif self.is_detached:
-            self._update(bundle, metadata or {})
+            self.send(bundle, metadata or {})
         else:
             with interrupts.deferred():
                 self._publisher.publish(bundle, metadata or {}, transient={"display_id": self._id}, update=self.shown)
                 self.shown, self._parent = True, getattr(self._publisher, "parent_header", None)
 
-    def _update(self, bundle: Bundle, metadata: dict[str, Any]) -> None:
-        """As `show`, without the flush of stdout and stderr, which waits twice for another thread."""
+    def send(self, bundle: Bundle, metadata: dict[str, Any]) -> None:
+        """As `show`, from any thread, and without the flush of stdout and stderr, which waits twice for another."""
         publisher, self.version = self._publisher, self.version + 1
         if getattr(publisher, "pub_socket", None) is not None:  # Under `%%capture` there is nobody to update.
             content = {"data": bundle, "metadata": metadata, "transient": {"display_id": self._id}}
             with interrupts.deferred():
-                socket, topic = publisher.pub_socket, publisher.topic
-                publisher.session.send(socket, "update_display_data", content, parent=self._parent, ident=topic)
+                kind, self.shown = "update_display_data" if self.shown else "display_data", True
+                publisher.session.send(publisher.pub_socket, kind, content, parent=self._parent, ident=publisher.topic)
 
 
 class CellReporter(Reporter):
@@ -99,20 +101,46 @@ class CellReporter(Reporter):
             with super().progress(label, total, unit) as advance_bar:
                 yield advance_bar
             return
-        done, started = 0, time.monotonic()
+        with live_progress(self.output, label, total, unit) as advance:
+            yield advance
 
-        def advance(amount: int) -> None:
-            nonlocal done
-            interrupts.check()
-            done += amount
-            seconds = time.monotonic() - started
-            self.output.offer(lambda: {"text/plain": printable(progress_line(label, done, total, unit, seconds))})
 
-        self.say(progress_line(label, 0, total, unit))
+@contextmanager
+def live_progress(output: LiveOutput, label: str, total: int | None, unit: str, delay: float = 0) -> Iterator[Advance]:
+    """Drawn by a thread, so that a burst of stored rows shows even if the next row is slow."""
+    done, has_ended = 0, threading.Event()
+
+    def advance(amount: int) -> None:
+        nonlocal done
+        interrupts.check()
+        done += amount
+
+    def draw() -> None:
+        # Stored rows come first, and say nothing of the rate.
+        has_ended.wait(delay or _REDRAW_INTERVAL)
+        since, before, drawn = time.monotonic(), done, 0 if output.shown else None
+        while not has_ended.is_set():
+            if (now := done) != drawn:
+                seconds, drawn = time.monotonic() - since, now
+                line = progress_line(label, now, total, unit, (now - before) / seconds if seconds > 1 else 0)
+                output.send({"text/plain": printable(line)}, _PROGRESS)
+            has_ended.wait(_REDRAW_INTERVAL)
+
+    if not delay:
+        output.show({"text/plain": printable(progress_line(label, 0, total, unit))}, _PROGRESS)
+    drawing = threading.Thread(target=draw, name="jupyter-llm-progress", daemon=True)
+    try:
+        drawing.start()
         yield advance
+    finally:
+        with interrupts.deferred():
+            has_ended.set()
+            drawing.join()
+            if output.shown:
+                output.send({"text/plain": printable(progress_line(label, done, total, unit))}, _PROGRESS)
 
 
-def progress_line(label: str, done: int, total: int | None, unit: str, seconds: float = 0) -> str:
+def progress_line(label: str, done: int, total: int | None, unit: str, rate: float = 0) -> str:
     if not total:
         return f"{label}… {format_bytes(done) if unit == 'B' else ''}".rstrip()
     share = min(1.0, done / total)
@@ -120,7 +148,7 @@ def progress_line(label: str, done: int, total: int | None, unit: str, seconds: 
     amount = {"B": f" of {format_bytes(total)}", "tokens": f" of {total:,} tokens"}.get(unit, "")
     if unit in ("row", "text", "prompt"):
         amount = f" of {total:,} {unit}s"
-        if done and seconds > 1:
-            minutes, rest = divmod(round((total - done) * seconds / done), 60)
-            amount += f", {done / seconds:,.1f} a second, {minutes}:{rest:02} left"
+        if rate:
+            minutes, rest = divmod(round((total - done) / rate), 60)
+            amount += f", {rate:,.1f} a second, {minutes}:{rest:02} left"
     return f"{label} {'█' * filled}{'░' * (_BAR_WIDTH - filled)} {share:.0%}{amount}"

@@ -7,6 +7,7 @@ would leave gaps. It is parsed with HTML, links and images off, and written anew
 import itertools
 import re
 import textwrap
+from collections.abc import Callable
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
@@ -39,6 +40,7 @@ def _read_math(state: StateInline, silent: bool) -> bool:
     if not silent:
         if formula and not _UNSAFE_MATH.search(formula) and formula.count("{") == formula.count("}"):
             token = state.push("math", "", 0)
+            token.meta["typed"] = found[0]
             token.content, token.markup = formula, "$" if found.lastgroup in ("round", "inline") else "$$"
         else:
             state.pending += found[0].replace("\n", " ")
@@ -59,18 +61,13 @@ class GrowingMarkdown:
         self._settled_length = 0
 
     def render(self, text: str) -> str:
-        source = printable(text)[self._settled_length :]
-        lines, nodes = source.split("\n"), _parse(source).children
-        starts = [node.map[0] if node.map else 0 for node in nodes]
-        stops = [*starts[1:], len(lines)]
-        blocks = [
-            _whole(node, "\n".join(lines[start:stop])) for node, start, stop in zip(nodes, starts, stops, strict=False)
-        ]
+        parsed = _blocks_of(printable(text)[self._settled_length :])
+        blocks = [_whole(*each) for each in parsed]
         shown = "\n\n".join([*self._settled, *blocks])
         # An unfinished last line can still join the block before it, so two stay open.
-        if len(nodes) > 2:
+        if len(parsed) > 2:
             self._settled += blocks[:-2]
-            self._settled_length += sum(len(line) + 1 for line in lines[: starts[-2]])
+            self._settled_length += sum(len(source) + 1 for _, source in parsed[:-2])
         return shown
 
 
@@ -80,6 +77,37 @@ def safe_markdown(text: str) -> str:
 
 def fenced(code: str, language: str) -> str:
     return _code(printable(code), language, quoted=False)
+
+
+def as_inert_html(text: str, draw_code: Callable[[str, str], str]) -> str:
+    """For a page with no Markdown renderer. `draw_code` gets each block's code and language. Maths stays as typed."""
+    tokens: list[Token] = []
+    for node, source in _blocks_of(printable(text)):
+        if _is_lossy(node, source):
+            tokens.append(Token("fence", "code", 0, content=source))
+            continue
+        for each in node.walk():
+            if each.type in ("em", "strong", "s") and _is_literal(each) and each.nester_tokens:
+                for mark in each.nester_tokens:
+                    mark.meta["literal"] = True
+        tokens += node.to_tokens()
+    for token in itertools.chain(tokens, *(each.children or () for each in tokens)):
+        if token.type in ("fence", "code_block"):
+            token.type, token.content = "html_block", draw_code(token.content, token.info.strip())
+        elif token.type == "math":
+            token.type, token.content = "text", token.meta["typed"]
+        elif token.meta.get("literal"):
+            token.type, token.content = "text", token.markup
+        elif token.type == "softbreak":
+            token.type = "hardbreak"
+    return str(_PARSER.renderer.render(tokens, _PARSER.options, {}))
+
+
+def _blocks_of(source: str) -> list[tuple[Node, str]]:
+    """Each with its own lines. Together they are all of the source."""
+    lines, nodes = source.split("\n"), _parse(source).children
+    cuts = [0, *(node.map[0] if node.map else 0 for node in nodes[1:]), len(lines)]
+    return [(node, "\n".join(lines[start:stop])) for node, start, stop in zip(nodes, cuts, cuts[1:], strict=False)]
 
 
 def _parse(source: str) -> Node:
@@ -95,14 +123,18 @@ def _is_too_deep(token: Token) -> bool:
 
 
 def _whole(node: Node, source: str) -> str:
-    """The block, or its source as code if it is nested too deeply or parsing lost words, as a table's extra cells."""
+    return (
+        _code(source.rstrip("\n") + "\n", "", quoted=False) if _is_lossy(node, source) else _block(node, quoted=False)
+    )
+
+
+def _is_lossy(node: Node, source: str) -> bool:
+    """Whether a block is nested too deeply, or parsing lost words, as a table's extra cells. Its source is shown."""
     leaves = (leaf for leaf in node.walk() if leaf.type in ("inline", "fence", "code_block"))
     kept = "".join(leaf.content + leaf.info for leaf in leaves)
     numbers = "".join(item.info for item in node.walk() if item.type == "list_item")
     lost_words = sum(map(str.isalnum, kept + numbers)) < sum(map(str.isalnum, source))
-    if lost_words or any(each.meta.get("too_deep") for each in node.walk()):
-        return _code(source.rstrip("\n") + "\n", "", quoted=False)
-    return _block(node, quoted=False)
+    return lost_words or any(each.meta.get("too_deep") for each in node.walk())
 
 
 def _block(node: Node, quoted: bool) -> str:

@@ -1,43 +1,63 @@
 """`--background`: a cell's work goes on after the cell, in its own outputs, under a Stop button."""
 
 from collections.abc import Callable
+from importlib import resources
+from typing import Any
 
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import SettingError
 from jupyter_llm.notebook.render.display import CellReporter, LiveOutput, has_front_end
-from jupyter_llm.notebook.session.state import NotebookState
+from jupyter_llm.notebook.session.state import BackgroundRun, NotebookState
 from jupyter_llm.notebook.session.work import Work
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
+_UNFINISHED = "This background cell had not finished when the notebook was saved."
 
 
 def run_in_background(
-    state: NotebookState, action: Callable[[], object], view: CellReporter, models: list[Model]
+    state: NotebookState,
+    action: Callable[[], object],
+    view: CellReporter,
+    models: list[Model],
+    withdraw: Callable[[], object],
 ) -> Work:
+    """`withdraw` is called if the cell is deleted or run again before the work ends."""
     if not has_front_end(state.shell):
         raise SettingError("A terminal has no cell to go on writing in. Leave out --background.")
-    import ipywidgets
-
-    button, below = (
-        ipywidgets.Button(description="Stop", tooltip="Stop this cell's answer"),
-        LiveOutput(state.shell),
-    )
+    # Above the answer, where it stays still as that grows.
+    control, above = _stop_control(lambda: work.stop()), LiveOutput(state.shell)
+    shown = {"version_major": 2, "version_minor": 0, "model_id": control.model_id}
+    above.show({"text/plain": _UNFINISHED, WIDGET: shown})
     view.say("Running in the background…")
-    below.show({"text/plain": "", WIDGET: {"version_major": 2, "version_minor": 0, "model_id": button.model_id}})
-    view.output.is_detached = below.is_detached = True
+    view.output.is_detached = above.is_detached = True
     first = view.output.version
 
     def end(problem: str | None) -> None:
         if view.output.version == first:
             view.say("" if problem else "Done.")
         lines = [*(f"Note: {notice}" for notice in view.notices), problem or ""]
-        below.show({"text/plain": printable("\n".join(lines).strip())})
-        for widget in (button.layout, button.style, button):
-            widget.close()
+        above.show({"text/plain": printable("\n".join(lines).strip())})
+        for widget in (control, *control.children):
+            for part in filter(None, [widget.layout, getattr(widget, "style", None), widget]):
+                part.close()
         state.changed()
 
     work = Work(action, view, end, models)
-    button.on_click(lambda _button: work.stop())
     work.start()
+    state.background_runs.append(BackgroundRun(state.sender.id, work, withdraw))
     return work
+
+
+def _stop_control(stop: Callable[[], object]) -> Any:
+    """A toggle changes in the browser at once, so its style can say that it waits while the kernel cannot."""
+    import ipywidgets as widgets
+
+    button = widgets.ToggleButton(description="Stop", tooltip="Stop this cell's answer")
+    button.observe(lambda _change: stop(), "value")
+    style = resources.files(__package__).joinpath("background.css").read_text("utf-8")
+    note = widgets.HTML(
+        f'<style>{style}</style><span class="llm-waiting">Waiting for the running cell…</span>'
+        '<span class="llm-gone">The kernel has gone, so this answer is incomplete.</span>'
+    )
+    return widgets.HBox([button, note]).add_class("llm-stop")

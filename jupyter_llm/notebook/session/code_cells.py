@@ -28,3 +28,12 @@ def code_in(answer: str, is_repair: bool = False) -> str:
         if all(isinstance(each, ast.Expr) and isinstance(each.value, ast.Name) for each in statements)
         else answer.strip()
     )
+
+
+def is_same_code(one: str, other: str) -> bool:
+    """But for comments and layout."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.dump(ast.parse(one)) == ast.dump(ast.parse(other))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return one.strip() == other.strip()

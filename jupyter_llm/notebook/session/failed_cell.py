@@ -24,6 +24,10 @@ class FailedCell:
     code: str
     error: BaseException
 
+    def as_text(self) -> str:
+        cause = "".join(traceback.format_exception_only(self.error)).strip()
+        return f"This cell failed:\n```python\n{self.code.strip()}\n```\nThe error was: {cause}"
+
     def repair_prompt(self, namespace: Mapping[str, Any], hint: str = "") -> str:
         steps = _own_steps(self.error, namespace)
         cause = "".join(traceback.format_exception_only(self.error)).strip()

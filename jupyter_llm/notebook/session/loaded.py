@@ -46,6 +46,7 @@ class LoadedModels:
         """What it replaces is closed only once the new model works."""
         from jupyter_llm.api.loading import load
         from jupyter_llm.frames import accessor
+        from jupyter_llm.notebook.session import last_model
 
         accessor.install()
         pinned, name = name is not None, name or source
@@ -74,6 +75,8 @@ class LoadedModels:
         for old in replaced:
             if old.model is not model:
                 _retire(old)
+        if model.info.kind == "chat":
+            last_model.remember(source, options)
         return self.use(loaded.name)
 
     def use(self, name: str) -> Loaded:

@@ -1,11 +1,11 @@
-"""The lines that bring a new kernel to this one's models and defaults, for "Copy as code"."""
+"""The lines that bring a new kernel to this one's models, defaults and clicked embeddings, for "Copy as code"."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from jupyter_llm.notebook.session.loaded import KINDS
-from jupyter_llm.notebook.session.state import NotebookState
+from jupyter_llm.notebook.session.state import ClickedEmbedding, NotebookState
 from jupyter_llm.runtime.as_code import imports_for, python_value
 from jupyter_llm.settings.declared import LOAD_OPTIONS, SETTINGS
 from jupyter_llm.settings.options import Option
@@ -14,36 +14,64 @@ _BARE = re.compile(r"[\w./:@~+][\w./:@~+-]*")
 _QUOTABLE = re.compile(r'[^"“”{}\\]*')
 
 
-def state_as_code(state: NotebookState) -> str:
-    lines = ["%load_ext jupyter_llm", *imports_for(state.defaults.chosen())]
+def state_as_code(state: NotebookState, with_embeddings: bool = True) -> str:
+    script = _Script(["%load_ext jupyter_llm", *imports_for(state.defaults.chosen())])
+    # A load replaces an unnamed model of its kind, so those come last. Loading one again only makes it current.
+    models = sorted(state.models.in_order(), key=lambda each: not each.pinned)
+    latest = {each.model.info.kind: each for each in models}
+    models += [each for each in map(state.models.current, KINDS) if each and each is not latest[each.model.info.kind]]
+    names = {repr((each.source, each.options)): each.name for each in models}
+    embeddings = {
+        variable: each
+        for variable, each in dict(state.clicked_embeddings).items()
+        if with_embeddings and (vectors := each.vectors()) is not None and state.shell.user_ns.get(variable) is vectors
+    }
+    for variable, each in embeddings.items():
+        if repr((each.source, each.options)) not in names:
+            script.load(each.source, "llm_embedder", each.options)
+            script.embed(variable, each, "llm_embedder")
+            script.lines.append("%llm_unload llm_embedder")
+    for loaded in models:
+        script.load(loaded.source, loaded.name if loaded.pinned else None, loaded.options)
+    script.add("%llm_set --reset", *script.flags(SETTINGS, state.defaults.chosen()))
+    for variable, each in embeddings.items():
+        if name := names.get(repr((each.source, each.options))):
+            script.embed(variable, each, name)
+    return "\n".join(script.lines)
 
-    def word(name: str, value: Any) -> str:
+
+class _Script:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+
+    def add(self, *words: str) -> None:
+        self.lines.append(" ".join(words))
+
+    def load(self, source: str, name: str | None, options: Mapping[str, Any]) -> None:
+        named = ["--as", self._word("name", name)] if name else []
+        self.add("%llm_load", self._word("source", source), *named, *self.flags(LOAD_OPTIONS, options))
+
+    def embed(self, variable: str, embedding: ClickedEmbedding, model: str) -> None:
+        texts = embedding.expression
+        if not texts.isidentifier():
+            self.add(texts := "llm_texts", "=", embedding.expression)
+        self.add("%llm_embed", texts, "-o", variable, "-m", self._word("name", model))
+
+    def flags(self, options: Mapping[str, Option], values: Mapping[str, Any]) -> list[str]:
+        switches = {True: "--{}", False: "--no-{}"}
+        return [
+            switches[value].format(options[name].flag[2:])
+            if isinstance(value, bool)
+            else f"{options[name].flag} {self._word(name, value)}"
+            for name, value in values.items()
+            if value not in (None, [])
+        ]
+
+    def _word(self, name: str, value: Any) -> str:
         """Whatever a flag could misread is passed in a variable."""
         if isinstance(value, int | float) or (isinstance(value, str) and _BARE.fullmatch(value)):
             return str(value)
         if isinstance(value, str) and value.isprintable() and _QUOTABLE.fullmatch(value):
             return f'"{value}"'
-        lines.append(f"llm_{name} = {python_value(name, value)}")
+        self.lines.append(f"llm_{name} = {python_value(name, value)}")
         return f"{{llm_{name}}}"
-
-    def flags(options: Mapping[str, Option], values: Mapping[str, Any]) -> list[str]:
-        switches = {True: "--{}", False: "--no-{}"}
-        return [
-            switches[value].format(options[name].flag[2:])
-            if isinstance(value, bool)
-            else f"{options[name].flag} {word(name, value)}"
-            for name, value in values.items()
-            if value not in (None, [])
-        ]
-
-    # A load replaces an unnamed model of its kind, so those come last. Loading one again only makes it current.
-    models = sorted(state.models.in_order(), key=lambda each: not each.pinned)
-    latest = {each.model.info.kind: each for each in models}
-    models += [each for each in map(state.models.current, KINDS) if each and each is not latest[each.model.info.kind]]
-    for loaded in models:
-        named = [f"--as {word('name', loaded.name)}"] if loaded.pinned else []
-        lines.append(
-            " ".join(["%llm_load", word("source", loaded.source), *named, *flags(LOAD_OPTIONS, loaded.options)])
-        )
-    lines.append(" ".join(["%llm_set --reset", *flags(SETTINGS, state.defaults.chosen())]))
-    return "\n".join(lines)

@@ -1,7 +1,6 @@
 """What the magics and the panel remember between cells. It outlives `%reload_ext`."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,21 +8,36 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.api.conversation import Conversation, Sender
+from jupyter_llm.errors import LLMError
 from jupyter_llm.notebook.session.defaults import LLM
 from jupyter_llm.notebook.session.failed_cell import FailedCell
 from jupyter_llm.notebook.session.loaded import LoadedModels
+from jupyter_llm.notebook.session.proposed_cells import ProposedCells, request_metadata
 
 if TYPE_CHECKING:
     from jupyter_llm.notebook.session.work import Work
     from jupyter_llm.server.server import Server
-
-_RUNS_FIX = re.compile(r"^[^#\n]*%llm_fix", re.MULTILINE)
 
 
 class Serving(NamedTuple):
     server: "Server"
     key_file: Path
     closing: ExitStack
+
+
+class BackgroundRun(NamedTuple):
+    cell_id: str | None
+    work: "Work"
+    withdraw: Callable[[], object]
+    """After this the work sets no variable."""
+
+
+class ClickedEmbedding(NamedTuple):
+    expression: str
+    source: str
+    options: dict[str, Any]
+    vectors: Callable[[], object]
+    """A weak reference, which tells whether the variable still holds them."""
 
 
 class NotebookState:
@@ -33,10 +47,20 @@ class NotebookState:
         self.defaults = LLM(parent=shell)
         self.conversations: dict[str, Conversation] = {}
         self.unfinished_turns: dict[str, Work] = {}
+        self.background_runs: list[BackgroundRun] = []
+        self.clicked_embeddings: dict[str, ClickedEmbedding] = {}
+        """By the names of their variables."""
+        self.proposed = ProposedCells(shell)
+        self.cell_order: list[str] = []
+        """The notebook's cells' ids. Only our JupyterLab extension tells them."""
         self.sender = Sender()
         """The running cell. Terminal IPython and nbclient give no id, so there each run is a new turn."""
+        self.magics_run: set[str] = set()
+        """By that cell."""
         self.failed_cell: FailedCell | None = None
         """The last one."""
+        self.fixable_cell_id: str | None = None
+        """That cell's, until it is run again. Our own errors need no model to explain them."""
         self.listeners: list[Callable[[], object]] = []
         self.request_listeners: list[Callable[[dict[str, Any]], object]] = []
         """Each gets the metadata that the front end sent with a cell."""
@@ -53,13 +77,24 @@ class NotebookState:
         for listener in self.listeners:
             listener()
 
-    def begin_cell(self, info: object = None) -> None:
-        """Note which cell is running, and forget the turns of those that have been deleted."""
-        request: dict[str, Any] = self.shell.get_parent() if hasattr(self.shell, "get_parent") else {}
-        metadata = request.get("metadata") or {}
-        self.sender = Sender(getattr(info, "cell_id", None) or metadata.get("cellId"))
+    def follow(self, cell_order: list[str]) -> None:
+        """Cells have been added, moved or deleted."""
+        deleted, self.cell_order = set(self.cell_order).difference(cell_order), cell_order
+        self._leave(deleted)
         for conversation in list(self.conversations.values()):
-            conversation.forget_senders(metadata.get("deletedCells") or ())
+            conversation.arrange(cell_order)
+
+    def begin_cell(self, info: object = None) -> None:
+        metadata, order = request_metadata(self.shell), self.cell_order
+        cell_id = getattr(info, "cell_id", None) or metadata.get("cellId")
+        self.sender = Sender(cell_id, order[order.index(cell_id) + 1 :] if cell_id in order else ())
+        self.magics_run = set()
+        # JupyterLab lists a cell as deleted even after an undo.
+        self._leave(set(metadata.get("deletedCells") or ()).difference(order))
+        if info is not None and cell_id is not None:
+            self._end_background_runs({cell_id})
+        if cell_id == self.fixable_cell_id:
+            self.fixable_cell_id = None
         for listener in self.request_listeners:
             listener(metadata)
 
@@ -69,9 +104,24 @@ class NotebookState:
             for conversation in list(self.conversations.values()):
                 conversation.forget_senders([self.sender.id], but=self.sender)
         error = getattr(result, "error_before_exec", None) or getattr(result, "error_in_exec", None)
-        if isinstance(error, Exception) and not _RUNS_FIX.search(result.info.raw_cell):
+        if isinstance(error, Exception) and "llm_fix" not in self.magics_run:
             self.failed_cell = FailedCell(result.info.raw_cell, error)
+            self.fixable_cell_id = None if isinstance(error, LLMError) else self.sender.id
+        self.proposed.end_cell()
         self.changed()
+
+    def _leave(self, deleted: Collection[str]) -> None:
+        self._end_background_runs(deleted)
+        for conversation in list(self.conversations.values()):
+            conversation.set_aside(deleted)
+
+    def _end_background_runs(self, cell_ids: Collection[str]) -> None:
+        """Their outputs are gone, so nobody would see them or could stop them."""
+        self.background_runs = [run for run in self.background_runs if run.work.is_running]
+        for run in [run for run in self.background_runs if run.cell_id in cell_ids]:
+            run.withdraw()
+            run.work.stop()
+            run.work.wait()
 
 
 def state_of(shell: InteractiveShell) -> NotebookState:

@@ -3,6 +3,8 @@
 import keyword
 from typing import Any
 
+from IPython.core.interactiveshell import InteractiveShell
+
 from jupyter_llm.errors import SettingError
 
 
@@ -11,6 +13,14 @@ def check_variable_name(name: str, spelt: str, otherwise: str = "answer") -> Non
         nearest = "".join(each if f"_{each}".isidentifier() else "_" for each in name).lstrip("0123456789_")
         nearest = nearest if nearest.isidentifier() and not keyword.iskeyword(nearest) else otherwise
         raise SettingError(f"{spelt} needs a Python variable's name, not {name!r}. Try {spelt} {nearest}.")
+
+
+def user_variables(shell: InteractiveShell) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in list(shell.user_ns.items())
+        if isinstance(name, str) and not name.startswith("_") and name not in shell.user_ns_hidden
+    }
 
 
 def lines_of(typed: str) -> list[str]:

@@ -11,6 +11,7 @@ from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import Reporter, reporting_to
 from jupyter_llm.errors import LLMError, one_line
 
+STOPPED = "Stopped."
 _running: set["Work"] = set()
 
 
@@ -53,14 +54,16 @@ class Work:
         try:
             with self._in_use, reporting_to(reporter), interrupts.stopped_by(self._stop):
                 action()
-        except KeyboardInterrupt:
-            problem = "Stopped."
-        except LLMError as error:
-            problem = str(error)
-        except Exception as error:  # A thread has no cell to show a traceback in.
-            problem = f"{type(error).__name__}: {one_line(error)}"
+        except (Exception, KeyboardInterrupt) as error:  # A thread has no cell to show a traceback in.
+            problem = problem_of(error)
         _running.discard(self)
         on_end(problem)
+
+
+def problem_of(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return STOPPED
+    return str(error) if isinstance(error, LLMError) else f"{type(error).__name__}: {one_line(error)}"
 
 
 @atexit.register

@@ -30,6 +30,9 @@ def test_thoughts_are_folded_away_and_reach_no_variable_or_later_turn(kernel, nu
         kernel.ok(f"rows = ['Hi']\n%llm --each rows --no-cache {flag} --response responses {{item}}")
         assert kernel.value("responses[0].text, responses[0].reasoning") == ("42", thoughts)
 
-    kernel.ok("find('Prompt').value = 'Hi'; press('Send')")
-    assert kernel.value("'>42<' in said(), 'Secret' in said()") == (True, False)
-    kernel.ok("press('Clear')")
+    kernel.ok("find('Message').value = 'Hi'; press('Send')")
+    assert kernel.value("'>42<' in said(), 'Reasoning</summary><div class=\"llm-note\">Secret.<' in said()") == (
+        True,
+        True,
+    )
+    kernel.ok("press('New chat')")

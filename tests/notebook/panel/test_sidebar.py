@@ -1,155 +1,181 @@
-"""The JupyterLab extension, in a real browser and with real models."""
+"""The sidebar, in a real browser."""
 
-import json
 import re
-import sys
 
+import pytest
 from playwright.sync_api import expect
 
-from support.lab import jupyter_lab, needs_browser, run_command, wait_until_idle, write_notebook
+from support import lab
+from support.lab import open_sidebar, press, run_cell, run_command, sources, value
+from support.sidebar import CHAT_CELLS, chat_all_round, enter
 
-pytestmark = needs_browser
-
-
-def open_sidebar(page):
-    run_command(page, "jupyter-llm:open")
-    return page.get_by_role("region", name="Language model")
+pytestmark = lab.needs_browser
+CHOSEN = "get_ipython().meta.jupyter_llm.defaults.chosen()"
 
 
-def press(sidebar, name):
-    sidebar.get_by_role("button", name=name, exact=True).click()
+@pytest.fixture(scope="module")
+def notebook(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lab")
+    lab.add_kernel(folder, "plain", lab.NO_SUBSHELLS)
+    lab.add_kernel(folder, "other", language="R")
+    lab.add_kernel(folder, "bare", "import sys; sys.modules['jupyter_llm'] = None")
+    with lab.notebooks_in(folder) as show:
+        yield show
 
 
-def load(sidebar, source):
-    sidebar.get_by_label("Other source").fill(source)
+def load(page, source):
+    sidebar = open_sidebar(page, "Model")
+    enter(sidebar, "Or another source", source)
     press(sidebar, "Load")
-    expect(sidebar.get_by_text(f"Loaded {source}.")).to_be_visible()
+    expect(sidebar.get_by_role("tabpanel").get_by_text(f"Loaded {source}.")).to_be_visible()
 
 
-def run_cell(page, index):
-    cell = page.locator(f"#{page.evaluate('window.jupyterapp.shell.currentWidget.id')} .jp-Cell").nth(index)
-    cell.locator(".jp-InputPrompt").click()
-    run_command(page, "notebook:run-cell")
-    return cell.locator(".jp-OutputArea")
+def test_the_chats_whole_round(notebook):
+    chat_all_round(notebook(*CHAT_CELLS))
 
 
-def restart(page):
-    page.evaluate("() => { window.jupyterapp.shell.currentWidget.sessionContext.restartKernel() }")
-
-
-def test_from_no_code_to_an_answer_and_vectors(tmp_path):
-    cells = [
-        "%llm -q --max-tokens 1 --response r Hello\n"
-        "print(r.settings['temperature'], r.settings['system'])\nfruit = ['fig', 'pear']",
-        "print(vectors.shape)",
-        "%%llm --background --logit-bias 2=-inf,0=-inf\nIt's a story: write it for {fruit}.",
-    ]
-    with jupyter_lab(tmp_path, cells) as page:
-        sidebar = open_sidebar(page)
-        press(sidebar, "Load jupyter-llm")
-        load(sidebar, "smollm2-135m")
-        expect(page.get_by_role("button", name="LLM: smollm2-135m")).to_be_visible()
-        assert sidebar.evaluate("node => [node.offsetWidth <= 300, node.scrollWidth <= node.clientWidth]") == [
-            True,
-            True,
-        ]
-
-        temperature = sidebar.locator(".widget-slider", has_text="temperature")
-        temperature.get_by_role("slider").press("ArrowRight")
-        expect(temperature).to_contain_text("0.65")
-        sidebar.get_by_label("system", exact=True).fill("Be very brief.")
-        expect(sidebar.get_by_text("4 tokens", exact=True)).to_be_visible()
-        expect(run_cell(page, 0)).to_contain_text("0.65 Be very brief.")
-
-        load(sidebar, "minilm")
-        sidebar.get_by_label("Texts").select_option("fruit")
-        press(sidebar, "Embed")
-        expect(sidebar.get_by_text("shape (2, 384)")).to_be_visible()
-        expect(run_cell(page, 1)).to_contain_text("(2, 384)")
-
-        background = run_cell(page, 2)
-        expect(background.locator(".jp-RenderedMarkdown")).to_contain_text(re.compile(r"\w+ \w+"))
-        expect(run_cell(page, 1)).to_have_text(re.compile(r"^\s*\(2, 384\)\s*$"))
-        press(background, "Stop")
-        expect(background).to_contain_text("stopped: interrupted")
-        prose = page.locator(".cm-content", has_text="%%llm")
-        expect(prose).to_have_attribute("data-language", "llm-prompt")
-        expect(prose.locator(".cm-line").last.locator("span")).to_have_text(["{fruit}"])
-
-        run_command(page, "jupyter-llm:insert-code")
-        expect(page.locator(".jp-Cell.jp-mod-active")).to_contain_text('--system "Be very brief." --temperature 0.65')
-        run_command(page, "jupyter-llm:insert-cell")
-        expect(page.locator(".jp-Cell.jp-mod-active .cm-content")).to_have_attribute("data-language", "llm-prompt")
-
-
-def test_notebooks_keep_their_own_state_through_reloads_and_restarts(tmp_path):
-    answer = "<script>window.ran = 1</script> <img src='http://127.0.0.1:9/a' onerror=window.ran=1> " + "word " * 2000
-    cells = [
-        "%load_ext jupyter_llm\n%llm_set --system First --max-tokens -1\nimport time\nfrom unittest import mock\n"
-        f"from support.scripted import *\nmodel, engine = scripted(says({answer!r}), n_ctx=20_000)\n"
-        "engine.before_forward = lambda: time.sleep(0.01)\n"
-        "with mock.patch('jupyter_llm.api.loading.load', return_value=model):\n    %llm_load scripted",
-        "time.sleep(60)",
-    ]
-    write_notebook(tmp_path / "second.ipynb", ["%load_ext jupyter_llm\n%llm_set --system Second"])
-    with jupyter_lab(tmp_path, cells) as page:
-        sidebar = open_sidebar(page)
-        system = sidebar.get_by_label("system", exact=True)
-        run_cell(page, 0)
-        sidebar.get_by_label("Prompt").fill("Go")
-        press(sidebar, "Send")
-        expect(sidebar.get_by_role("log")).to_contain_text("onerror=window.ran=1> word")
-        press(sidebar, "Stop")
-        expect(sidebar.get_by_text("Stopped.")).to_be_visible()
-        assert (sidebar.locator("img, script").count(), page.evaluate("window.ran")) == (0, None)
-
+def test_only_a_users_gesture_changes_a_setting(notebook):
+    page = notebook("%load_ext jupyter_llm\n%llm_set --top-p 0.995", "", "%llm_panel")
+    run_cell(page, 0)
+    sidebar = open_sidebar(page, "Settings")
+    expect(sidebar.get_by_label("Top p", exact=True)).to_have_value("0.995")
+    expect(run_cell(page, 2)).to_contain_text("Embeddings")
+    temperature = sidebar.get_by_label("Temperature", exact=True)
+    for values in ([0.01], [0.72], [0.33, 1], [7]):
+        lab.edit(page, 1, "\n".join(f"%llm_set --temperature {each}" for each in values))
         run_cell(page, 1)
-        expect(sidebar).to_contain_text("The kernel is busy")
-        run_command(page, "notebook:interrupt-kernel")
-        expect(sidebar).not_to_contain_text("The kernel is busy")
+        expect(temperature).to_have_value(str(values[-1]))
+        page.wait_for_timeout(300)  # For a slider to write back.
+        assert value(page, CHOSEN) == {"temperature": values[-1], "top_p": 0.995}
+    sidebar.get_by_role("slider").first.press("ArrowLeft")
+    expect(temperature).to_have_value("1.95")
+
+    for label, name, typed in (
+        ("Longest answer", "max_tokens", -1),
+        ("Longest answer", "max_tokens", 8000),
+        ("Seed", "seed", 2**60 + 1),
+    ):
+        enter(sidebar, label, str(typed))
+        page.wait_for_timeout(300)
+        assert value(page, CHOSEN)[name] == typed
+    enter(sidebar, "Longest answer", "-2")
+    expect(sidebar.get_by_role("alert")).to_have_text("This must be a whole number of -1 or more, not '-2'.")
+    expect(sidebar.get_by_label("Longest answer")).to_have_value("8000")
+
+    press(sidebar, "Presets")
+    enter(sidebar, "Save as", "mine")
+    for step in ("Save", "Delete", "Use"):
+        press(sidebar, step)
+    expect(sidebar.get_by_role("button", name="Delete it")).to_be_hidden()
+    press(sidebar, "Delete")
+    expect(sidebar.get_by_text("Delete mine?")).to_be_visible()
+    press(sidebar, "Delete it")
+    expect(sidebar.get_by_text("Deleted mine.")).to_be_visible()
+
+
+def test_from_no_code_to_a_real_answer_and_vectors_and_back_to_code(notebook):
+    page = notebook("fruit = ['fig', 'pear']", "", "print(vectors.shape, typed.shape)")
+    run_cell(page, 0)
+    load(page, "smollm2-135m")
+    expect(page.get_by_role("button", name="LLM: smollm2-135m")).to_be_visible()
+    sidebar = open_sidebar(page, "Settings")
+    enter(sidebar, "System prompt", "Be very brief.")
+    expect(sidebar.get_by_text("4 tokens")).to_be_visible()
+    enter(sidebar, "Temperature", "0")
+    enter(open_sidebar(page, "Chat"), "Message", "What is the capital of France?")
+    expect(sidebar.get_by_role("log")).to_contain_text(re.compile("Paris.*end of answer", re.DOTALL))
+
+    press(open_sidebar(page, "Embeddings"), "Load minilm")
+    expect(sidebar.get_by_text("Loaded minilm.")).to_be_visible()
+    enter(sidebar, "Lines", "a\nb {x}\nc")
+    enter(sidebar, "Into the variable", "typed")
+    press(sidebar, "Embed")
+    expect(sidebar.get_by_text("shape (3, 384)")).to_be_visible()
+    sidebar.get_by_label("Texts").select_option("fruit")
+    enter(sidebar, "Into the variable", "vectors")
+    press(sidebar, "Embed")
+    expect(sidebar.get_by_text("shape (2, 384)")).to_be_visible()
+    press(sidebar, "Copy as code")
+    expect(sidebar.get_by_role("button", name="Copied")).to_be_visible()
+    lab.edit(page, 1, code := lab.clipboard(page))
+    run_command(page, "jupyter-llm:insert-code")
+    expect(page.locator(".jp-Cell")).to_have_count(4)
+    assert sources(page)[1] == code
+    run_command(page, "notebook:delete-cell")
+
+    lab.restart(page)
+    expect(open_sidebar(page, "Chat")).to_contain_text(re.compile(r"smollm2-135m\d+ MB on disk\s+You used it last"))
+    press(sidebar, "Load")
+    expect(sidebar.get_by_text("Load a model to begin")).to_be_hidden()
+    lab.run_all(page)
+    expect(lab.cell_at(page, 2)).to_contain_text("(2, 384) (3, 384)")
+    assert value(page, CHOSEN) == {"system": "Be very brief.", "temperature": 0}
+
+
+def test_it_fits_follows_the_theme_and_takes_keys(notebook):
+    page = notebook(*CHAT_CELLS)
+    run_cell(page, 0)
+    sidebar = open_sidebar(page, "Chat")
+    enter(sidebar, "Message", "x" * 300)
+    expect(sidebar.get_by_role("log")).to_contain_text("end of answer")
+    box, bottom = sidebar.bounding_box(), sidebar.locator(".jp-LLM-composer").bounding_box()
+    assert (box["width"], box["y"] + box["height"] - bottom["y"] - bottom["height"] < 20) == (250, True)
+    sidebar.get_by_role("tab", name="Chat").focus()
+    for title in ("Model", "Settings", "Embeddings", "Chat", "Model", "Settings"):
+        page.keyboard.press("ArrowRight")
+        pane = sidebar.get_by_role("tabpanel", name=title)
+        expect(pane).to_be_visible()
+        assert pane.evaluate(
+            "it => [it, ...it.querySelectorAll('.jp-LLM-widgets, .jp-LLM-log')].every(each => each.scrollWidth <= 250)"
+        )
+    sidebar.get_by_label("Seed").focus()
+    for key in ("Tab", "Space", "Tab"):
+        page.keyboard.press(key)
+    expect(sidebar.get_by_label("Stop at")).to_be_focused()
+    for theme, colour in (("Dark", r"\(255, 255, 255"), ("Light", r"\(0, 0, 0")):
+        run_command(page, "apputils:change-theme", theme=f"JupyterLab {theme}")
+        expect(sidebar.get_by_label("Seed")).to_have_css("color", re.compile(colour))
+
+
+@pytest.mark.parametrize("kernel", ["python3", "plain"])
+def test_while_a_cell_runs_it_answers_or_says_that_it_waits(notebook, kernel):
+    page = notebook(CHAT_CELLS[0], "time.sleep(600)", kernel=kernel)
+    expect(run_cell(page, 0)).to_contain_text("Loaded scripted")
+    sidebar = open_sidebar(page, "Chat")
+    expect(sidebar.get_by_text("Ask about your data")).to_be_visible()
+    run_cell(page, 1)
+    expect(sidebar).to_contain_text("Waiting for the running cell" if kernel == "plain" else "works beside it")
+    enter(sidebar, "Message", "Hello")
+    if kernel == "python3":
+        expect(sidebar.get_by_role("log")).to_contain_text("end of answer")
+    run_command(page, "notebook:interrupt-kernel")
+    expect(sidebar.get_by_role("log")).to_contain_text("end of answer")
+    expect(sidebar).not_to_contain_text("running")
+
+
+def test_notebooks_keep_their_own_state_through_a_reload(notebook):
+    page = notebook(CHAT_CELLS[0] + "\n%llm_set --system First")
+    run_cell(page, 0)
+    sidebar = open_sidebar(page, "Chat")
+    expect(sidebar.get_by_text("Ask about your data")).to_be_visible()
+    enter(sidebar, "Message", "Hello")
+    expect(sidebar.get_by_role("log")).to_contain_text("end of answer")
+    with page.expect_response(lambda reply: reply.request.method == "PUT" and "contents" in reply.url):
         run_command(page, "docmanager:save")
-
-        run_command(page, "docmanager:open", path="second.ipynb")
-        expect(sidebar).to_contain_text(re.compile("second.ipynb.*not loaded in this kernel"))
-        run_cell(page, 0)
-        expect(system).to_have_value("Second")
-        run_command(page, "docmanager:open", path="test.ipynb")
-        expect(system).to_have_value("First")
-
-        page.reload()
-        wait_until_idle(page)
-        open_sidebar(page)
-        expect(system).to_have_value("First")
-        restart(page)
-        press(sidebar, "Load jupyter-llm")
-        expect(system).to_have_value("")
-        page.evaluate("[...window.jupyterapp.shell.widgets('main')].forEach(each => each.dispose())")
-        expect(sidebar).to_contain_text("Open a notebook")
+    first = page.evaluate("window.jupyterapp.shell.currentWidget.context.path")
+    run_command(page, "docmanager:open", path="test.ipynb")
+    expect(sidebar.get_by_text("Load a model to begin").locator("visible=true")).to_be_visible()
+    run_command(page, "docmanager:open", path=first)
+    expect(sidebar.get_by_role("log")).to_contain_text("Hello")
+    expect(page).to_have_url(re.compile(first))
+    page.reload()
+    lab.wait_until_idle(page)
+    expect(open_sidebar(page).get_by_role("log")).to_contain_text("end of answer")
+    expect(open_sidebar(page, "Settings").get_by_role("textbox", name="System prompt")).to_have_value("First")
+    page.evaluate("[...window.jupyterapp.shell.widgets('main')].forEach(each => each.dispose())")
+    expect(sidebar).to_contain_text("Open a notebook")
 
 
-def test_kernels_that_cannot_have_the_panel_say_so(tmp_path):
-    hide = (
-        "import sys; sys.modules['jupyter_llm'] = None; from ipykernel.kernelapp import launch_new_instance as go; go()"
-    )
-    for name, language in (("other", "R"), ("bare", "python")):
-        spec = {
-            "argv": [sys.executable, "-c", hide, "-f", "{connection_file}"],
-            "display_name": name,
-            "language": language,
-        }
-        (tmp_path / f".DATA/kernels/{name}").mkdir(parents=True)
-        (tmp_path / f".DATA/kernels/{name}/kernel.json").write_text(json.dumps(spec))
-        write_notebook(tmp_path / f"{name}.ipynb", [""], kernel=name)
-    with jupyter_lab(tmp_path, [""]) as page:
-        sidebar = open_sidebar(page)
-        run_command(page, "docmanager:open", path="other.ipynb")
-        expect(sidebar).to_contain_text("not Python")
-        run_command(page, "docmanager:open", path="bare.ipynb")
-        expect(sidebar).to_contain_text("not installed in this kernel")
-
-
-def test_notebook_7_has_the_sidebar_too(tmp_path):
-    with jupyter_lab(tmp_path, [""], app="notebook") as page:
-        sidebar = open_sidebar(page)
-        press(sidebar, "Load jupyter-llm")
-        expect(sidebar.get_by_label("Other source")).to_be_visible()
+def test_kernels_that_cannot_have_the_panel_say_so(notebook):
+    expect(open_sidebar(notebook("", kernel="other"))).to_contain_text("not Python")
+    expect(open_sidebar(notebook("", kernel="bare"))).to_contain_text("not installed in this kernel")

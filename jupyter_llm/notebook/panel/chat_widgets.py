@@ -1,0 +1,63 @@
+"""The chat of `%llm_panel`."""
+
+import threading
+from typing import Any
+
+import ipywidgets as widgets
+
+from jupyter_llm.notebook.panel import markup
+from jupyter_llm.notebook.panel.chat import PanelChat
+from jupyter_llm.notebook.panel.section import button, column, offer_options, row, show
+
+_ATTACH, _ERROR = "Attach…", "The last error"
+
+
+class ChatWidgets:
+    def __init__(self, chat: PanelChat, welcome: Any) -> None:
+        self._chat, self._lock = chat, threading.RLock()
+        self._earlier, self._latest, self._status, self._links = (widgets.HTML() for _ in range(4))
+        # A click could overtake the updates of a box that sent each key, and so send half a question.
+        self._prompt = widgets.Textarea(description="Message", rows=3, continuous_update=False)
+        self._attach = widgets.Dropdown(options=[_ATTACH], tooltip="Put a variable or the last error into the message")
+        self._attach.observe(self._attached, "value")
+        self._send = button("Send", "Send the message as it stands", self._send_prompt, is_primary=True)
+        self._stop = button("Stop", "Stop the answer", chat.stop)
+        self._retry = button("Retry", "Answer the last question again", chat.retry)
+        self._clear = button("New chat", "Forget this conversation", chat.clear)
+        # Reversed in its box, which keeps the newest line in view with no script.
+        log = widgets.Box([column(self._earlier, self._latest)]).add_class("llm-log")
+        buttons = row(self._send, self._stop, self._retry, self._clear, self._attach.add_class("llm-attach"))
+        self.widget = column(welcome, log, self._status, self._prompt, buttons, self._links)
+        chat.listeners.append(self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        with self._lock:
+            chat, turns = self._chat, self._chat.turns_html()
+            self._earlier.value, self._latest.value = "".join(turns[:-1]), "".join(turns[-1:])
+            self._status.value = chat.status_html
+            show(self._send, not chat.is_busy)
+            show(self._stop, chat.is_busy)
+            self._retry.disabled, self._clear.disabled = not chat.can_retry, not turns
+            if not chat.is_busy:
+                offer_options(self._attach, [_ATTACH, *([_ERROR] if chat.state.failed_cell else []), *chat.variables()])
+                self._links.value = _links_to(chat.as_cells())
+
+    def _send_prompt(self) -> None:
+        if self._chat.send(self._prompt.value):
+            self._prompt.value = ""
+
+    def _attached(self, change: Any) -> None:
+        if change.new not in (_ATTACH, None):
+            failed = self._chat.state.failed_cell
+            text = failed.as_text() if failed and change.new == _ERROR else self._chat.attachment(change.new)
+            self._prompt.value = (text and f"{text}\n\n") + self._prompt.value
+            self._attach.value = _ATTACH
+
+
+def _links_to(cells: list[str]) -> str:
+    if not cells:
+        return ""
+    copies = (markup.copy_button(cell, f"cell {number}") for number, cell in enumerate(cells, 1))
+    insert = markup.insert_button(cells, "Insert them all", "Add this conversation to the notebook")
+    return f'<div class="llm-note">To run it again without clicks, copy {"".join(copies)}{insert}</div>'

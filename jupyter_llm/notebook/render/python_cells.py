@@ -1,0 +1,35 @@
+"""Notices and progress of Python code in a kernel, shown as a magic shows its own. It needs no `%load_ext`."""
+
+import warnings
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from jupyter_llm.common.reporting import Advance, Reporter, set_usual_reporter
+from jupyter_llm.errors import LLMWarning
+from jupyter_llm.notebook.render.display import LiveOutput, has_front_end, live_progress
+
+# Quicker work leaves nothing in its cell.
+_SECONDS_BEFORE_A_BAR = 0.7
+
+
+class _KernelReporter(Reporter):
+    def progress(self, label: str, total: int | None, unit: str) -> AbstractContextManager[Advance]:
+        return live_progress(LiveOutput(InteractiveShell.instance()), label, total, unit, _SECONDS_BEFORE_A_BAR)
+
+
+@cache
+def install() -> None:
+    if not InteractiveShell.initialized() or not has_front_end(InteractiveShell.instance()):
+        return
+    set_usual_reporter(_KernelReporter())
+    format_others = warnings.formatwarning
+
+    # A notice stays a warning, so that filters and `catch_warnings` work.
+    def format_warning(message: Warning | str, category: type[Warning], *place: Any, **line: Any) -> str:
+        is_ours = issubclass(category, LLMWarning)
+        return f"Note: {message}\n" if is_ours else format_others(message, category, *place, **line)
+
+    warnings.formatwarning = format_warning
