@@ -39,8 +39,8 @@ def weather(city: str) -> str:
 
 
 @pytest.fixture(scope="module")
-def serving(model, embedder):
-    with served(model, embedder) as both:
+def serving(exact, embedder):
+    with served(exact, embedder) as both:
         yield both
 
 
@@ -68,7 +68,7 @@ def test_the_openai_client(serving, embedder):
         client.chat.completions.create(model="minilm", messages=HELLO)
 
 
-def test_langchain(serving, embedder):
+def test_langchain(serving, exact, embedder):
     server, client = serving
     where = {"base_url": server.url, "api_key": server.api_key, "http_client": client._client}
     chat = ChatOpenAI(model=NAME, temperature=0, max_tokens=40, **where)
@@ -81,7 +81,10 @@ def test_langchain(serving, embedder):
     messages.append(chat.bind_tools([weather], tool_choice="any").invoke(messages))
     (call,) = messages[-1].tool_calls
     assert (call["name"], call["args"]) == ("weather", {"city": "Oslo"})
-    assert "snow" in chat.bind_tools([weather]).invoke([*messages, weather.invoke(call)]).content.lower()
+    told = exact.generate(
+        f"weather(city='Oslo') gave: Snow in Oslo\n\n{messages[0].content}", temperature=0, max_tokens=40
+    )
+    assert chat.bind_tools([weather]).invoke([*messages, weather.invoke(call)]).content == told.text
 
     vectors = OpenAIEmbeddings(model="minilm", check_embedding_ctx_length=False, **where).embed_documents(["Tea"])
     np.testing.assert_allclose(vectors, embedder.embed(["Tea"]), atol=1e-6)
@@ -134,9 +137,8 @@ def test_the_magic_follows_the_loaded_models_hides_its_key_and_ends_with_the_ker
         assert (is_listening(server), server.file.exists()) == (False, False)
         again = announced(kernel.ok(f"%llm_serve --port {urlsplit(server.url).port}").text)
         assert (again.url, again.api_key != server.api_key, is_listening(again)) == (server.url, True, True)
-        kernel.manager.shutdown_kernel()
+        kernel.manager.restart_kernel()
         assert (is_listening(again), again.file.exists()) == (False, False)
-        kernel.manager.start_kernel()
 
 
 def test_the_command_serves_until_it_is_ended():

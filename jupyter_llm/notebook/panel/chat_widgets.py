@@ -9,7 +9,7 @@ from jupyter_llm.notebook.panel import markup
 from jupyter_llm.notebook.panel.chat import PanelChat
 from jupyter_llm.notebook.panel.section import button, column, offer_options, row, show
 
-_ATTACH, _ERROR = "Attach…", "The last error"
+_ERROR = "The last error"
 
 
 class ChatWidgets:
@@ -18,15 +18,15 @@ class ChatWidgets:
         self._earlier, self._latest, self._status, self._links = (widgets.HTML() for _ in range(4))
         # A click could overtake the updates of a box that sent each key, and so send half a question.
         self._prompt = widgets.Textarea(description="Message", rows=3, continuous_update=False)
-        self._attach = widgets.Dropdown(options=[_ATTACH], tooltip="Put a variable or the last error into the message")
-        self._attach.observe(self._attached, "value")
+        self._attachable = widgets.Dropdown(tooltip="What to attach").add_class("llm-attach")
+        self._attach = button("Attach", "Put that variable or error into the message", self._attach_chosen)
         self._send = button("Send", "Send the message as it stands", self._send_prompt, is_primary=True)
         self._stop = button("Stop", "Stop the answer", chat.stop)
         self._retry = button("Retry", "Answer the last question again", chat.retry)
         self._clear = button("New chat", "Forget this conversation", chat.clear)
         # Reversed in its box, which keeps the newest line in view with no script.
         log = widgets.Box([column(self._earlier, self._latest)]).add_class("llm-log")
-        buttons = row(self._send, self._stop, self._retry, self._clear, self._attach.add_class("llm-attach"))
+        buttons = row(self._send, self._stop, self._retry, self._clear, self._attachable, self._attach)
         self.widget = column(welcome, log, self._status, self._prompt, buttons, self._links)
         chat.listeners.append(self.refresh)
         self.refresh()
@@ -40,19 +40,19 @@ class ChatWidgets:
             show(self._stop, chat.is_busy)
             self._retry.disabled, self._clear.disabled = not chat.can_retry, not turns
             if not chat.is_busy:
-                offer_options(self._attach, [_ATTACH, *([_ERROR] if chat.state.failed_cell else []), *chat.variables()])
+                offer_options(self._attachable, [*([_ERROR] if chat.state.failed_cell else []), *chat.variables()])
+                show(self._attachable, self._attachable.options)
+                show(self._attach, self._attachable.options)
                 self._links.value = _links_to(chat.as_cells())
 
     def _send_prompt(self) -> None:
         if self._chat.send(self._prompt.value):
             self._prompt.value = ""
 
-    def _attached(self, change: Any) -> None:
-        if change.new not in (_ATTACH, None):
-            failed = self._chat.state.failed_cell
-            text = failed.as_text() if failed and change.new == _ERROR else self._chat.attachment(change.new)
-            self._prompt.value = (text and f"{text}\n\n") + self._prompt.value
-            self._attach.value = _ATTACH
+    def _attach_chosen(self) -> None:
+        chosen, failed = self._attachable.value, self._chat.state.failed_cell
+        text = failed.as_text() if failed and chosen == _ERROR else self._chat.attachment(chosen)
+        self._prompt.value = (text and f"{text}\n\n") + self._prompt.value
 
 
 def _links_to(cells: list[str]) -> str:

@@ -33,8 +33,8 @@ class EmbeddingSection(Section):
         self._embed = self.button("Embed", "Put the vectors into the variable", self._ask_or_embed, is_primary=True)
         self._cancel = self.button("Cancel", "Stop", self.stop)
         self._source.observe(lambda _change: show(self._lines, self._source.value == _TYPED), "value")
-        for field in (self._source, self._lines, self._name):  # What was said or asked was about their old values.
-            field.observe(lambda _change: None if self.is_busy else self.say(""), "value")
+        for field in (self._source, self._lines, self._name):
+            field.observe(lambda _change: self.withdraw_question(), "value")
         fields = self._source, self._lines, self._name
         self.widget = column(self._about, self._load, *fields, row(self._embed, self._cancel), self.status)
 

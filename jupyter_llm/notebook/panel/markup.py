@@ -14,9 +14,10 @@ from jupyter_llm.notebook.render.markdown import as_inert_html
 # Only a script in the page can reach the clipboard. `navigator.clipboard` is missing where the page is plain HTTP.
 _COPY = (
     "const put = (copy) => { copy.clipboardData.setData('text/plain', this.dataset.text); copy.preventDefault();"
-    " copy.stopImmediatePropagation() }; addEventListener('copy', put, true);"
+    " copy.stopImmediatePropagation() }; window.addEventListener('copy', put, true);"
     " this.textContent = document.execCommand('copy') ? 'Copied' : 'The browser refused';"
-    " removeEventListener('copy', put, true); setTimeout(() => { this.textContent = this.dataset.label }, 2000)"
+    " window.removeEventListener('copy', put, true);"
+    " setTimeout(() => { this.textContent = this.dataset.label }, 2000)"
 )
 # Our JupyterLab extension listens for this. Elsewhere the button is hidden.
 _INSERT = "this.dispatchEvent(new CustomEvent('jupyter-llm:insert', {bubbles: true, detail: this.dataset.cells}))"

@@ -18,6 +18,7 @@ from jupyter_llm.notebook.panel.section import column, show
 from jupyter_llm.notebook.panel.settings import SettingsSection
 from jupyter_llm.notebook.session.replay import state_as_code
 from jupyter_llm.notebook.session.state import NotebookState
+from jupyter_llm.notebook.session.subshells import keep_widgets_on_subshell
 
 
 class Panel:
@@ -45,6 +46,8 @@ class Panel:
             for section in self.sections:
                 section.refresh()
                 section.redraw()
+            for pane in self.panes.values():
+                keep_widgets_on_subshell(pane)
 
     @cached_property
     def widget(self) -> Any:
@@ -66,6 +69,7 @@ class Panel:
         state.shell.events.register("pre_run_cell", lambda _info: show_running(True))
         state.shell.events.register("post_run_cell", lambda _result: show_running(False))
         tabs = widgets.Tab(list(panes.values()), titles=list(panes))
+        keep_widgets_on_subshell(tabs)
         return widgets.VBox([tabs, widgets.HBox([footer, running])]).add_class("llm-panel").add_class("llm-in-cell")
 
 

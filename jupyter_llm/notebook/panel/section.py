@@ -72,6 +72,10 @@ class Section(Activity):
         self._confirm.description, self._if_confirmed = answer, action
         self.redraw()
 
+    def withdraw_question(self) -> None:
+        if self._if_confirmed is not None:
+            self.say("")
+
     def say(self, text: str, is_error: bool = False) -> None:
         self._if_confirmed = None
         super().say(text, is_error)

@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from jupyter_llm.notebook.session.state import NotebookState
+from jupyter_llm.notebook.session.subshells import keep_on_subshell
 
 if TYPE_CHECKING:  # `%load_ext` must not wait for the panel's imports.
     from jupyter_llm.notebook.panel.chat import PanelChat
@@ -32,6 +33,7 @@ class SidebarLink:
             import comm
 
             self._has_offered, self._comm = True, comm.create_comm(target_name=TARGET)
+            keep_on_subshell(self._comm)
             self._comm.on_msg(self._answer)
             self._comm.on_close(self._forget)
         self.update()

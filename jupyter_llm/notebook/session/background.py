@@ -9,6 +9,7 @@ from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import SettingError
 from jupyter_llm.notebook.render.display import CellReporter, LiveOutput, has_front_end
 from jupyter_llm.notebook.session.state import BackgroundRun, NotebookState
+from jupyter_llm.notebook.session.subshells import keep_on_subshell
 from jupyter_llm.notebook.session.work import Work
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -55,6 +56,7 @@ def _stop_control(stop: Callable[[], object]) -> Any:
 
     button = widgets.ToggleButton(description="Stop", tooltip="Stop this cell's answer")
     button.observe(lambda _change: stop(), "value")
+    keep_on_subshell(button.comm)
     style = resources.files(__package__).joinpath("background.css").read_text("utf-8")
     note = widgets.HTML(
         f'<style>{style}</style><span class="llm-waiting">Waiting for the running cell…</span>'

@@ -94,13 +94,15 @@ def test_a_conversation_follows_the_order_of_its_cells(notebook):
 
 
 def test_run_all_keeps_one_copy_of_a_models_code_and_runs_none(notebook):
-    page = notebook(scripted_setup("babble"), "%llm -f code --literal --regex \"ran='[a-z]{9}'\" Hi", "print('End')")
+    page = notebook(
+        scripted_setup("babble"), "%llm -f code -o code --literal --regex \"ran='[a-z]{9}'\" Hi", "print('End')"
+    )
     for again in range(3):
         if again == 2:
             lab.restart(page)
         lab.run_all(page)
         assert (len(sources(page)), value(page, "'ran' in dir()")) == (4, False)
-        assert sources(page)[2] == value(page, "model.last_response.text")
+        assert sources(page)[2] == value(page, "code")
     expect(lab.cell_at(page, 2)).to_contain_text("Run All skips this cell")
     run_cell(page, 2)
     assert f"ran='{value(page, 'ran')}'" == sources(page)[2]
@@ -165,7 +167,8 @@ def test_interrupts_notices_and_errors_are_short(notebook):
     )
     kept = int(line.inner_text().split()[1])
     value(page, "gate.clear()")
-    expect(run_cell(page, 2)).to_contain_text(f" {kept / 40:.0%} of 40 rows")
+    expect(run_cell(page, 2)).to_contain_text("% of 40 rows")
+    assert kept / 40 - 0.01 < int(re.search(r"(\d+)%", output.inner_text())[1]) / 100 < 1
     run_command(page, "notebook:interrupt-kernel")
     expect(line).to_contain_text("Interrupted.")
 

@@ -110,7 +110,7 @@ def test_the_chat_attaches_into_its_box_and_keeps_a_question_that_failed(kernel)
     kernel.use_script("ok")
     kernel.run("word = 'tea'\nhuge = 'x' * 200_000\nwrod")
     kernel.ok("attach = next(each for each in walk(panel().widget) if 'llm-attach' in each._dom_classes)")
-    kernel.ok("for name in ('word', 'The last error', 'huge'): attach.value = name")
+    kernel.ok("for name in ('word', 'The last error', 'huge'): attach.value = name; press('Attach')")
     assert kernel.value("find('Message').value").endswith(
         "'wrod' is not defined\n\nThe variable word:\n```\ntea\n```\n\n"
     )

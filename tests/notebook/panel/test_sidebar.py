@@ -10,6 +10,14 @@ from support.lab import open_sidebar, press, run_cell, run_command, sources, val
 from support.sidebar import CHAT_CELLS, chat_all_round, enter
 
 pytestmark = lab.needs_browser
+WITHOUT_US = """
+import sys
+class Hiding:
+    def find_spec(name, *_):
+        if name == "jupyter_llm":
+            raise ModuleNotFoundError(f"No module named {name!r}")
+sys.meta_path.insert(0, Hiding)
+"""
 CHOSEN = "get_ipython().meta.jupyter_llm.defaults.chosen()"
 
 
@@ -18,7 +26,7 @@ def notebook(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     lab.add_kernel(folder, "plain", lab.NO_SUBSHELLS)
     lab.add_kernel(folder, "other", language="R")
-    lab.add_kernel(folder, "bare", "import sys; sys.modules['jupyter_llm'] = None")
+    lab.add_kernel(folder, "bare", WITHOUT_US)
     with lab.notebooks_in(folder) as show:
         yield show
 
@@ -139,7 +147,7 @@ def test_it_fits_follows_the_theme_and_takes_keys(notebook):
 
 @pytest.mark.parametrize("kernel", ["python3", "plain"])
 def test_while_a_cell_runs_it_answers_or_says_that_it_waits(notebook, kernel):
-    page = notebook(CHAT_CELLS[0], "time.sleep(600)", kernel=kernel)
+    page = notebook(CHAT_CELLS[0], "%llm_set --seed 3\ntime.sleep(600)", kernel=kernel)
     expect(run_cell(page, 0)).to_contain_text("Loaded scripted")
     sidebar = open_sidebar(page, "Chat")
     expect(sidebar.get_by_text("Ask about your data")).to_be_visible()
@@ -148,6 +156,9 @@ def test_while_a_cell_runs_it_answers_or_says_that_it_waits(notebook, kernel):
     enter(sidebar, "Message", "Hello")
     if kernel == "python3":
         expect(sidebar.get_by_role("log")).to_contain_text("end of answer")
+        enter(open_sidebar(page, "Settings"), "Seed", "x")
+        expect(sidebar.get_by_role("alert")).to_contain_text("whole number")
+        open_sidebar(page, "Chat")
     run_command(page, "notebook:interrupt-kernel")
     expect(sidebar.get_by_role("log")).to_contain_text("end of answer")
     expect(sidebar).not_to_contain_text("running")
