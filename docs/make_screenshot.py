@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from playwright.sync_api import expect
 
-from support.lab import jupyter_lab, run_command
+from support.lab import jupyter_lab, open_sidebar, run_command
 
 CELLS = [
     "%load_ext jupyter_llm\n%llm_load minilm\n%llm_load smollm2-360m\n"
@@ -20,6 +20,7 @@ CELLS = [
     'out.llm.review("text", "label", n=20)',
     'out.llm.evaluate("label", truth="topic")',
 ]
+QUESTIONS = ["What is a confusion matrix? Be brief.", "Write a short Python function for accuracy."]
 
 
 def main(file=None, theme="Light"):
@@ -32,7 +33,12 @@ def main(file=None, theme="Light"):
         run_command(page, "jupyter-llm:open")
         run_command(page, "notebook:run-all-cells")
         expect(page.get_by_text("macro F1")).to_be_visible()
-        expect(page.get_by_text("last speed")).to_be_visible()
+        sidebar = open_sidebar(page, "Chat")
+        for question in QUESTIONS:
+            expect(sidebar.get_by_role("button", name="Send")).to_be_visible()
+            sidebar.get_by_label("Message").fill(question)
+            sidebar.get_by_label("Message").press("Enter")
+            expect(sidebar.get_by_text("stopped:")).to_have_count(QUESTIONS.index(question) + 1)
         page.screenshot(path=file or Path(__file__).with_name("screenshot.png"))
 
 

@@ -76,3 +76,14 @@ def test_a_closed_stream_adds_what_it_had_once(read, said):
     stream.close()
     stream.close()
     assert [message["content"] for message in chat.messages] == said
+
+
+def test_turns_follow_their_cells_order_and_one_that_was_set_aside_comes_back():
+    conversation = Conversation()
+    for cell in ("a", None, "b", "c"):
+        ask(conversation, cell or "No cell", Sender(cell))
+    conversation.set_aside(["b"])
+    conversation.arrange(["c", "a"])
+    assert questions(conversation) == ["c", "No cell", "a"]
+    conversation.arrange(["a", "b", "c"])
+    assert questions(conversation) == ["a", "No cell", "b", "c"]

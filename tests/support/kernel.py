@@ -16,6 +16,7 @@ class Cell:
     """What a saved notebook would hold: an update replaces its display."""
     updates: list = field(default_factory=list)
     """Every state of every display, with its time."""
+    metadata: list = field(default_factory=list)
     interrupted_at: float | None = None
     ended_at: float = 0.0
 
@@ -55,7 +56,8 @@ class Kernel:
 
     def run(self, code, cell_id=None, deleted=(), interrupt_when=None, interrupt_after=None):
         content = {"code": code, "silent": False, "store_history": True, "allow_stdin": False, "stop_on_error": False}
-        metadata = {"cellId": cell_id, "deletedCells": list(deleted)} if cell_id else {}
+        metadata = {"cellId": cell_id} if cell_id else {}
+        metadata |= {"deletedCells": list(deleted)} if cell_id and deleted is not None else {}
         request = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(request)
         cell = Cell()
@@ -78,6 +80,7 @@ class Kernel:
                 cell.outputs.append((kind, content))
             if kind.endswith("display_data"):
                 cell.updates.append((time.monotonic(), content["data"]))
+                cell.metadata.append(content["metadata"])
                 if interrupt_when and not cell.interrupted_at and interrupt_when(content["data"]["text/plain"]):
                     cell.interrupted_at = time.monotonic()
                     self.manager.interrupt_kernel()

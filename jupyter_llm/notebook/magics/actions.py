@@ -5,7 +5,7 @@ from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.notebook.magics.conversations import llm_history, llm_reset, llm_restore, llm_save
 from jupyter_llm.notebook.magics.invocation import Invocation
 from jupyter_llm.notebook.magics.serve import llm_serve
-from jupyter_llm.notebook.render.display import has_front_end
+from jupyter_llm.notebook.render.front_end import has_front_end
 from jupyter_llm.notebook.session.loaded import KINDS
 from jupyter_llm.notebook.session.variables import lines_of
 from jupyter_llm.settings.declared import FILTERS, SETTINGS, SHAPES

@@ -112,6 +112,8 @@ class _Cell:
 
     def _show(self, stream: Stream, answer: RenderedAnswer) -> None:
         try:
+            if not self._request.is_several:
+                self.view.output.expect({"jupyter_llm": answer.record_of(stream.response)})
             with suppress(AnswerError):  # It is in the response, and is raised once all is shown and kept.
                 for piece in stream:
                     self.view.add(piece)
@@ -119,8 +121,10 @@ class _Cell:
             stream.close()
             with interrupts.deferred():
                 self._responses.append(stream.response)
+                text = stream.response.text.strip()
+                answer.is_bare_code = self._request.style == "code" and text != "" and code_in(text) == text
                 answer.finish(stream.response)
-                self.view.end()
+                self.view.end(is_last=len(self._responses) == len(self._request.models) * self._request.samples)
 
     def _keep(self) -> None:
         request, responses = self._request, self._responses

@@ -102,7 +102,8 @@ class _Run:
         self._in_force = resolve_settings(settings, self._model.info.recommended).as_dict() | {
             "seed": settings.get("seed", 0 if settings.get("reproducible") else None)
         }
-        count = len(columns[0])
+        info, count = self._model.info, len(columns[0])
+        self._metadata = {"jupyter_llm": record_of(info.source, info.quant, info.load_options, self._in_force)}
         self._values: list[Any] = [None] * count
         self._errors: list[str | None] = [None] * count
         # A response holds its whole prompt, so only those that are wanted are kept.
@@ -124,6 +125,7 @@ class _Run:
 
     def run(self) -> None:
         flags = self._request.flags
+        self._out.output.expect(self._metadata)
 
         def receive(numbers: list[int], response: Response) -> None:
             for number in numbers:
@@ -146,7 +148,7 @@ class _Run:
             self._responses[position] = response
 
     def _show(self) -> None:
-        count, info, failed = len(self._values), self._model.info, sum(map(bool, self._errors))
+        count, failed = len(self._values), sum(map(bool, self._errors))
         asked = {
             position: " · ".join(texts) for position, texts in zip(self.positions, self.rows[:_SHOWN], strict=False)
         }
@@ -178,5 +180,4 @@ class _Run:
             ),
             "text/html": f"<table>{''.join(f'<tr>{each}</tr>' for each in cells)}</table>{small(as_html(footer))}",
         }
-        record = record_of(info.source, info.quant, info.load_options, self._in_force)
-        self._out.output.show(bundle, {"jupyter_llm": record})
+        self._out.output.show(bundle, self._metadata)

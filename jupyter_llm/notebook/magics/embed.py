@@ -10,7 +10,8 @@ from jupyter_llm.common.extras import check_extra
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.texts import as_list, as_texts, in_order_of, is_null
 from jupyter_llm.errors import LLMError, SettingError
-from jupyter_llm.notebook.render.display import CellReporter, has_front_end
+from jupyter_llm.notebook.render.display import CellReporter
+from jupyter_llm.notebook.render.front_end import has_front_end
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.variables import check_variable_name, describe_vectors
 from jupyter_llm.retrieval import maps

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import needs_local_scope, no_var_expand
 
 from jupyter_llm.commands.flags import Line, split_line
@@ -17,6 +18,7 @@ from jupyter_llm.common.reporting import reporting_to
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import LLMError, PromptError, SettingError
 from jupyter_llm.notebook.render.display import CellReporter
+from jupyter_llm.notebook.render.front_end import fitted
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.pictures.marks import collecting, mark_of, pictures_first
 from jupyter_llm.pictures.picture import Picture, pictures_of
@@ -89,6 +91,7 @@ def shorten_traceback(error: BaseException) -> None:
     """IPython shows these lines in place of a traceback, and the cell still counts as failed."""
     sys.stdout.flush()
     if isinstance(error, LLMError):
-        error._render_traceback_ = lambda: [printable(f"{type(error).__name__}: {error}")]  # type: ignore[method-assign]
+        line = fitted(InteractiveShell.instance(), printable(f"{type(error).__name__}: {error}"))
+        error._render_traceback_ = lambda: [line]  # type: ignore[method-assign]
     else:
         interrupts.show_briefly(error)

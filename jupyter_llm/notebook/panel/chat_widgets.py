@@ -25,9 +25,9 @@ class ChatWidgets:
         self._retry = button("Retry", "Answer the last question again", chat.retry)
         self._clear = button("New chat", "Forget this conversation", chat.clear)
         # Reversed in its box, which keeps the newest line in view with no script.
-        log = widgets.Box([column(self._earlier, self._latest)]).add_class("llm-log")
+        self._log = widgets.Box([column(self._earlier, self._latest)]).add_class("llm-log")
         buttons = row(self._send, self._stop, self._retry, self._clear, self._attachable, self._attach)
-        self.widget = column(welcome, log, self._status, self._prompt, buttons, self._links)
+        self.widget = column(welcome, self._log, self._status, self._prompt, buttons, self._links)
         chat.listeners.append(self.refresh)
         self.refresh()
 
@@ -36,6 +36,7 @@ class ChatWidgets:
             chat, turns = self._chat, self._chat.turns_html()
             self._earlier.value, self._latest.value = "".join(turns[:-1]), "".join(turns[-1:])
             self._status.value = chat.status_html
+            show(self._log, turns)
             show(self._send, not chat.is_busy)
             show(self._stop, chat.is_busy)
             self._retry.disabled, self._clear.disabled = not chat.can_retry, not turns

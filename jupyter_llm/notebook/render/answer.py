@@ -27,6 +27,8 @@ class RenderedAnswer:
         self.text = self.thoughts = self.footer = ""
         self.history = ""
         """A line about the turns that it follows."""
+        self.is_bare_code = False
+        """Whether it is code with no fence, which Markdown would take for prose."""
         self.tool_calls: list[dict[str, Any]] = []
         self.response: Response | None = None
         self._name, self._model, self._style = name, model, style
@@ -42,12 +44,12 @@ class RenderedAnswer:
 
     @property
     def record(self) -> dict[str, Any]:
-        if self.response is None:
-            return {}
+        return self.record_of(self.response) if self.response else {}
+
+    def record_of(self, response: Response) -> dict[str, Any]:
+        """It is the same before the first token as after the last."""
         info = self._model.info
-        return record_of(info.source, info.quant, info.load_options, self.response.settings) | {
-            "stored": self.response.stored
-        }
+        return record_of(info.source, info.quant, info.load_options, response.settings) | {"stored": response.stored}
 
     def bundle(self) -> Bundle:
         if self._final is not None:
@@ -79,12 +81,17 @@ class RenderedAnswer:
         parts = [
             calls,
             thoughts and f"{folded}\n\n{self._thoughts_markdown.render(thoughts)}\n\n</details>",
-            fenced(text, "json") if self._style == "json" else self._text_markdown.render(text),
+            self._body(text),
             small(escape(_chances(self.response))),
             sources,
             small("<br>".join(map(escape, filter(None, [self.history, self.footer])))),
         ]
         return {"text/markdown": "\n\n".join(filter(None, parts))}
+
+    def _body(self, text: str) -> str:
+        if self._style == "json":
+            return fenced(text, "json")
+        return fenced(text, "python") if self.is_bare_code else self._text_markdown.render(text)
 
     def column(self, bundle: Bundle) -> str:
         """For a table of several answers."""

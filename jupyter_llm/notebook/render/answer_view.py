@@ -10,7 +10,8 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.notebook.render.answer import RenderedAnswer, fault_text, plain_ending, plain_tool_call
-from jupyter_llm.notebook.render.display import Bundle, CellReporter, has_front_end, progress_line
+from jupyter_llm.notebook.render.display import Bundle, CellReporter, progress_line
+from jupyter_llm.notebook.render.front_end import has_front_end
 
 # A prompt that is read faster than this needs no progress bar.
 _PATIENCE = 0.5
@@ -31,7 +32,7 @@ class QuietView(CellReporter):
     def add(self, piece: str) -> None:
         pass
 
-    def end(self) -> None:
+    def end(self, is_last: bool) -> None:
         """The latest answer now has its response; an interrupt may have kept the last pieces from `add`."""
 
     @contextmanager
@@ -60,17 +61,18 @@ class NotebookView(QuietView):
     def tool_called(self, call: dict[str, Any]) -> None:
         self.answers[-1].tool_calls.append(call)
         with self._showing():
-            self.output.show(self._draw())
+            self.output.show(self._draw(), is_final=False)
 
     def add(self, piece: str) -> None:
         self.answers[-1].text += piece
         with self._showing():
             self.output.offer(self._draw)
 
-    def end(self) -> None:
+    def end(self, is_last: bool) -> None:
         with self._showing():
             records = [answer.record for answer in self.answers]
-            self.output.show(self._draw(), {"jupyter_llm": records[0] if len(records) == 1 else {"answers": records}})
+            metadata = {"jupyter_llm": records[0] if len(records) == 1 else {"answers": records}}
+            self.output.show(self._draw(), metadata, is_last)
 
     def _draw(self) -> Bundle:
         bundles = [answer.bundle() for answer in self.answers]
@@ -114,7 +116,7 @@ class TerminalView(QuietView):
         self._written += len(piece)
         self._in_thoughts = False
 
-    def end(self) -> None:
+    def end(self, is_last: bool) -> None:
         answer = self.answers[-1]
         self._write(f"{answer.text[self._written :]}\n\n{plain_ending(answer)}\n")
         self._written = 0

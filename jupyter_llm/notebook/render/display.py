@@ -13,6 +13,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import Advance, Reporter, format_bytes
 from jupyter_llm.common.terminal import printable
+from jupyter_llm.notebook.render.front_end import fitted, has_front_end, is_vs_code
 
 Bundle = dict[str, Any]
 
@@ -22,12 +23,8 @@ _BYTES_A_SECOND = 300_000
 # A very long answer is redrawn less often, so that drawing takes at most this share of the time.
 _DRAWING_SHARE = 0.05
 _BAR_WIDTH = 20
-_PROGRESS = {"is_progress": True}
-
-
-def has_front_end(shell: InteractiveShell) -> bool:
-    """Whether outputs can be updated, which a terminal's cannot."""
-    return getattr(shell, "kernel", None) is not None
+# VS Code clears a cell as it starts, and then forgets any output that came meanwhile, so that its updates are lost.
+_VS_CODE_CLEARING = 0.6
 
 
 def pause_after(size: int) -> float:
@@ -39,13 +36,24 @@ class LiveOutput:
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
         self._id = uuid.uuid4().hex
-        self._next_at = 0.0
+        self._next_at = self._updatable_at = time.monotonic() + _VS_CODE_CLEARING * is_vs_code(shell)
         self._publisher: Any = shell.display_pub
         self._parent: object = getattr(self._publisher, "parent_header", None)
+        self._metadata: dict[str, Any] = {}
         self.shown = False
         self.version = 0
         self.is_detached = False
         """Whether its cell may have ended. Then nothing may be published in the usual way, to the running cell."""
+
+    @property
+    def seconds_until_updatable(self) -> float:
+        """What is first shown sooner than this must be final."""
+        return max(0, self._updatable_at - time.monotonic())
+
+    def expect(self, metadata: dict[str, Any]) -> None:
+        """Tell the metadata first, where it is known. VS Code takes a change by replacing all of a cell's outputs."""
+        if not self.shown:
+            self._metadata = metadata
 
     def offer(self, draw: Callable[[], Bundle]) -> None:
         """Show what `draw` gives, unless the last update was too recent."""
@@ -54,25 +62,27 @@ class LiveOutput:
             drawing_from = time.thread_time()
             bundle = draw()
             cost = time.thread_time() - drawing_from if self.shown else 0
-            self.send(bundle, {}) if self.shown else self.show(bundle)
+            self.send(bundle) if self.shown else self.show(bundle)
             size = sum(len(text.encode()) for text in bundle.values())
             self._next_at = start + max(pause_after(size), cost / _DRAWING_SHARE)
 
-    def show(self, bundle: Bundle, metadata: dict[str, Any] | None = None) -> None:
+    def show(self, bundle: Bundle, metadata: dict[str, Any] | None = None, is_final: bool = True) -> None:
+        self._metadata = self._metadata if metadata is None else metadata
         if not has_front_end(self._shell):
             print(bundle["text/plain"])
         elif self.is_detached:
-            self.send(bundle, metadata or {})
+            self.send(bundle)
         else:
+            time.sleep(0 if is_final else self.seconds_until_updatable)
             with interrupts.deferred():
-                self._publisher.publish(bundle, metadata or {}, transient={"display_id": self._id}, update=self.shown)
+                self._publisher.publish(bundle, self._metadata, transient={"display_id": self._id}, update=self.shown)
                 self.shown, self._parent = True, getattr(self._publisher, "parent_header", None)
 
-    def send(self, bundle: Bundle, metadata: dict[str, Any]) -> None:
+    def send(self, bundle: Bundle) -> None:
         """As `show`, from any thread, and without the flush of stdout and stderr, which waits twice for another."""
         publisher, self.version = self._publisher, self.version + 1
         if getattr(publisher, "pub_socket", None) is not None:  # Under `%%capture` there is nobody to update.
-            content = {"data": bundle, "metadata": metadata, "transient": {"display_id": self._id}}
+            content = {"data": bundle, "metadata": self._metadata, "transient": {"display_id": self._id}}
             with interrupts.deferred():
                 kind, self.shown = "update_display_data" if self.shown else "display_data", True
                 publisher.session.send(publisher.pub_socket, kind, content, parent=self._parent, ident=publisher.topic)
@@ -90,7 +100,7 @@ class CellReporter(Reporter):
         if text not in self.notices:  # Each row of a table may give the same one.
             self.notices.append(text)
             if not self.output.is_detached:
-                print(f"Note: {printable(text)}", file=sys.stderr, flush=True)
+                print(fitted(self.shell, f"Note: {printable(text)}"), file=sys.stderr, flush=True)
 
     def say(self, text: str) -> None:
         self.output.show({"text/plain": printable(text)})
@@ -108,7 +118,7 @@ class CellReporter(Reporter):
 @contextmanager
 def live_progress(output: LiveOutput, label: str, total: int | None, unit: str, delay: float = 0) -> Iterator[Advance]:
     """Drawn by a thread, so that a burst of stored rows shows even if the next row is slow."""
-    done, has_ended = 0, threading.Event()
+    done, has_ended, delay = 0, threading.Event(), max(delay, output.seconds_until_updatable)
 
     def advance(amount: int) -> None:
         nonlocal done
@@ -123,11 +133,11 @@ def live_progress(output: LiveOutput, label: str, total: int | None, unit: str, 
             if (now := done) != drawn:
                 seconds, drawn = time.monotonic() - since, now
                 line = progress_line(label, now, total, unit, (now - before) / seconds if seconds > 1 else 0)
-                output.send({"text/plain": printable(line)}, _PROGRESS)
+                output.send({"text/plain": printable(line)})
             has_ended.wait(_REDRAW_INTERVAL)
 
     if not delay:
-        output.show({"text/plain": printable(progress_line(label, 0, total, unit))}, _PROGRESS)
+        output.show({"text/plain": printable(progress_line(label, 0, total, unit))})
     drawing = threading.Thread(target=draw, name="jupyter-llm-progress", daemon=True)
     try:
         drawing.start()
@@ -137,7 +147,7 @@ def live_progress(output: LiveOutput, label: str, total: int | None, unit: str, 
             has_ended.set()
             drawing.join()
             if output.shown:
-                output.send({"text/plain": printable(progress_line(label, done, total, unit))}, _PROGRESS)
+                output.send({"text/plain": printable(progress_line(label, done, total, unit))})
 
 
 def progress_line(label: str, done: int, total: int | None, unit: str, rate: float = 0) -> str:

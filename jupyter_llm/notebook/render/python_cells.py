@@ -9,7 +9,8 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.common.reporting import Advance, Reporter, set_usual_reporter
 from jupyter_llm.errors import LLMWarning
-from jupyter_llm.notebook.render.display import LiveOutput, has_front_end, live_progress
+from jupyter_llm.notebook.render.display import LiveOutput, live_progress
+from jupyter_llm.notebook.render.front_end import fitted, has_front_end
 
 # Quicker work leaves nothing in its cell.
 _SECONDS_BEFORE_A_BAR = 0.7
@@ -17,7 +18,9 @@ _SECONDS_BEFORE_A_BAR = 0.7
 
 class _KernelReporter(Reporter):
     def progress(self, label: str, total: int | None, unit: str) -> AbstractContextManager[Advance]:
-        return live_progress(LiveOutput(InteractiveShell.instance()), label, total, unit, _SECONDS_BEFORE_A_BAR)
+        output = LiveOutput(InteractiveShell.instance())
+        output.expect({"is_progress": True})
+        return live_progress(output, label, total, unit, _SECONDS_BEFORE_A_BAR)
 
 
 @cache
@@ -29,7 +32,8 @@ def install() -> None:
 
     # A notice stays a warning, so that filters and `catch_warnings` work.
     def format_warning(message: Warning | str, category: type[Warning], *place: Any, **line: Any) -> str:
-        is_ours = issubclass(category, LLMWarning)
-        return f"Note: {message}\n" if is_ours else format_others(message, category, *place, **line)
+        if issubclass(category, LLMWarning):
+            return fitted(InteractiveShell.instance(), f"Note: {message}") + "\n"
+        return format_others(message, category, *place, **line)
 
     warnings.formatwarning = format_warning

@@ -5,7 +5,7 @@ import base64
 from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.common.terminal import printable
-from jupyter_llm.notebook.render.display import has_front_end
+from jupyter_llm.notebook.render.front_end import has_front_end
 from jupyter_llm.pictures.picture import Picture
 from jupyter_llm.pictures.pixels import as_png
 

@@ -7,7 +7,8 @@ from typing import Any
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import SettingError
-from jupyter_llm.notebook.render.display import CellReporter, LiveOutput, has_front_end
+from jupyter_llm.notebook.render.display import CellReporter, LiveOutput
+from jupyter_llm.notebook.render.front_end import has_front_end
 from jupyter_llm.notebook.session.state import BackgroundRun, NotebookState
 from jupyter_llm.notebook.session.subshells import keep_on_subshell
 from jupyter_llm.notebook.session.work import Work
@@ -29,8 +30,8 @@ def run_in_background(
     # Above the answer, where it stays still as that grows.
     control, above = _stop_control(lambda: work.stop()), LiveOutput(state.shell)
     shown = {"version_major": 2, "version_minor": 0, "model_id": control.model_id}
-    above.show({"text/plain": _UNFINISHED, WIDGET: shown})
-    view.say("Running in the background…")
+    above.show({"text/plain": _UNFINISHED, WIDGET: shown}, is_final=False)
+    view.output.show({"text/plain": "Running in the background…"}, is_final=False)
     view.output.is_detached = above.is_detached = True
     first = view.output.version
 

@@ -3,11 +3,11 @@
 import sys
 import time
 from collections.abc import Hashable
-from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.common.reporting import reporter
+from jupyter_llm.notebook.render.front_end import request_metadata
 
 # Nobody reads a cell and starts it this soon after the one above.
 _RUN_ALL_SECONDS = 1.0
@@ -23,6 +23,7 @@ class ProposedCells:
         self._repeated: str | None = None
         """The code that the running cell added on an earlier run."""
         self._next_in_run_all: tuple[str | None, float] = None, 0.0
+        self._has_skipped = False
 
     def add(self, code: str, request: Hashable | None) -> None:
         """`request` is the same when the same cell asks the same again, and None where that need not be known."""
@@ -36,8 +37,10 @@ class ProposedCells:
         self._shell.set_next_input(code, replace=False)
 
     def end_cell(self) -> None:
+        if self._has_skipped:  # Not said by the transformer, which a kernel calls twice.
+            print("Note: Run All skips this cell until you have run it on its own.", file=sys.stderr, flush=True)
         self._next_in_run_all = self._repeated and self._repeated.strip(), time.monotonic() + _RUN_ALL_SECONDS
-        self._repeated = None
+        self._repeated, self._has_skipped = None, False
 
     def skip_if_held(self, lines: list[str]) -> list[str]:
         """An input transformer."""
@@ -45,16 +48,10 @@ class ProposedCells:
         expected, until = self._next_in_run_all
         is_marked = "jupyter_llm_from" in metadata and "skip-execution" in metadata.get("tags", ())
         if is_marked or (code in self._unrun and code == expected and time.monotonic() < until):
-            print("Note: Run All skips this cell until you have run it on its own.", file=sys.stderr, flush=True)
+            self._has_skipped = True
             return []
         self._unrun.discard(code)
         return lines
 
     # Leaves it out when a terminal asks whether the cell is complete.
     skip_if_held.has_side_effects = True  # type: ignore[attr-defined]
-
-
-def request_metadata(shell: InteractiveShell) -> dict[str, Any]:
-    """JupyterLab sends the cell's own metadata too."""
-    request: dict[str, Any] = shell.get_parent() if hasattr(shell, "get_parent") else {}
-    return request.get("metadata") or {}

@@ -9,10 +9,11 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.api.conversation import Conversation, Sender
 from jupyter_llm.errors import LLMError
+from jupyter_llm.notebook.render.front_end import request_metadata
 from jupyter_llm.notebook.session.defaults import LLM
 from jupyter_llm.notebook.session.failed_cell import FailedCell
 from jupyter_llm.notebook.session.loaded import LoadedModels
-from jupyter_llm.notebook.session.proposed_cells import ProposedCells, request_metadata
+from jupyter_llm.notebook.session.proposed_cells import ProposedCells
 
 if TYPE_CHECKING:
     from jupyter_llm.notebook.session.work import Work

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from nbconvert.filters.markdown_mistune import markdown2html_mistune
 
+from jupyter_llm.notebook.panel import markup
 from jupyter_llm.notebook.render.answer import RenderedAnswer
 from jupyter_llm.notebook.render.markdown import GrowingMarkdown, safe_markdown
 from support.answers import AS_WRITTEN, answers
@@ -132,3 +133,12 @@ def test_what_stands_around_an_answer_is_text_too(place, text):
         page = BeautifulSoup(read(drawing.bundle()["text/markdown"]), "html.parser")
         assert not page.select("script, img, a[href^=javascript]")
         assert text in page.get_text()
+
+
+@settings(max_examples=300)
+@given(answers, st.sampled_from(["word", "\n```\nword", "\n```html\n<img src=x>word\n```\n"]), answers)
+def test_in_the_panel_no_answer_makes_a_live_element_or_loses_a_word(before, middle, after):
+    page = BeautifulSoup(markup.answer(before + middle + after), "html.parser")
+    assert not page.select("script, img, iframe, b, [onerror], [src], [onclick]:not(button.llm-link)")
+    assert all(re.match("https?://", link["href"]) for link in page.select("a"))
+    assert "word" in page.get_text()

@@ -1,0 +1,32 @@
+"""What is known of the program that shows a cell."""
+
+import textwrap
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+
+_VS_CODE_COLUMNS = 80
+
+
+def has_front_end(shell: InteractiveShell) -> bool:
+    """Whether outputs can be updated, which a terminal's cannot."""
+    return getattr(shell, "kernel", None) is not None
+
+
+def request_metadata(shell: InteractiveShell) -> dict[str, Any]:
+    """JupyterLab sends the cell's own metadata too."""
+    request: dict[str, Any] = shell.get_parent() if hasattr(shell, "get_parent") else {}
+    return request.get("metadata") or {}
+
+
+def is_vs_code(shell: InteractiveShell) -> bool:
+    return str(request_metadata(shell).get("cellId")).startswith("vscode-notebook-cell:")
+
+
+def fitted(shell: InteractiveShell, message: str) -> str:
+    """VS Code wraps no plain text, and a message's end says what to do. A command to copy stays on one line."""
+    if not is_vs_code(shell):
+        return message
+    prose, run, command = message.partition("Run: ")
+    wrapper = textwrap.TextWrapper(_VS_CODE_COLUMNS, break_long_words=False, break_on_hyphens=False)
+    return "\n".join([*map(wrapper.fill, prose.split("\n")), *filter(None, [run + command])])
