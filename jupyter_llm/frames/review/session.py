@@ -76,6 +76,10 @@ class Session:
         return sum(each.label is not None for each in self._of(self.pick))
 
     @property
+    def wanted(self) -> int:
+        return min(self.n, max(len(self._rows), self.done))
+
+    @property
     def can_undo(self) -> bool:
         return bool(self._of(self.pick))
 

@@ -61,7 +61,7 @@ class ReviewWidget:
 
     def _draw(self) -> None:
         review, row = self._review, self._review.current()
-        status = f"{review.done:,} of {review.n:,} labelled"
+        status = f"{review.done:,} of {review.wanted:,} labelled"
         # In a random sample the model's label is not shown, as it would sway the measure.
         if row and review.pick == "unsure" and row.confidence is not None:
             status += f" · the model said {', '.join(map(str, as_labels(row.given))) or 'none'} ({row.confidence:.2f})"

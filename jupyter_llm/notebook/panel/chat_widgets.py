@@ -28,8 +28,6 @@ class ChatWidgets:
         self._log = widgets.Box([column(self._earlier, self._latest)]).add_class("llm-log")
         buttons = row(self._send, self._stop, self._retry, self._clear, self._attachable, self._attach)
         self.widget = column(welcome, self._log, self._status, self._prompt, buttons, self._links)
-        chat.listeners.append(self.refresh)
-        self.refresh()
 
     def refresh(self) -> None:
         with self._lock:

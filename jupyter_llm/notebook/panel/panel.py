@@ -1,7 +1,9 @@
 """The sections, put together for the sidebar and for `%llm_panel`."""
 
 import threading
-from functools import cache, cached_property
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
 from importlib import resources
 from typing import Any
 
@@ -38,8 +40,8 @@ class Panel:
         """The sidebar puts its own tabs around these, and its own chat below the first."""
         # Cells, clicks and finished work each come on a thread of their own.
         self._lock = threading.RLock()
-        self.refresh()
-        state.listeners.append(self.refresh)
+        self._closing = ExitStack()
+        self._listen(state.listeners, self.refresh)
 
     def refresh(self) -> None:
         with self._lock:
@@ -52,7 +54,8 @@ class Panel:
     @cached_property
     def widget(self) -> Any:
         state, footer, running = self._state, widgets.HTML(), widgets.HTML()
-        panes = self.panes | {"Chat": ChatWidgets(chat_of(state), self.panes["Chat"]).widget}
+        chat = ChatWidgets(chat_of(state), self.panes["Chat"])
+        panes = self.panes | {"Chat": chat.widget}
 
         def show_code() -> None:
             try:
@@ -64,16 +67,44 @@ class Panel:
             text = "A cell is running, so the panel may be waiting for it."
             running.value = markup.note(text * is_running, "llm-note llm-running")
 
-        show_code()
-        state.listeners.append(show_code)
-        state.shell.events.register("pre_run_cell", lambda _info: show_running(True))
-        state.shell.events.register("post_run_cell", lambda _result: show_running(False))
+        self._listen(chat_of(state).listeners, chat.refresh)
+        self._listen(state.listeners, show_code)
+        events = {
+            "pre_run_cell": lambda _info: show_running(True),
+            "post_run_cell": lambda _result: show_running(False),
+        }
+        for event, handler in events.items():
+            state.shell.events.register(event, handler)
+            self._closing.callback(state.shell.events.unregister, event, handler)
         tabs = widgets.Tab(list(panes.values()), titles=list(panes))
         keep_widgets_on_subshell(tabs)
-        return widgets.VBox([tabs, widgets.HBox([footer, running])]).add_class("llm-panel").add_class("llm-in-cell")
+        whole = widgets.VBox([tabs, widgets.HBox([footer, running])]).add_class("llm-panel").add_class("llm-in-cell")
+        self._closing.callback(_close_widgets, whole)
+        return whole
+
+    def close(self) -> None:
+        """The conversation, the settings and any running work are the kernel's, and stay."""
+        self._closing.close()
+
+    def _listen(self, listeners: list[Callable[[], object]], listener: Callable[[], object]) -> None:
+        listener()
+        listeners.append(listener)
+        self._closing.callback(listeners.remove, listener)
 
 
-@cache
-def panel_of(state: NotebookState) -> Panel:
-    """One for the kernel, however many times and places it is shown."""
-    return Panel(state)
+_panels: dict[NotebookState, Panel] = {}
+
+
+def panel_of(state: NotebookState, is_new: bool = False) -> Panel:
+    """One for the kernel, however many times and places it is shown. A new one takes the place of the old."""
+    if is_new and state in _panels:
+        _panels.pop(state).close()
+    if state not in _panels:
+        _panels[state] = Panel(state)
+    return _panels[state]
+
+
+def _close_widgets(widget: Any) -> None:
+    widget.close()
+    for child in getattr(widget, "children", ()):
+        _close_widgets(child)

@@ -31,7 +31,7 @@ def token_bundle(ids: Sequence[int], pieces: Sequence[bytes]) -> Bundle:
     )
     return {
         "text/plain": f"{'|'.join(texts)}\n[{count}]",
-        "text/html": f'<pre style="white-space: pre-wrap">{spans}</pre>{small(count)}',
+        "text/html": f'<pre style="white-space: pre-wrap; margin: 0 0 0.5em">{spans}</pre>{small(count)}',
     }
 
 
@@ -50,7 +50,7 @@ def coloured_by_probability(response: Response, piece: Callable[[int], bytes]) -
         # A character of several tokens takes the colour of its last.
         text, strength = as_html(decoder.decode(piece(token))), 0.55 * (1 - math.exp(logprob))
         spans.append(f'<span title="{title}" style="background-color: rgba({_DOUBT},{strength:.2f})">{text}</span>')
-    return f'<pre style="white-space: pre-wrap">{"".join(spans)}</pre>'
+    return f'<pre style="white-space: pre-wrap; margin: 0 0 0.5em">{"".join(spans)}</pre>'
 
 
 def _text_of(piece: bytes) -> str:

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from jupyter_llm.notebook.session.background import WIDGET
 from support.kernel import Kernel
 
 
@@ -65,3 +66,9 @@ def test_run_all_adds_a_models_code_once_and_skips_it_until_it_has_been_run_alon
 def test_no_comm_is_opened_that_vs_code_does_not_know(kernel):
     run(kernel, "import comm", "first")
     assert "jupyter_llm" not in kernel.value("[each.target_name for each in comm.get_comm_manager().comms.values()]")
+
+
+def test_each_showing_of_the_panel_sends_its_widgets_and_only_the_last_one_listens(kernel):
+    counting = "len(get_ipython().meta.jupyter_llm.listeners), len(get_ipython().events.callbacks['pre_run_cell'])"
+    shown = [(run(kernel, "%llm_panel", "panel").shown[WIDGET]["model_id"], kernel.value(counting)) for _ in range(2)]
+    assert (shown[0][0] != shown[1][0], shown[0][1]) == (True, shown[1][1])
