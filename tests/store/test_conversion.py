@@ -34,13 +34,13 @@ def test_logits_match_transformers(variant, engine):
         assert max(logprob_errors(model, variant)) < 2e-3
 
 
-@pytest.mark.parametrize(("quant", "bound"), [("f16", 0.01), ("int8", 0.06), ("int4", 0.5)])
+@pytest.mark.parametrize(("quant", "bound"), [("f16", 0.01), ("int8", 0.08), ("int4", 0.5)])
 def test_lower_precisions_stay_close(variant, engine, quant, bound):
     with jupyter_llm.load(variant, engine=engine, quant=quant) as model:
         assert np.mean(logprob_errors(model, variant)) < bound
 
 
-@pytest.mark.parametrize(("quant", "bound"), [("f16", 0.01), ("int8", 0.06)])
+@pytest.mark.parametrize(("quant", "bound"), [("f16", 0.01), ("int8", 0.08)])
 def test_the_graph_for_cuda_stays_close(variant, quant, bound, tmp_path):
     folder = jupyter_llm.convert(variant, tmp_path / "built", quant=quant, device="cuda")
     with as_on_cuda(folder) as model:
@@ -123,6 +123,34 @@ def test_the_default_precision_turns_at_a_billion_parameters(checkpoint):
     stored = Checkpoint(checkpoint, ["model.safetensors"]).shapes.values()
     assert architecture.parameters == sum(np.prod(shape) for shape in stored)
     assert (default_precision(999_999_999), default_precision(1_000_000_000)) == ("int8", "int4")
+    assert (default_precision(2_499_999_999, True), default_precision(2_500_000_000, True)) == ("int8", "int4")
+
+
+def test_a_conversion_at_an_earlier_releases_default_stays_the_default(checkpoint, empty_home, monkeypatch):
+    def precision(**options):
+        with jupyter_llm.load(checkpoint, engine="onnx", **options) as model:
+            return model.info.quant
+
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
+    monkeypatch.setattr(
+        "jupyter_llm.store.convert.conversion.default_precision",
+        lambda _parameters, has_integer_products=False: "int8" if has_integer_products else "int4",
+    )
+    assert [precision(quant="int4"), precision(), precision(quant="int8"), precision()] == [
+        *["int4"] * 2,
+        *["int8"] * 2,
+    ]
+
+
+def test_int8_in_blocks_which_other_cpus_get_agrees_with_integer_products(checkpoint, tmp_path, monkeypatch):
+    logits = {}
+    for cpu in ("arm64", "x86_64"):
+        monkeypatch.setattr("platform.machine", lambda cpu=cpu: cpu)
+        jupyter_llm.convert(checkpoint, tmp_path / cpu, quant="int8")
+        assert (b"MatMulIntegerToFloat" in (tmp_path / cpu / "model.onnx").read_bytes()) == (cpu == "x86_64")
+        with jupyter_llm.load(tmp_path / cpu) as model:
+            logits[cpu] = model.logits(list(range(5, 25)))
+    assert np.std(logits["arm64"] - logits["x86_64"]) < 0.1 * np.std(logits["arm64"])
 
 
 def test_conversion_needs_no_pytorch(checkpoint, engine, empty_home):

@@ -46,6 +46,10 @@ class GenaiFolder:
         return "GroupQueryAttention" in self.graph.summary.operators and not self.graph.summary.has_half_cache
 
     @property
+    def has_integer_products(self) -> bool:
+        return "MatMulIntegerToFloat" in self.graph.summary.operators
+
+    @property
     def has_hidden_states(self) -> bool:
         return "hidden_states" in self.graph.summary.outputs
 

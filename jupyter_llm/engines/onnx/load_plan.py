@@ -45,7 +45,7 @@ class OnnxLoadPlan:
 
         The size is not tuned by the clock, since it can change how quantized kernels round.
         """
-        work = 12 * self.folder.layers * self.folder.width**2
+        work = 12 * self.folder.layers * self.folder.width**2 / (2 if self.folder.has_integer_products else 1)
         return self.options.batch_size or max(16, min(128, int(self.threads * _WORK_IN_A_CHUNK / work)))
 
     @property

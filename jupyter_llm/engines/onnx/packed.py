@@ -20,7 +20,7 @@ from jupyter_llm.engines.vision import PictureToken
 
 _ROWS = 16
 _SLOTS = _ROWS + SPARE_SLOTS
-_PASS = PassCost(0.45, 0.37)
+_PASS, _INTEGER_PASS = PassCost(0.45, 0.37), PassCost(0.85, 0.17)
 
 
 class _Runner:
@@ -106,8 +106,8 @@ class PackedEngine(Decoder):
     def __init__(self, plan: OnnxLoadPlan, graph: bytes) -> None:
         folder, n_ctx = plan.folder, plan.n_ctx
         batch_tokens = min(plan.cpu_chunk, n_ctx - 1)
-        rows = min(_ROWS, batch_tokens)
-        limits = Limits(n_ctx, _SLOTS, rows, batch_tokens, can_fork=True, pass_cost=_PASS, repeats_cheaply=True)
+        rows, cost = min(_ROWS, batch_tokens), _INTEGER_PASS if folder.has_integer_products else _PASS
+        limits = Limits(n_ctx, _SLOTS, rows, batch_tokens, can_fork=True, pass_cost=cost, repeats_cheaply=True)
         info = plan.info(caches=1, runtime=f"ONNX Runtime {sessions.VERSION}")
         super().__init__(info, limits, plan.vocabulary, mapped=folder.weight_files)
         self._folder = folder

@@ -15,7 +15,13 @@ from jupyter_llm.store.convert.checkpoint import Checkpoint
 from jupyter_llm.store.convert.peft import PeftAdapter
 from jupyter_llm.store.convert.weights import Weights
 from jupyter_llm.store.formats.adapters import Adapter
-from jupyter_llm.store.formats.precision import GGUF_TYPES, PRECISIONS, default_precision, quantizable_type
+from jupyter_llm.store.formats.precision import (
+    GGUF_TYPES,
+    PRECISIONS,
+    default_precision,
+    quantizable_type,
+    suits_integer_products,
+)
 from jupyter_llm.store.formats.recipe import Recipe, read_recipe
 from jupyter_llm.store.formats.tokenizer_files import WORD_LIST
 from jupyter_llm.store.repos.repository import Repository
@@ -49,16 +55,30 @@ class Conversion:
         if "tokenizer.json" not in repository.files and not has_word_list:
             raise ModelError(f"{repository.name} has no tokenizer.json. Use a GGUF copy of the model.")
         is_encoder = isinstance(self._architecture, Bert)
-        self.precision = named or ("f32" if is_encoder else default_precision(self._architecture.parameters))
         self._for_gpu = engine == "onnx" and device == "cuda" and not is_encoder
-        self._version = versions.version_of(_writer_of(engine, is_encoder), self.precision)
         self._repository, self._engine, self._quantize = repository, engine, quantize
         self._inputs = checkpoint_files(repository.files)
         self._peft = PeftAdapter(adapter.path, adapter.scale) if adapter and adapter.kind == "peft" else None
+        self.precision = named or self._default_precision()
+        self._version = self._version_at(self.precision)
+
+    def _default_precision(self) -> str:
+        if isinstance(self._architecture, Bert):
+            return "f32"
+        parameters = self._architecture.parameters
+        best = default_precision(parameters, self._engine == "onnx" and suits_integer_products(self._for_gpu))
+        # An earlier release's default is kept where it is all there is, as stored answers go with those weights.
+        usable = dict.fromkeys([best, default_precision(parameters)])
+        if len(usable) == 1:
+            return best
+        return next((each for each in usable if versions.newest_readable(self._folder_at(each))), best)
+
+    def _version_at(self, precision: str) -> int:
+        return versions.version_of(_writer_of(self._engine, isinstance(self._architecture, Bert)), precision)
 
     def cached(self, verify: bool = False) -> Path:
         """The converted model in our home folder. The weights are fetched only if it has to be made."""
-        target = disk.home() / "converted" / self._repository.identity(self._inputs) / self._folder_name()
+        target = self._folder_at(self.precision)
         if target.exists() and not record.is_ours(target):  # Its very record may be what is damaged.
             self._discard_if_damaged(target, verify)
         folder = versions.newest_readable(target)
@@ -95,15 +115,16 @@ class Conversion:
         reporter().notice(f"{problem} It is converted again.")
         return True
 
-    def _folder_name(self) -> str:
-        parts = [self._engine, self.precision]
+    def _folder_at(self, precision: str) -> Path:
+        parts = [self._engine, precision]
         if self._for_gpu:
             parts.append("cuda")
         if isinstance(self._architecture, Bert) and self._architecture.score:
             parts.append("reranker")  # Release 0.1.0 converted one without its head.
         if self._peft:
             parts += ["lora", self._peft.identity]
-        return versions.folder_name("-".join(parts), self._version)
+        name = versions.folder_name("-".join(parts), self._version_at(precision))
+        return disk.home() / "converted" / self._repository.identity(self._inputs) / name
 
     def _make(self, target: Path, is_update: bool) -> Path:
         if not target.exists():

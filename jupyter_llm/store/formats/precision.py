@@ -1,5 +1,6 @@
 """The names of precisions: ours, and GGUF's own."""
 
+import platform
 import re
 
 from jupyter_llm.errors import SettingError, did_you_mean
@@ -29,9 +30,14 @@ def quantizable_type(name: object) -> str:
     )
 
 
-def default_precision(parameters: int) -> str:
-    """Small models lose too much at four bits."""
-    return "int8" if parameters < 1_000_000_000 else "int4"
+def suits_integer_products(for_gpu: bool) -> bool:
+    """CUDA has no kernels for them, and those for Arm have not been measured."""
+    return not for_gpu and platform.machine().lower() in ("x86_64", "amd64")
+
+
+def default_precision(parameters: int, has_integer_products: bool = False) -> str:
+    """Small models lose too much at four bits. Integer products read twice as fast, which is worth some memory."""
+    return "int8" if parameters < (2_500_000_000 if has_integer_products else 1_000_000_000) else "int4"
 
 
 def gguf_type_in(name: str) -> str | None:

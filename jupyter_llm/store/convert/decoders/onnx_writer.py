@@ -10,13 +10,17 @@ from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 from jupyter_llm.common import disk
 from jupyter_llm.store.convert.architecture import Architecture
 from jupyter_llm.store.convert.int4.matrices import Int4Matrices
+from jupyter_llm.store.convert.integer_products import IntegerProducts
 from jupyter_llm.store.convert.onnx_graph import CONTRIB, Graph, Matrix
 from jupyter_llm.store.convert.weights import Weights
+from jupyter_llm.store.formats.precision import suits_integer_products
 from jupyter_llm.store.formats.tokenizer_files import TokenizerFiles, copy_description
 from jupyter_llm.store.formats.vision_graph import TOKEN_EMBEDDINGS
 
 _PAST, _PRESENT = "past_key_values.%d.", "present.%d."
 _HALVES = ("key", "value")
+# Rotating longer runs loses less, and takes more time.
+_TURNED = 128
 
 
 def write_onnx(weights: Weights, model: Architecture, precision: str, folder: Path, for_gpu: bool) -> None:
@@ -36,6 +40,8 @@ class _Decoder:
         self._model = model
         self._precision = precision
         self._int4 = Int4Matrices(weights, model)
+        is_integer = precision == "int8" and suits_integer_products(for_gpu=graph.is_half)
+        self._integers = IntegerProducts(graph, rank=3) if is_integer else None
 
     def build(self) -> ModelProto:
         graph, model = self._graph, self._model
@@ -92,14 +98,14 @@ class _Decoder:
         """Three tensors, or one that packs them and two empty names."""
         graph, model = self._graph, self._model
         if model.has_qk_norm:
-            parts = [graph.project(normed, self._matrix(f"{block}.attn_{part}.weight")) for part in "qkv"]
+            parts = [self._project(normed, f"{block}.attn_{part}.weight") for part in "qkv"]
             return [
                 self._norm_heads(parts[0], f"{block}.attn_q_norm"),
                 self._norm_heads(parts[1], f"{block}.attn_k_norm"),
                 parts[2],
             ]
         names = ["qkv"] if model.family == "phi3" else list("qkv")
-        packed = graph.project(normed, self._matrix(*(f"{block}.attn_{name}.weight" for name in names)))
+        packed = self._project(normed, *(f"{block}.attn_{name}.weight" for name in names))
         if model.has_qkv_bias:
             biases = chain.from_iterable(self._weights.slabs(f"{block}.attn_{name}.bias") for name in names)
             packed = graph.add(
@@ -128,19 +134,18 @@ class _Decoder:
             do_rotary=1,
             local_window_size=self._model.window or -1,
         )
-        return graph.project(attended, self._matrix(f"{block}.attn_output.weight"))
+        return self._project(attended, f"{block}.attn_output.weight")
 
     def _mlp(self, normed: str, layer: int) -> str:
         graph = self._graph
         names, width = [f"blk.{layer}.ffn_{part}.weight" for part in ("gate", "up", "down")], self._model.mlp_width
         if self._model.family == "phi3":
-            gate, up = (self._matrix(names[1], rows=range(start, start + width)) for start in (0, width))
+            gate, up = (self._project(normed, names[1], rows=range(start, start + width)) for start in (0, width))
         else:
-            gate, up = map(self._matrix, names[:2])
-        down = self._matrix(names[2])
+            gate, up = (self._project(normed, name) for name in names[:2])
         # With an alpha of 1 this is SiLU, in one kernel.
-        activated = graph.add("QuickGelu", graph.project(normed, gate), domain=CONTRIB, alpha=1.0)
-        return graph.project(graph.add("Mul", activated, graph.project(normed, up)), down)
+        activated = graph.add("QuickGelu", gate, domain=CONTRIB, alpha=1.0)
+        return self._project(graph.add("Mul", activated, up), names[2])
 
     def _add_and_norm(self, residual: str, update: str, norm: str) -> tuple[str, str]:
         outputs = [f"{norm}.normed", "", "", f"{norm}.sum"]
@@ -157,6 +162,12 @@ class _Decoder:
 
     def _vector(self, name: str) -> str:
         return self._graph.store(name, self._weights.slabs(name))
+
+    def _project(self, values: str, *names: str, rows: range | None = None) -> str:
+        if self._integers is None:
+            return self._graph.project(values, self._matrix(*names, rows=rows))
+        slabs = chain.from_iterable(self._weights.slabs(each, rows=rows) for each in names)
+        return self._integers.project(values, f"{names[0]}.{rows.start if rows else 0}", slabs, _TURNED)
 
     def _matrix(self, *names: str, rows: range | None = None) -> Matrix:
         """The named matrices stacked into one, or some rows of a single one."""

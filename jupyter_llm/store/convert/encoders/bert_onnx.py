@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from jupyter_llm.store.convert.bert import DISTANCE_BUCKETS, Bert
+from jupyter_llm.store.convert.integer_products import IntegerProducts
 from jupyter_llm.store.convert.onnx_graph import CONTRIB, Graph, Matrix
 from jupyter_llm.store.convert.weights import Weights, precision_of
 from jupyter_llm.store.formats.recipe import RECIPE_KEY, RERANKER_KEY, TAGS_KEY, Recipe
 from jupyter_llm.store.formats.tokenizer_files import copy_description, write_word_pieces
 
-# AVX2 adds two products in 16 bits, which weights of a full 8 bits could overflow.
-_LARGEST_CODE = 64
-# GELU never goes below -0.17, so its values need few codes under zero.
-_GELU_ZERO, _GELU_FLOOR = 32, 0.17
+# A few values dominate what a norm gives, and a few weights the last product. Rotating more would only take time.
+_TURNED = {"attn_q": 32, "attn_output": 1, "ffn_up": 32, "ffn_down": 8}
 
 
 def write_bert_onnx(weights: Weights, model: Bert, recipe: Recipe, precision: str, folder: Path) -> None:
@@ -59,6 +58,7 @@ class _Encoder:
         self._graph, self._weights, self._model, self._precision = graph, weights, model, precision
         self._by_text = graph.add("Concat", graph.add("Shape", "input_ids"), graph.constant([-1]), axis=0)
         self._by_token = graph.constant([-1, model.width])
+        self._integers = IntegerProducts(graph, rank=2)
 
     def build(self) -> None:
         graph = self._graph
@@ -78,7 +78,7 @@ class _Encoder:
             values = self._add_and_norm(values, attended, f"{block}.attn_output", f"{block}.attn_output_norm")
             widened = self._product(values, f"{block}.ffn_up")
             activated = graph.add("BiasGelu", widened, self._vector(f"{block}.ffn_up.bias"), domain=CONTRIB)
-            narrowed = self._product(activated, f"{block}.ffn_down", follows_gelu=True)
+            narrowed = self._product(activated, f"{block}.ffn_down")
             values = self._add_and_norm(values, narrowed, f"{block}.ffn_down", f"{block}.layer_output_norm")
         if self._model.score:
             self._score(graph.add("Reshape", values, self._by_text))
@@ -116,32 +116,11 @@ class _Encoder:
         attended = graph.add("MultiHeadAttention", *inputs, domain=CONTRIB, num_heads=self._model.heads)
         return graph.add("Reshape", attended, self._by_token)
 
-    def _product(self, values: str, *names: str, follows_gelu: bool = False) -> str:
+    def _product(self, values: str, *names: str) -> str:
         if self._precision != "int8":
             return self._graph.project(values, self._matrix(*names))
-        graph, rows = self._graph, np.concatenate([self._whole(f"{name}.weight") for name in names])
-        steps = np.maximum(np.abs(rows).max(axis=1), 1e-20) / np.float32(_LARGEST_CODE)
-        codes = graph.store(f"{names[0]}.weight", [np.rint(rows / steps[:, None]).T.astype(np.int8)])
-        # Each token has its own scale. One for the whole batch would make a text's vector depend on its neighbours.
-        last_axis = graph.constant([-1])
-        reach = graph.add("ReduceMax", values, last_axis, keepdims=0)
-        if follows_gelu:
-            zero = _GELU_ZERO
-            reach = graph.add("Max", reach, graph.constant(_GELU_FLOOR * (255 - zero) / zero, np.float32))
-        else:
-            zero, lowest = 128, graph.add("ReduceMin", values, last_axis, keepdims=0)
-            reach = graph.add("Max", reach, graph.add("Neg", lowest), graph.constant(1e-10, np.float32))
-        scales = graph.add("Mul", reach, graph.constant(1 / (255 - zero), np.float32))
-        zeros = graph.add("Expand", graph.constant(zero, np.uint8), graph.add("Shape", scales))
-        return graph.add(
-            "MatMulIntegerToFloat",
-            graph.add("QuantizeLinear", values, scales, zeros, axis=0),
-            codes,
-            graph.add("Unsqueeze", scales, last_axis),
-            graph.store(f"{names[0]}.scales", [steps]),
-            graph.constant(zero, np.uint8),
-            domain=CONTRIB,
-        )
+        slabs = chain.from_iterable(self._weights.slabs(f"{name}.weight") for name in names)
+        return self._integers.project(values, f"{names[0]}.weight", slabs, _TURNED[names[0].rpartition(".")[2]])
 
     def _add_and_norm(self, residual: str, update: str, biased: str, norm: str) -> str:
         graph = self._graph
