@@ -28,7 +28,7 @@ from jupyter_llm.engines.decoder import (
     split_logits,
 )
 from jupyter_llm.engines.encoder import Encoder, chat_recipe
-from jupyter_llm.engines.llamacpp import runtime
+from jupyter_llm.engines.llamacpp import layouts, runtime
 from jupyter_llm.engines.llamacpp.encoder import LlamaEncoder
 from jupyter_llm.engines.llamacpp.handles import Context, Handles, Part, kv_type_for, on_gpu
 from jupyter_llm.engines.llamacpp.preflight import kv_width, state_width, trained_context
@@ -78,6 +78,11 @@ class LlamaEngine(Decoder):
         can_grow = not limits.is_recurrent and not is_long
         self._fewest_cells = min(n_ctx, max(_FIRST_CELLS, limits.batch_tokens)) if can_grow else n_ctx
         limits = dataclasses.replace(limits, repeats_cheaply=device == "cpu" and not is_long)
+        is_plain = can_grow and not self._window and handles.kv_type == "f16" and layouts.can_switch(header)
+        self._layout = (
+            layouts.LayoutChoice() if is_plain and device == "cpu" and options.flash_attention is None else None
+        )
+        self._is_flash = options.flash_attention if self._layout is None else False
         self._context = self._make_context(limits, self._fewest_cells if device == "cpu" else n_ctx)
         self._memory = native.llama_get_memory(self._context.pointer)
         if not self._memory:
@@ -147,16 +152,19 @@ class LlamaEngine(Decoder):
             sequences = 2 * limits.slots
             limits = dataclasses.replace(limits, slots=sequences, batch_tokens=max(limits.batch_tokens, sequences))
             cells = max(cells, sequences)
-        return self._handles.make_context(dataclasses.replace(limits, n_ctx=cells), self._options)
+        options = dataclasses.replace(self._options, flash_attention=self._is_flash)
+        return self._handles.make_context(dataclasses.replace(limits, n_ctx=cells), options)
 
     def _make_own_cache(self) -> None:
         states = state_width(self._header) * _KV_BYTES["f32"] * self.limits.slots
         if self.info.device == "cpu":  # On a GPU, llama.cpp refuses what does not fit.
             check_second_cache(self._kv_per_token * self._fewest_cells + states, "cpu")
+        self._layout, self._is_flash = None, self._options.flash_attention  # A table's rows must all round alike.
         self._context, self._free = self._make_context(self.limits, self._fewest_cells), None
         self._memory = native.llama_get_memory(self._context.pointer)
 
     def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
+        self._choose_layout(batch)
         if self._has_pictures:
             parts = [part for feed in batch if (part := self._read_through_pictures(feed))]
         else:
@@ -167,6 +175,17 @@ class LlamaEngine(Decoder):
         # A copy, as the next call writes over llama.cpp's own.
         copied = ctypes.string_at(native.llama_get_logits(self._context.pointer), 4 * count * width) if count else b""
         return split_logits(np.ndarray((count, width), np.float32, copied), batch)
+
+    def _choose_layout(self, batch: Sequence[Feed]) -> None:
+        if self._layout is not None:
+            was_flash, held = bool(self._is_flash), [len(self.slot_tokens[feed.slot]) for feed in batch]
+            self._is_flash = self._layout.wants_flash(batch, held, was_flash)
+            if self._is_flash != was_flash:
+                try:
+                    self._move(self._context.n_ctx, self._context.batch_tokens)
+                except (ModelError, MemoryError):  # It is only slower as it is.
+                    self._is_flash = was_flash
+                    self._layout.is_settled = True
 
     def _read_through_pictures(self, feed: Feed) -> Part | None:
         """A tile needs a pass of its own. The text after the last one is left, to share a pass with other feeds."""
@@ -240,6 +259,8 @@ class LlamaEngine(Decoder):
         old = self._context
         state = (ctypes.c_uint8 * native.llama_state_get_size(old.pointer))()
         size = native.llama_state_get_data(old.pointer, state, len(state))
+        if self._layout is not None:
+            layouts.lay_out(np.ctypeslib.as_array(state)[:size], self._header, bool(self._is_flash), is_one_slot=False)
         new = self._make_context(dataclasses.replace(self.limits, batch_tokens=batch_tokens), cells)
         if not size or native.llama_state_set_data(new.pointer, state, size) != size:
             self._handles.free_context(new)
@@ -273,7 +294,9 @@ class LlamaEngine(Decoder):
         return bytes(buffer)
 
     def _restore(self, slot: int, tokens: Sequence[int], state: bytes) -> bool:
-        buffer = ctypes.cast(ctypes.c_char_p(state), ctypes.POINTER(ctypes.c_uint8))
+        buffer = (ctypes.c_uint8 * len(state)).from_buffer_copy(state)
+        if self._layout is not None:
+            layouts.lay_out(np.ctypeslib.as_array(buffer), self._header, bool(self._is_flash), is_one_slot=True)
         while not (read := native.llama_state_seq_set_data(self._context.pointer, buffer, len(state), slot)):
             if not self._grow():
                 break
