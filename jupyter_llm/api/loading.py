@@ -8,10 +8,12 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from jupyter_llm.api import registry
+from jupyter_llm.api.draft_models import as_draft_model, check_takes_drafts
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.paths import PathLike, path_text, user_path
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.textfiles import read_text
+from jupyter_llm.decoding.speculation.draft_model import DraftModel
 from jupyter_llm.engines.base import Engine
 from jupyter_llm.engines.decoder import Decoder, Feed
 from jupyter_llm.engines.registry import Runtimes, backend
@@ -137,7 +139,9 @@ def _model(name: str, checked: LoadOptions, template: str | None, started: _Star
         given = {key: value for key, value in vars(checked).items() if value != LOAD_OPTIONS[key].default}
         # A name that was read off a file need not be one that --quant takes.
         settled = {"engine": plan.engine, "quant": converted_to or asked, "revision": plan.repository.commit}
-        model = Model(name, engine, path, plan.variant, given | {key: value for key, value in settled.items() if value})
+        draft = _draft_model(name, checked, started)
+        options = given | {key: value for key, value in settled.items() if value}
+        model = Model(name, engine, path, plan.variant, options, draft)
         if not plan.repository.commit and not plan.is_checkpoint:
             model.info = dataclasses.replace(model.info, revision=record.revision_of(path))
         registry.remember(model, name)
@@ -145,6 +149,23 @@ def _model(name: str, checked: LoadOptions, template: str | None, started: _Star
     except BaseException:
         engine.close()
         raise
+
+
+def _draft_model(name: str, options: LoadOptions, large: _Started) -> DraftModel | None:
+    """It runs where the large model does, at its own default precision."""
+    if options.draft_model is None:
+        return None
+    info = check_takes_drafts(name, large.engine).info
+    own = LoadOptions(engine=info.engine, device=info.device, threads=options.threads, offline=options.offline)
+    own = dataclasses.replace(own, n_ctx=options.n_ctx, log_level=options.log_level)
+    small = _start(options.draft_model, own, Runtimes(own))
+    try:
+        draft = as_draft_model(options.draft_model, small.engine, small.path, large.engine, large.path)
+    except BaseException:
+        small.engine.close()
+        raise
+    large.engine.info = dataclasses.replace(info, memory=info.memory + small.engine.info.memory)
+    return draft
 
 
 def _open(plan: Plan, path: Path) -> Engine:

@@ -14,6 +14,7 @@ from jupyter_llm.common import interrupts, machine
 from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.texts import as_texts
+from jupyter_llm.decoding.speculation.draft_model import DraftModel
 from jupyter_llm.engines.base import Engine
 from jupyter_llm.engines.decoder import Logits
 from jupyter_llm.engines.encoder import Vectors
@@ -48,6 +49,7 @@ class Model:
         path: Path | None = None,
         variant: str | None = None,
         options: Mapping[str, Any] | None = None,
+        draft_model: DraftModel | None = None,
     ) -> None:
         info, vocabulary, options = engine.info, engine.vocabulary, dict(options or {})
         origin = Origin(source, options, usable_settings(info.recommended))
@@ -72,7 +74,7 @@ class Model:
             load_options=dict(options),
             chat_template=vocabulary.chat_template,
         )
-        self._runner = Runner(engine, origin)
+        self._runner = Runner(engine, origin, draft_model)
         self._last: list[Request] = []
 
     @takes(SETTINGS)

@@ -81,10 +81,8 @@ class Scheduler:
         """Interactive rows come first, and bulk rows get what is left."""
         self._keep_checkpoints()
         self._admit()
-        limits, cost = self._limits, self._limits.pass_cost
-        # Drafts use arithmetic that a lone row leaves idle, and a full batch has none to spare.
-        if cost and len(self._priorities) == 1:
-            self._rows[0].sequence.draft(limits.batch_tokens - self._unread(self._rows[0]), cost)
+        self._draft()
+        limits = self._limits
         interactive: Batch = []
         if self._stalled_passes < _LONGEST_STALL or not self._running(Priority.BULK):
             interactive = self._feeds(Priority.INTERACTIVE, limits.batch_tokens, limits.rows)
@@ -124,6 +122,16 @@ class Scheduler:
             if row.checkpoints and row.checkpoints[0] == len(self.engine.slot_tokens[row.slot]):
                 del row.checkpoints[0]
                 self.slots.keep_checkpoint(row.slot, self._busy())
+
+    def _draft(self) -> None:
+        """Drafts take only the room that a pass has left. Beside a question, a table's rows have little."""
+        limits, rows = self._limits, self._rows
+        if limits.pass_cost and len({row.priority for row in rows}) == 1:
+            room, cost = limits.batch_tokens - sum(map(self._unread, rows)), limits.pass_cost.shared_by(len(rows))
+            for row in rows:
+                known = len(row.sequence.tokens)
+                row.sequence.draft(room, cost)
+                room -= len(row.sequence.tokens) - known
 
     def _admit(self) -> None:
         interactive, bulk = self._waiting[Priority.INTERACTIVE], self._waiting[Priority.BULK]

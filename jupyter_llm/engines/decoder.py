@@ -56,9 +56,18 @@ class PassCost:
     per_group: float
     group: int = 1
     """The kernels take so many tokens at once, and fewer cost as much."""
+    rows: int = 1
+    """How many sequences share the pass."""
 
     def of(self, tokens: int) -> float:
         return self.fixed + self.per_group * math.ceil(tokens / self.group)
+
+    def shared_by(self, rows: int) -> "PassCost":
+        """One row's part of a pass. The more there are, the less it saves by needing fewer passes."""
+        if rows == 1:
+            return self
+        fixed, per_token = self.fixed / rows, self.per_group / self.group
+        return PassCost(fixed / (fixed + per_token), per_token / (fixed + per_token), rows=rows)
 
     def tokens_within(self, time: float) -> int:
         return math.floor((time - self.fixed) / self.per_group) * self.group

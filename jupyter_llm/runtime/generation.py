@@ -14,6 +14,8 @@ from jupyter_llm.decoding.choices import Choices, ChoiceSequence
 from jupyter_llm.decoding.sampled import SampledSequence
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.decoding.slots import common_prefix
+from jupyter_llm.decoding.speculation.draft_model import ModelDrafter
+from jupyter_llm.decoding.speculation.drafter import Drafter
 from jupyter_llm.decoding.speculation.prompt_lookup import PromptLookup
 from jupyter_llm.engines.decoder import Decoder
 from jupyter_llm.errors import ModelError, PromptError, SettingError
@@ -151,10 +153,15 @@ class Generation:
         return None if self._template_start is None else common_prefix(self._template_start, prompt.ids)
 
     def _sampled_sequence(self, prompt: BuiltPrompt, settings: Settings, grammar: str | None) -> SampledSequence:
-        runner, drafter = self.runner, PromptLookup() if settings.draft else None
+        runner, drafter = self.runner, self._drafter() if settings.draft else None
         with runner.tokenizing():
             constraint = runner.grammars.constraint(grammar, settings.prefill or "") if grammar else None
             return SampledSequence(prompt, settings, runner.tokenizer, runner.engine.n_ctx, constraint, drafter)
+
+    def _drafter(self) -> Drafter:
+        """A draft model's guesses depend on what it read before, which a `reproducible` answer's passes must not."""
+        small = self.runner.draft_model
+        return PromptLookup() if small is None or self.settings.reproducible else ModelDrafter(small)
 
     @cached_property
     def _cached(self) -> CachedAnswers:

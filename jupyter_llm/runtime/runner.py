@@ -7,6 +7,7 @@ from functools import cached_property
 
 from jupyter_llm.common import interrupts
 from jupyter_llm.decoding.constraints import Grammars
+from jupyter_llm.decoding.speculation.draft_model import DraftModel
 from jupyter_llm.engines.base import Engine
 from jupyter_llm.errors import ModelError
 from jupyter_llm.prompts.builder import PromptBuilder
@@ -19,8 +20,8 @@ from jupyter_llm.runtime.loop import Loop
 class Runner:
     """One model's engine with its loop, and its means of making prompts."""
 
-    def __init__(self, engine: Engine, origin: Origin) -> None:
-        self.engine, self.origin = engine, origin
+    def __init__(self, engine: Engine, origin: Origin, draft_model: DraftModel | None = None) -> None:
+        self.engine, self.origin, self.draft_model = engine, origin, draft_model
         self.loop = Loop(engine)
         self.tokenizer = Tokenizer(engine.vocabulary)
         self.builder = PromptBuilder(self.tokenizer, engine.n_ctx, engine.vision, origin.source)
@@ -51,6 +52,8 @@ class Runner:
         with self.loop.locked_to_free(), self._vocabulary_lock:
             self.loop.close_caches()
             self.engine.close()
+            if self.draft_model is not None:
+                self.draft_model.engine.close()
             self.builder.vision = None
             self.loop.fail_all(ModelError("This model was closed during the answer. Load it again."))
             vars(self).pop("grammars", None)  # A closed model may be kept, and this takes tens of MB.

@@ -76,7 +76,7 @@ class Settings:
     reproducible: bool | None = declare(
         "switch", None, "An answer depends on no other, nor on what ran before; by default, only a table's labels."
     )
-    draft: bool = declare("switch", True, "Guesses repeated text from the prompt, and checks each guess in one pass.")
+    draft: bool = declare("switch", True, "Guesses tokens from the prompt or the draft model, and checks them at once.")
     tools: list[Callable[..., Any]] | None = declare("functions", None, "Python functions that the model may call.")
     tool_rounds: int = declare("int", 5, "The most calls of tools before the answer.", low=1, high=100)
 
@@ -120,12 +120,13 @@ class LoadOptions:
         "text", None, "llama.cpp: the KV cache's precision.", choices=("f32", "f16", "q8_0", "q4_0")
     )
     flash_attention: bool | None = declare(
-        "switch", None, "llama.cpp: on unless the cache is f32. On a CPU, --no-flash-attention speeds up long prompts."
+        "switch", None, "llama.cpp: by default off for an f32 cache, and on a CPU for a lone answer."
     )
     mlock: bool = declare("switch", False, "llama.cpp: keeps the weights from being swapped out.")
     mmap: bool = declare("switch", True, "llama.cpp: maps the file; --no-mmap reads it into memory.")
     vocab_only: bool = declare("switch", False, "Loads the tokenizer and template, and no weights.")
     lora: str | None = declare("path", None, "A LoRA adapter, as FILE or FILE:SCALE: GGUF, .onnx_adapter or PEFT.")
+    draft_model: str | None = declare("path", None, "A smaller model of the same vocabulary, which guesses tokens.")
     picture_size: int | None = declare(
         "int", None, "The longest edge that a vision model sees, in pixels; by default, as it was trained.", low=1
     )

@@ -73,7 +73,7 @@ class SettingKeywords(TypedDict, total=False):
     reproducible: bool | None
     """An answer depends on no other, nor on what ran before; by default, only a table's labels."""
     draft: bool | None
-    """Guesses repeated text from the prompt, and checks each guess in one pass."""
+    """Guesses tokens from the prompt or the draft model, and checks them at once."""
     tools: Sequence[Callable[..., Any]] | None
     """Python functions that the model may call."""
     tool_rounds: int | None
@@ -108,7 +108,7 @@ class LoadKeywords(TypedDict, total=False):
     kv_type: Literal["f32", "f16", "q8_0", "q4_0"] | None
     """llama.cpp: the KV cache's precision."""
     flash_attention: bool | None
-    """llama.cpp: on unless the cache is f32. On a CPU, --no-flash-attention speeds up long prompts."""
+    """llama.cpp: by default off for an f32 cache, and on a CPU for a lone answer."""
     mlock: bool | None
     """llama.cpp: keeps the weights from being swapped out."""
     mmap: bool | None
@@ -117,6 +117,8 @@ class LoadKeywords(TypedDict, total=False):
     """Loads the tokenizer and template, and no weights."""
     lora: str | PathLike[str] | None
     """A LoRA adapter, as FILE or FILE:SCALE: GGUF, .onnx_adapter or PEFT."""
+    draft_model: str | PathLike[str] | None
+    """A smaller model of the same vocabulary, which guesses tokens."""
     picture_size: int | None
     """The longest edge that a vision model sees, in pixels; by default, as it was trained."""
     chat_template: str | PathLike[str] | None

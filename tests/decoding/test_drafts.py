@@ -3,7 +3,10 @@ import zlib
 import numpy as np
 import pytest
 
+import jupyter_llm
+from jupyter_llm import SettingError
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
+from jupyter_llm.decoding.speculation.draft_model import DraftModel
 from jupyter_llm.engines.decoder import PassCost
 from support.scripted import END, SIZE, babble, says, scripted
 
@@ -66,11 +69,77 @@ def test_drafts_back_off_when_they_miss():
     assert drafted(engine.batches[-500:]) < 5
 
 
-def test_rows_that_share_a_pass_draft_nothing():
-    model, engine = scripted(says(TEXT), pass_cost=COST, batch_tokens=500)
-    assert [each.text for each in model.generate_many([f"1 {TEXT}", f"2 {TEXT}"])] == [TEXT, TEXT]
-    shared = [batch for batch in engine.batches if len(batch) == 2]
-    assert (len(shared) >= len(TEXT), drafted(shared)) == (True, 0)
+def test_rows_that_share_a_pass_draft_too_but_a_guess_costs_each_of_them_more():
+    model, engine = scripted(says(TEXT), pass_cost=COST, batch_tokens=2000)
+    assert [each.text for each in model.generate_many([f"{row} {TEXT}" for row in range(2)])] == [TEXT] * 2
+    assert drafted(engine.batches) > len(TEXT) > 2 * len(engine.batches)
+    assert COST.of(8) < COST.shared_by(2).of(8) < COST.shared_by(16).of(8) < 8
+
+
+def test_rows_answers_do_not_change_when_they_draft_together():
+    def answers(draft):
+        model, engine = scripted(repetitive, pass_cost=COST, batch_tokens=12, n_ctx=200)
+        found = model.generate_many(["abcde" * size for size in range(1, 8)], seed=0, max_tokens=60, draft=draft)
+        return [each.token_ids for each in found], drafted(batch for batch in engine.batches if len(batch) > 1)
+
+    (found, guessed), (expected, _) = answers(True), answers(False)
+    assert (found, guessed > 0) == (expected, True)
+
+
+def with_draft_model(large, small, **limits):
+    (model, engine), (_, guesser) = (scripted(script, pass_cost=COST, **limits) for script in (large, small))
+    model._runner.draft_model = DraftModel(guesser, 0.1, SIZE)
+    return model, engine, guesser
+
+
+@pytest.mark.parametrize("more", [{}, {"stop": "ba"}, {"overflow": "shift"}, {"regex": "([a-e]{3}ea)+"}], ids=str)
+def test_a_draft_model_changes_nothing_under_sampling(more):
+    def answers(draft):
+        model, _, guesser = with_draft_model(repetitive, repetitive, n_ctx=64 if "overflow" in more else 200)
+        asked = {"temperature": 1, "max_tokens": 90, "errors": "keep", "draft": draft, **more}
+        with reporting_to(BufferedReporter()):
+            return [model.generate_many(["Hi"], seed=seed, **asked)[0].token_ids for seed in range(4)], guesser.computed
+
+    (found, guessed), (expected, unused) = answers(True), answers(False)
+    assert (found, guessed > 0, unused) == (expected, True, 0)
+
+
+def test_a_draft_model_that_is_right_saves_most_passes():
+    model, engine, guesser = with_draft_model(says(TEXT), says(TEXT))
+    assert model.generate("Hi").text == TEXT
+    assert len(engine.batches) < len(TEXT) / 3
+    computed = guesser.computed
+    assert (model.generate("Hi", reproducible=True).text, guesser.computed) == (TEXT, computed)
+    model.close()
+    assert guesser.closed
+
+
+def test_a_draft_model_that_is_sure_and_wrong_costs_under_three_percent():
+    model, engine, guesser = with_draft_model(babble, says("?" * 999), n_ctx=1000, batch_tokens=64)
+    model.generate("Hi", max_tokens=400, logit_bias={END: -np.inf}, seed=0)
+    assert guesser.batches
+    assert 0.1 * len(guesser.batches) + 2 * COST.per_group * drafted(engine.batches) < 0.03 * 400
+
+
+def test_a_draft_model_reads_a_long_prompt_only_for_a_long_answer():
+    for answer, is_read in ((TEXT[:20], False), (TEXT, True)):
+        model, _, guesser = with_draft_model(says(answer), says(answer), n_ctx=1000)
+        assert (model.generate("7" * 400).text, guesser.computed > 400) == (answer, is_read)
+
+
+def test_a_real_draft_model(engine, checkpoint):
+    with jupyter_llm.load("smollm2-135m", engine=engine, quant="f32", draft_model="smollm2-135m") as model:
+        asked = {"prompt": "Write a long story.", "temperature": 0, "max_tokens": 48}
+        assert model.generate(**asked).token_ids == model.generate(**asked, draft=False).token_ids
+        assert model._runner.draft_model.engine.slot_tokens[0]
+        assert "draft_model='smollm2-135m'" in model.last_response.as_code()
+    for name, cause in (
+        (checkpoint, "another vocabulary"),
+        ("minilm", "two chat models"),
+        ("smollm2-135m", "too large"),
+    ):
+        with pytest.raises(SettingError, match=cause):
+            jupyter_llm.load("smollm2-135m", engine=engine, draft_model=name)
 
 
 def test_a_real_model_gives_the_same_text_with_drafts(exact, monkeypatch):
