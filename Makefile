@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+STEPS ?= 10000
 BIN := $(VENV)/bin
 # Only on Linux can each be kept to its own cores.
 WORKERS ?= $(if $(filter Linux,$(shell uname)),2,0)
@@ -47,7 +48,7 @@ bench: $(VENV)/.test
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 soak: $(VENV)/.test
-	SOAK_STEPS=2000 SOAK_REQUESTS=2000 $(BIN)/pytest -s tests/server/test_load.py tests/product/test_soak.py
+	SOAK_STEPS=$(STEPS) SOAK_REQUESTS=2000 $(BIN)/pytest -s tests/server/test_load.py tests/product/test_soak.py
 
 extension: $(VENV)/.test labextension/node_modules
 	cd labextension && PATH="$(abspath $(BIN)):$$PATH" npm run --silent build

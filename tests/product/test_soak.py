@@ -1,12 +1,18 @@
-"""Seeded random steps in a real kernel, on both engines. `make soak` takes 2,000."""
+"""Seeded random steps in a real kernel, on both engines. `make soak` takes 10,000."""
 
 import os
 import random
+import subprocess
+import sys
+import time
+from pathlib import Path
 
+from support import projectors, state_kinds
 from support.kernel import Kernel
 
 STEPS = int(os.environ.get("SOAK_STEPS", 60))
 WORDS = ["river", "mill", "🦩", "<|im_end|>", "{nothing}", "東京", "tea", "\\", "the"]
+WORKLOADS = ["callers", "teaching", "documents", "pictures", "server"]
 BAD = [
     "%llm --top-p 7 Hi",
     "%llm --regex ( Hi",
@@ -31,10 +37,19 @@ def step(draws):
         f"%llm_embed {[text, text[:3], '']} -o v": 5,
         "%llm_save {folder}/chat\n%llm_restore {folder}/chat": 1,
         "%llm_reset": 1,
+        f"workloads.{draws.choice(WORKLOADS)}({draws.randrange(10**6)}, Path(folder))": 2,
         draws.choice(BAD): 5,
     }
     (cell,) = draws.choices(list(cells), list(cells.values()))
     return cell, draws.expovariate(8) if draws.random() < 0.25 else None
+
+
+def kill_a_writer(folder, draws):
+    command = [sys.executable, "-m", "support.workloads", folder]
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE) as writer:
+        assert writer.stdout.readline() == b"saved\n"
+        time.sleep(draws.random())
+        writer.kill()
 
 
 def memory_when_unloaded(kernel):
@@ -55,11 +70,19 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
             )
             assert ids == case["greedy_ids"][:6]
             kernel.ok(f"%llm_load smollm2-135m --engine {engine} --n-ctx 256\n%llm --each ['a'] --regex [ab] {{item}}")
+        for name in WORKLOADS:
+            kernel.ok(f"workloads.{name}(0, Path(folder))")
+        kill_a_writer(tmp_path, draws)
+        assert kernel.value("len(jupyter_llm.Index.open(Path(folder, 'killed.index')))") == 2
         sizes.append(memory_when_unloaded(kernel))
 
+    (seeing := tmp_path / "seeing").mkdir()
+    state_kinds.write("sliding", seeing / "tiny-F32.gguf", window=200)
+    projectors.write("gemma3", seeing / "mmproj-F32.gguf")
     with Kernel() as kernel:
         kernel.ok(
-            f"%load_ext jupyter_llm\nimport gc, psutil\n"
+            f"%load_ext jupyter_llm\nimport gc, jupyter_llm, psutil\nfrom pathlib import Path\n"
+            "from support import workloads\n"
             f"models = get_ipython().meta.jupyter_llm.models\nfolder = {str(tmp_path)!r}"
         )
         check_answer()
