@@ -7,8 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
-from figures import machine_line, spread, table
-from single import SETTLING, TOPICS
+from figures import SETTLING, machine_line, spread, table
+from single import TOPICS
 
 import jupyter_llm
 import jupyter_llm.frames

@@ -1,9 +1,14 @@
 """How the benchmarks write a figure."""
 
 import platform
+import re
 import statistics
+from pathlib import Path
 
 from jupyter_llm.common.machine import cpu_features, usable_cores
+
+# An engine's threads spin for so many seconds after their work, which would slow whichever side runs next.
+SETTLING = 0.2
 
 
 def spread(values):
@@ -11,8 +16,10 @@ def spread(values):
 
 
 def machine_line():
-    system = f"{platform.system()}, Python {platform.python_version()}"
-    return f"{usable_cores()} {platform.machine()} cores with {cpu_features()}, {system}"
+    listing = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
+    cpu = named[1] if named else platform.processor()
+    return f"{usable_cores()} cores of {cpu} with {cpu_features()}, {platform.system()}"
 
 
 def table(heads, rows):

@@ -1,240 +1,241 @@
-"""Whole jobs, by us and by each peer in turn."""
+"""Whole jobs, by us and by `llama-server` in turn. Each run has new rows, and the server is tuned on others."""
 
+import itertools
 import json
 import random
 import statistics
 import time
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, field
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import pandas as pd
 import peers
-from labelled import read_data, two_of_each, usual_system
+from figures import SETTLING, spread
+from labelled import labels_of, read_set, usual_system
 
 import jupyter_llm
 import jupyter_llm.frames
-from jupyter_llm.api.batch import forget_prefixes
-from jupyter_llm.shapes.schemas import outline, read_schema
+from jupyter_llm.api.batch import preview_row
+from jupyter_llm.classifiers.labels import read_labels
+from jupyter_llm.engines.decoder import Decoder
+from jupyter_llm.frames.labelling.prompts import LabelPrompt
+from jupyter_llm.frames.quoting import extraction_prompt
+from jupyter_llm.shapes.shape import json_shape
 
-ENGINES = ("llamacpp", "onnx")
-SCHEMA = "name, city, age int, job"
+SERVER = "`llama-server`"
+TRIAL_ROWS, CLIENTS = 12, 16
 NAMES = ["Ada Brook", "Omar Khan", "Mei Lin", "Jonas Berg", "Rosa Diaz", "Tom Reed", "Ines Costa", "Ravi Nair"]
 CITIES = ["Leeds", "Lyon", "Osaka", "Quito", "Perth", "Accra", "Bergen"]
-JOBS = ["nurse", "baker", "pilot", "teacher", "welder", "lawyer"]
-SUBJECTS = [
-    "a lighthouse",
-    "a desert caravan",
-    "a mountain railway",
-    "an orchard",
-    "a violin",
-    "a glacier",
-    "a market",
-    "a comet",
-]
+TRADES = ["nurse", "baker", "pilot", "teacher", "welder", "lawyer"]
 FORMS = ["story", "essay", "history", "travel guide", "letter", "speech", "lecture", "newspaper article"]
-# A loop takes the same time for every row, so it gets a sample, and an untimed row to read the shared start.
-LOOP_ROWS = {"`Llama` loop": 32, "tutorial's loop": 3, "transformers": 8, "Ollama": 12}
+KINDS = ["an old", "a famous", "a forgotten", "a northern"]
+SUBJECTS = ["lighthouse", "caravan", "railway", "orchard", "violin", "glacier", "market", "comet"]
 
 
-@dataclass
-class Job:
-    name: str
-    unit: str
-    ask: peers.Ask
-    ours: object
-    """From a model to (text, tokens) for each row."""
-    is_right: object = None
-    slots: tuple = (1, 4, 16)
-    rates: dict = field(default_factory=dict)
-    answers: dict = field(default_factory=dict)
-    outside: dict = field(default_factory=dict)
-    engine_rate: dict = field(default_factory=dict)
+class Classifying:
+    """The server gets our prompt, and gives the likeliest first tokens. Neither side calibrates."""
 
-    def rate(self, answers, seconds):
-        return (len(answers) if self.unit == "rows/s" else sum(tokens for _, tokens in answers)) / seconds
+    name, first_options = "`classify`", peers.Options(slots=4)
 
+    def __init__(self, data, model):
+        self.labels, self._model = labels_of(data, "banking"), model
+        self.rows = list(read_set(data, "banking")[["text", "label"]].itertuples(index=False))
+        self._form = LabelPrompt(read_labels(self.labels), (), None, has_prior=False)
+        self._label_of = {model.tokenize(f" {label}")[0]: label for label in self.labels}
+        if len(self._label_of) < len(self.labels):
+            raise SystemExit("Two labels begin with the same token, so one token cannot tell them apart.")
 
-def chats(system, texts):
-    return [
-        [*([{"role": "system", "content": system}] if system else []), {"role": "user", "content": text}]
-        for text in texts
-    ]
+    def ours(self, model, texts):
+        options = {"into": "found", "calibrate": False, "model": model, "cache": False}
+        return list(pd.DataFrame({"text": texts}).llm.classify("text", self.labels, **options).found)
 
+    def prompt(self, text):
+        return preview_row(self._model, self._form.of(text), {}).ids
 
-def classifying(data, share):
-    banking, examples, _ = read_data(data)
-    table, shown, labels = banking.sample(frac=share, random_state=0), two_of_each(examples), sorted(set(banking.label))
+    def theirs(self, url, text):
+        body = {"prompt": self.prompt(text), "n_predict": 1, "n_probs": 50, "temperature": 0}
+        likeliest = peers.post(f"{url}/completion", body)["completion_probabilities"][0]["top_logprobs"]
+        return next((self._label_of[each["id"]] for each in likeliest if each["id"] in self._label_of), None)
 
-    def ours(model):
-        return [
-            (label, 0)
-            for label in table.llm.classify("text", labels, shown, into="found", model=model, cache=False).found
-        ]
+    def usual_prompt(self, text):
+        chat = [{"role": "system", "content": usual_system(self.labels)}, {"role": "user", "content": text}]
+        return self._model.preview(chat).ids
 
-    ask = peers.Ask(chats(usual_system(labels, shown), table.text), 8, labels=labels)
-    return Job(
-        f"Classify {len(table)} rows",
-        "rows/s",
-        ask,
-        ours,
-        lambda row, text: table.label.iloc[row] in text.lower(),
-        (1, 2),
-    )
+    def usual(self, url, text):
+        grammar = "root ::= " + " | ".join(map(json.dumps, self.labels))
+        body = {"prompt": self.usual_prompt(text), "n_predict": 8, "grammar": grammar, "temperature": 0}
+        return peers.post(f"{url}/completion", body)["content"]
 
 
-def extracting(share):
-    draws, schema = random.Random(0), read_schema(SCHEMA)[0]
-    people = [
-        {
-            "name": draws.choice(NAMES),
-            "city": draws.choice(CITIES),
-            "age": draws.randint(20, 70),
-            "job": draws.choice(JOBS),
-        }
-        for _ in range(round(100 * share))
-    ]
-    table = pd.DataFrame(
-        {
-            "text": [
-                "{name}, who is {age}, has worked as a {job} in {city} for some years.".format(**each)
-                for each in people
-            ]
-        }
-    )
+class Extracting:
+    """The server gets our prompt, and a grammar for our compact JSON: with its own it would write more spaces."""
 
-    def ours(model):
-        return [
-            (json.dumps(row), 0)
-            for row in table.llm.extract("text", SCHEMA, model=model, cache=False)[list(people[0])].to_dict("records")
-        ]
+    name, first_options = "`extract`", peers.Options(slots=8)
+    SCHEMA = "name, city, age int, job"
+    GRAMMAR = r"""
+        root ::= "{\"name\": " text ", \"city\": " text ", \"age\": " [0-9]+ ", \"job\": " text "}"
+        text ::= "\"" [^"\\\n]* "\""
+    """
 
-    def is_right(row, text):
-        return all(str(value).lower() in text.lower() for value in people[row].values())
+    def __init__(self, _data, model):
+        self._model, self.rows = model, []
+        for name, city, age, job in random.Random(0).sample(
+            list(itertools.product(NAMES, CITIES, range(20, 70), TRADES)), 1000
+        ):
+            text = f"{name}, who is {age}, has worked as a {job} in {city} for some years."
+            self.rows.append((text, {"name": name, "city": city, "age": age, "job": job}))
 
-    told = f"Extract the fields from the text below. Answer with JSON of this shape: {outline(schema)}\n\nText: "
-    return Job(
-        f"Extract from {len(table)} rows",
-        "rows/s",
-        peers.Ask(chats(None, told + table.text), 80, schema=schema),
-        ours,
-        is_right,
-        (4, 16),
-    )
+    def ours(self, model, texts):
+        found = pd.DataFrame({"text": texts}).llm.extract("text", self.SCHEMA, model=model, cache=False)
+        return found[["name", "city", "age", "job"]].to_dict("records")
+
+    def prompt(self, text):
+        task = f"Extract the fields from the text below. {json_shape(self.SCHEMA).instruction}"
+        return self._model.preview(extraction_prompt(task, [], text).messages).ids
+
+    def theirs(self, url, text):
+        body = {"prompt": self.prompt(text), "n_predict": 80, "grammar": self.GRAMMAR, "temperature": 0}
+        return json.loads(peers.post(f"{url}/completion", body)["content"])
 
 
-def writing(share):
-    prompts = [f"Write a long {form} about {subject}." for form in FORMS for subject in SUBJECTS]
-    ask = peers.Ask(chats(None, random.Random(0).sample(prompts, max(32, round(64 * share)))), 64)
-
-    def ours(model):
-        return [
-            (each.text, each.usage.completion_tokens)
-            for each in model.generate_many(ask.chats, max_tokens=64, temperature=0)
-        ]
-
-    return Job(f"{len(ask.chats)} prompts of 64 tokens", "tokens/s", ask, ours, slots=(16, 32))
+def timed(work, *arguments):
+    time.sleep(SETTLING)
+    start = time.perf_counter()
+    return work(*arguments), time.perf_counter() - start
 
 
-def run_ours(job, side, model):
-    engine, inside, tokens = model._runner.engine, 0.0, 0
-    # A table computes in a decoder of its own, of the same class.
-    decoder = type(engine)
-    forward = decoder._forward
+def at_once(clients, ask, texts):
+    with ThreadPoolExecutor(clients) as pool:
+        return list(pool.map(ask, texts))
 
-    def timed(self, batch):
-        nonlocal inside, tokens
+
+def read_shared_start(url, options, prompt):
+    """Into every slot, untimed, as a long table pays for it only once."""
+    peers.post(f"{url}/completion", {"prompt": prompt("Hello"), "n_predict": 1, "n_cmpl": options.slots})
+
+
+@contextmanager
+def profiled(passes):
+    """Note the seconds and tokens of each pass, in any decoder, as a table has one of its own."""
+    forward = Decoder.forward
+
+    def noted(decoder, batch):
         start = time.perf_counter()
-        logits = forward(self, batch)
-        inside, tokens = inside + time.perf_counter() - start, tokens + sum(len(feed.tokens) for feed in batch)
+        logits = forward(decoder, batch)
+        passes.append((time.perf_counter() - start, sum(len(feed.tokens) for feed in batch)))
         return logits
 
-    forget_prefixes(model)
-    decoder._forward, start = timed, time.perf_counter()
-    answers = job.ours(model)
-    seconds, decoder._forward = time.perf_counter() - start, forward
-    record(job, side, answers, seconds)
-    job.outside.setdefault(side, []).append(1 - inside / seconds)
-    job.engine_rate.setdefault(side, []).append(tokens / seconds / prefill_rate(model))
+    Decoder.forward = noted
+    try:
+        yield
+    finally:
+        Decoder.forward = forward
 
 
-def prefill_rate(model):
-    """Tokens a second for a short prompt, which is as fast as the engine's kernels go."""
-    forget_prefixes(model)
-    start = time.perf_counter()
-    with model._runner.loop.locked_slots() as slots:
-        list(slots.read(list(range(100, 228))))
-    return 128 / (time.perf_counter() - start)
+def by_server(arguments, info, options, prompt, ask, texts):
+    with peers.llama_server(arguments.llama_server, info, options) as url:
+        read_shared_start(url, options, prompt)
+        return timed(at_once, options.slots, partial(ask, url), texts)
 
 
-def run_peer(job, side, peer):
-    ask = job.ask
-    if side in LOOP_ROWS:
-        if side in ("`Llama` loop", "Ollama"):
-            peer(peers.Ask(ask.chats[-1:], 1))
-        rows = LOOP_ROWS[side] if job.unit == "rows/s" else min(LOOP_ROWS[side], 8 if side != "`Llama` loop" else 3)
-        ask = peers.Ask(**vars(ask) | {"chats": ask.chats[: 2 if side == "transformers" and ask.labels else rows]})
-    start = time.perf_counter()
-    answers = peer(ask)
-    record(job, side, answers, time.perf_counter() - start)
-    return getattr(peer, "features", "")
+def table_job(arguments, job, models):
+    info, passes = models["llamacpp"].info, defaultdict(list)
+
+    def by_us(side, model, texts):
+        job.ours(model, ["Hello"])
+        with profiled(passes[side]):
+            return timed(job.ours, model, texts)
+
+    def trial(options):
+        texts = [text for text, _ in job.rows[-options.slots * -(-TRIAL_ROWS // options.slots) :]]
+        return len(texts) / by_server(arguments, info, options, job.prompt, job.theirs, texts)[1]
+
+    sides, flags = {f"ours, {name}": partial(by_us, f"ours, {name}", model) for name, model in models.items()}, ""
+    if arguments.llama_server:
+        best = peers.best_options(trial, job.first_options)
+        sides[SERVER], flags = partial(by_server, arguments, info, best, job.prompt, job.theirs), " ".join(best.flags())
+        if isinstance(job, Classifying):
+            sides[f"{SERVER}, the usual way"] = partial(by_server, arguments, info, best, job.usual_prompt, job.usual)
+    rates, right = defaultdict(list), defaultdict(list)
+    for run in range(arguments.runs):
+        texts, truths = zip(*job.rows[run * arguments.rows :][: arguments.rows], strict=True)
+        for side, work in sides.items():
+            answers, seconds = work(texts)
+            rates[side].append(len(texts) / seconds)
+            right[side] += [answer == truth for answer, truth in zip(answers, truths, strict=True)]
+    for side, found in rates.items():
+        remark = f"{statistics.fmean(right[side]):.0%} of {len(right[side])} right; "
+        if side in passes:
+            inside, tokens = map(sum, zip(*passes[side], strict=True))
+            outside = 1 - inside / sum(arguments.rows / rate for rate in found)
+            remark += f"{tokens / len(right[side]):.0f} tokens a row at {tokens / inside:.0f} a second; "
+            remark += f"{outside:.0%} outside the engine"
+        yield (
+            job.name,
+            side,
+            f"{statistics.median(found):.3g} rows/s",
+            _ratio(found, rates),
+            remark + flags * (side not in passes),
+        )
 
 
-def record(job, side, answers, seconds):
-    job.rates.setdefault(side, []).append(job.rate(answers, seconds))
-    job.answers[side] = [text for text, _ in answers]
-    time.sleep(0.3)  # Threads spin for a while after their work.
-
-
-def best_slots(job, program, info):
-    """One whole run for each number; the best one's counts as the first run."""
-    for slots in job.slots:
-        with peers.llama_server(program, info, slots) as server:
-            run_peer(job, slots, server)
-    best = max(job.slots, key=job.rates.get)
-    found = {slots: (job.rates.pop(slots), job.answers.pop(slots)) for slots in job.slots}
-    job.rates["`llama-server`"], job.answers["`llama-server`"] = found[best]
-    return best
-
-
-def measure(arguments):
-    """The jobs with their rates, and a line about each peer."""
-    jobs = [
-        *([classifying(arguments.data, arguments.share)] if arguments.data else []),
-        extracting(arguments.share),
-        writing(arguments.share),
+def serving(arguments, models):
+    """Each client sends its next request when the last is answered."""
+    prompts = [
+        f"Write a long {each[0]} about {each[1]} {each[2]}." for each in itertools.product(FORMS, KINDS, SUBJECTS)
     ]
+    random.Random(0).shuffle(prompts)
+    info, rates = models["llamacpp"].info, defaultdict(list)
+
+    def ask(url, prompt, tokens=24):
+        body = {"messages": [{"role": "user", "content": prompt}], "max_tokens": tokens, "temperature": 0}
+        return peers.post(f"{url}/v1/chat/completions", {"model": info.source, **body})["usage"]["completion_tokens"]
+
+    def rate(url, texts):
+        tokens, seconds = timed(at_once, CLIENTS, partial(ask, url), texts)
+        return sum(tokens) / seconds
+
+    @contextmanager
+    def warm_server(options):
+        with peers.llama_server(arguments.llama_server, info, options) as url:
+            read_shared_start(url, options, lambda text: models["llamacpp"].preview(text).ids)
+            yield url
+
+    def trial(options):
+        with warm_server(options) as url:
+            return rate(url, prompts[-CLIENTS:])
+
     with ExitStack() as stack:
-        ours = {engine: stack.enter_context(jupyter_llm.load(arguments.model, engine=engine)) for engine in ENGINES}
-        info, notes = ours["llamacpp"].info, {}
-        loops = {"`Llama` loop": peers.LlamaLoop(info), "tutorial's loop": peers.TutorialLoop(ours["onnx"])}
-        loops["transformers"] = peers.Transformers(jupyter_llm.download(arguments.model), info.threads)
-        for job in jobs:
-            slots = 8
-            for run in range(arguments.runs):
-                run_ours(job, "ours, llamacpp", ours["llamacpp"])
-                if arguments.llama_server and run == 0:
-                    slots = notes[f"Best slots for `llama-server`: {job.name}"] = best_slots(
-                        job, arguments.llama_server, info
-                    )
-                elif arguments.llama_server:
-                    with peers.llama_server(arguments.llama_server, info, slots) as server:
-                        notes["CPU features of `llama-server`"] = run_peer(job, "`llama-server`", server)
-                run_ours(job, "ours, onnx", ours["onnx"])
-                sides = {side: nullcontext(loop) for side, loop in loops.items()}
-                sides |= {"Ollama": peers.ollama(arguments.ollama, info, min(slots, 8))} if arguments.ollama else {}
-                for side, opening in sides.items():
-                    if run < arguments.other_runs or side in ("`Llama` loop", "tutorial's loop"):
-                        with opening as peer:
-                            notes[f"CPU features of {side}"] = run_peer(job, side, peer)
-                print(job.name, {side: round(rates[-1], 2) for side, rates in job.rates.items()}, flush=True)
-    return jobs, notes
+        urls, flags = {}, ""
+        if arguments.llama_server:
+            best = peers.best_options(trial, peers.Options(slots=CLIENTS), fixed_slots=True)
+            urls[SERVER], flags = stack.enter_context(warm_server(best)), " ".join(best.flags())
+        for name, model in models.items():
+            urls[f"ours, {name}"] = stack.enter_context(peers.our_server(model.info))
+            ask(urls[f"ours, {name}"], "Hello", tokens=1)
+        for run in range(arguments.runs):
+            for side, url in urls.items():
+                rates[side].append(rate(url, prompts[run * arguments.rows :][: arguments.rows]))
+    for side, found in rates.items():
+        median = f"{statistics.median(found):.3g} tokens/s"
+        yield f"{CLIENTS} clients", side, median, _ratio(found, rates), flags * (side == SERVER)
 
 
-def agreement(job, side):
-    answers = job.answers[side]
-    if job.is_right:
-        right = statistics.fmean(job.is_right(row, text) for row, text in enumerate(answers))
-        return f"{right:.0%} of {len(answers)} right"
-    twin = job.answers["ours, onnx" if side == "tutorial's loop" else "ours, llamacpp"]
-    same = statistics.fmean(text.strip()[:40] == ours.strip()[:40] for text, ours in zip(answers, twin, strict=False))
-    return f"{same:.0%} begin as ours"
+def _ratio(found, rates):
+    if SERVER not in rates:
+        return "the server was not run"
+    return "" if found is rates[SERVER] else spread([a / b for a, b in zip(found, rates[SERVER], strict=True)])
+
+
+def measure(arguments, part):
+    """Rows of (work, side, rate, ratio to the server, a remark)."""
+    load = partial(jupyter_llm.load, arguments.model, device=arguments.device)
+    with load(engine="onnx") as onnx, load(engine="llamacpp") as llamacpp:
+        models = {"onnx": onnx, "llamacpp": llamacpp}
+        if part == "serving":
+            yield from serving(arguments, models)
+        else:
+            job = {"classify": Classifying, "extract": Extracting}[part](arguments.data, llamacpp)
+            yield from table_job(arguments, job, models)

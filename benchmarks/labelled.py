@@ -26,8 +26,6 @@ def two_of_each(examples):
     return examples.groupby("label").head(2)
 
 
-def usual_system(labels, examples=None):
+def usual_system(labels):
     """The prompt that one would write for any chat model."""
-    pairs = () if examples is None else zip(examples.text, examples.label, strict=True)
-    shown = "".join(f"\n\nText: {text}\nLabel: {label}" for text, label in pairs)
-    return f"Classify the text with one of these labels: {', '.join(labels)}. Answer with the label alone.{shown}"
+    return f"Classify the text with one of these labels: {', '.join(labels)}. Answer with the label alone."

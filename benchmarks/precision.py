@@ -24,16 +24,22 @@ def passages(model, files):
 
 
 def read(model, all_ids):
-    """The log-probabilities after each token but a passage's last, and how many tokens were read each second."""
-    forget_prefixes(model)
-    start = time.perf_counter()
-    logits = np.concatenate([model.logits(ids)[:-1] for ids in all_ids])
-    return log_softmax(logits), len(logits) / (time.perf_counter() - start)
+    """The log-probabilities after each token but a passage's last."""
+    return log_softmax(np.concatenate([model.logits(ids)[:-1] for ids in all_ids]))
 
 
 def writing_rate(model):
     answer = model.generate("Write a long story about a lighthouse.", temperature=0, max_tokens=24, draft=False)
     return answer.timings.tokens_per_second
+
+
+def reading_rate(model, ids):
+    """As for a prompt, where only the last token's logits are wanted."""
+    forget_prefixes(model)
+    start = time.perf_counter()
+    with model._runner.loop.locked_slots() as slots:
+        list(slots.read(ids[:128]))
+    return 128 / (time.perf_counter() - start)
 
 
 def megabytes(path):
@@ -44,17 +50,20 @@ def measure(sources, engine, files, runs):
     models = {name: jupyter_llm.load(source, engine=engine, **options) for name, (source, options) in sources.items()}
     all_ids = passages(next(iter(models.values())), files)
     following = np.concatenate([ids[1:] for ids in all_ids])
-    rounds = [{name: writing_rate(model) for name, model in models.items()} for _ in range(runs)]
+    rounds = [
+        {name: (writing_rate(model), reading_rate(model, all_ids[0])) for name, model in models.items()}
+        for _ in range(runs)
+    ]
     exact = None
     for name, model in models.items():
-        found, reading_rate = read(model, all_ids)
+        found = read(model, all_ids)
         exact = found if exact is None else exact
         divergence = (np.exp(exact) * (exact - found)).sum(axis=1).mean()
         agreement = (exact.argmax(axis=1) == found.argmax(axis=1)).mean()
         surprise = (exact - found)[np.arange(len(following)), following].mean()
-        writing = statistics.median(each[name] for each in rounds)
+        writing, reading = map(statistics.median, zip(*(each[name] for each in rounds), strict=True))
         quality = [f"{max(0, divergence):.3f}", f"{agreement:.1%}", f"{np.expm1(surprise):+.1%}"]
-        yield engine, name, *quality, f"{megabytes(model.info.path):,.0f}", f"{writing:.1f}", f"{reading_rate:.0f}"
+        yield engine, name, *quality, f"{megabytes(model.info.path):,.0f}", f"{writing:.1f}", f"{reading:.0f}"
         model.close()
 
 

@@ -2,14 +2,20 @@
 
 import json
 import random
-import re
+import statistics
 import subprocess
 import sys
 import time
-from contextlib import nullcontext
+import timeit
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import peers
+from figures import SETTLING, spread
+
+import jupyter_llm
+from jupyter_llm.engines.decoder import Feed
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -25,154 +31,145 @@ EDITS = [
     "    for order in orders:\n        if order.status == 'paid':\n            total += order.price * order.quantity\n"
     "            count += order.quantity\n    if count == 0:\n        return None\n    return total / count",
 ]
-# An engine's threads spin for a while after their work, which would slow whichever side runs next.
-SETTLING = 0.2
-LOADING = """
-import json, pathlib, re, sys, time, psutil
-sys.path.insert(0, sys.argv[1])
-import bare, jupyter_llm.api.loading
+CODE = [
+    "Write a Python function that merges two sorted lists.",
+    "Write a Python function that counts the words in a file.",
+    "Write a Python class for a stack, with push, pop and peek.",
+]
+LONG_CONTEXT = 1400
+MEMORY = """
+import json, pathlib, re, sys, psutil, jupyter_llm.api.loading
 from jupyter_llm.engines.registry import backend
-backend(sys.argv[3])
-memory = psutil.Process().memory_info
-before, start = memory().rss, time.perf_counter()
-model = jupyter_llm.load(sys.argv[2], engine=sys.argv[3])
-ours, peak = time.perf_counter() - start, [0]
-response = model.generate("Write a long story. " * 20, max_tokens=20, on_text=lambda _: peak.append(memory().rss))
-if (status := pathlib.Path("/proc/self/status")).exists():  # Linux knows the true peak, the load's included.
-    peak.append(1024 * int(re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1]))
+backend(sys.argv[2])
+before = psutil.Process().memory_info().rss
+model = jupyter_llm.load(sys.argv[1], engine=sys.argv[2], device="cpu")
+response = model.generate("Write a long story. " * 20, max_tokens=20)
+peak = 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 files = model.info.path.iterdir() if model.info.path.is_dir() else [model.info.path]
 weights = sum(file.stat().st_size for file in files)
 cache = (model.info.memory - weights) * (len(response.prompt_ids) + 20) / model.info.n_ctx
-model.close()
-start = time.perf_counter()
-bare.bare_twin(model.info)
-print(json.dumps([ours, time.perf_counter() - start, max(peak) - before, weights + cache]))
+print(json.dumps([(peak - before) / 1e6, (weights + cache) / 1e6]))
 """
 
 
-def streaming(arguments, info, server):
-    """Tokens a second through `%%llm` with default sampling, in the bare greedy loop, and from the server."""
+def streaming(arguments, engine):
+    """Through `%%llm` with default sampling, and in the engine's bare greedy loop."""
+    with jupyter_llm.load(arguments.model, engine=engine, device=arguments.device) as model:
+        info, passes = model.info, pass_costs(model)
     facts = {name: getattr(info, name) for name in ("engine", "device", "threads", "n_ctx")}
-    ours = f"%load_ext jupyter_llm\n%llm_load {arguments.model} --engine {info.engine}"
+    ours = f"%load_ext jupyter_llm\n%llm_load {arguments.model} --engine {engine} --device {arguments.device}"
     twin = (
         f"import pathlib, sys, types; sys.path.insert(0, {str(Path(__file__).parent)!r}); import bare\n"
         f"twin = bare.bare_twin(types.SimpleNamespace(path=pathlib.Path({str(info.path)!r}), **{facts}))"
     )
+    pairs = []
     # Whichever loads first gets more scattered pages, which cost it up to 3%.
     for loads in ((ours, twin), (twin, ours)):
         with Kernel() as kernel:
             kernel.ok("\n".join(loads))
-            yield from streams(kernel, 5 * arguments.runs, server)
+            kernel.ok("%llm --max-tokens 2 --response r Hello\ntwin.rate(r.prompt_ids[:4], 2)")
+            for run in range(arguments.runs):
+                time.sleep(SETTLING)
+                kernel.ok(f"%%llm --max-tokens 32 --response r\nWrite a long story about {TOPICS[run % 5]}.")
+                time.sleep(SETTLING)
+                pairs.append(kernel.value("r.timings.tokens_per_second, twin.rate(r.prompt_ids, len(r.token_ids))"))
+    yield "`%%llm`, against the bare loop", "tokens/s", pairs, f"ms for a pass of so many tokens: {passes}"
 
 
-def streams(kernel, runs, server):
-    rates = []
-    for run in range(runs + 1):
-        prompt = f"Write a long story about {TOPICS[run % len(TOPICS)]}."
-        time.sleep(SETTLING)
-        kernel.ok(f"%%llm --max-tokens 48 --response r\n{prompt}")
-        time.sleep(SETTLING)
-        rates.append(list(kernel.value("r.timings.tokens_per_second, twin.rate(r.prompt_ids, len(r.token_ids))")))
-        if server:
-            time.sleep(SETTLING)
-            body = {"messages": [{"role": "user", "content": prompt}], "max_tokens": 48, "temperature": 0.6}
-            rates[-1].append(peers.post(f"{server.url}/v1/chat/completions", body)["timings"]["predicted_per_second"])
-    return rates[1:]  # The first run warms all up.
+def pass_costs(model):
+    engine = model._runner.engine
+
+    def seconds(count):
+        feed = Feed(0, list(range(100, 100 + count)), count)
+        return min(timeit.repeat(lambda: engine.forward([feed]), lambda: engine.trim(0, 20), number=1, repeat=3))
+
+    model.generate("Hello", max_tokens=1)
+    return ", ".join(f"{count}: {seconds(count) * 1e3:.1f}" for count in (1, 2, 4, 8, 12))
 
 
-def drafting(kernel, prompts, **settings):
-    """Tokens a second with drafts and without, and whether the texts were the same."""
-    found = []
-    for prompt in prompts:
-        kernel.ok(f"rs = [model.generate({prompt!r}, draft=draft, **{settings}) for draft in (True, False)]")
-        found.append(kernel.value("*(r.timings.tokens_per_second for r in rs), rs[0].text == rs[1].text"))
-    return found
+def drafting(arguments, engine):
+    load = partial(jupyter_llm.load, arguments.model, engine=engine, device=arguments.device)
+    prose = [f"Write a long story about {topic}." for topic in TOPICS]
+    with load() as model:
+        yield "Fixing spelling, against no drafts", *_with_and_without(model, EDITS[:1], arguments.runs)
+        yield "Editing code, against no drafts", *_with_and_without(model, EDITS[1:], arguments.runs)
+    with load(draft_model=arguments.draft_model) as model:
+        yield "New code with `draft_model`, against no drafts", *_with_and_without(model, CODE, arguments.runs)
+        yield "Prose with `draft_model`, against no drafts", *_with_and_without(model, prose, arguments.runs)
 
 
-def returning(kernel, runs):
-    """Seconds for the next turn of a long conversation: from cold, and after another conversation."""
-    pairs = []
-    for run in range(runs):
-        notes = " ".join(random.Random(run).choices(WORDS, k=1465))
-        kernel.ok("%llm_reset")
-        cold = first_token(kernel, f"%%llm -c --max-tokens 1\n{notes}")
-        kernel.ok(f"%%llm --chat other --max-tokens 8\nTell me about {TOPICS[run]}.")
-        pairs.append((cold, first_token(kernel, "%%llm -c --max-tokens 1\nWhich word came first?")))
-    return pairs
-
-
-def first_token(kernel, cell):
-    start = time.monotonic()
-    return kernel.ok(cell).ended_at - start
-
-
-def slowest_interrupt(kernel):
-    """Seconds from an interrupt to an idle kernel, while a long prompt is read and while an answer is written."""
-    notes = " ".join(random.Random(100).choices(WORDS, k=1500))
-    cells = [
-        kernel.run(f"%%llm\n{prompt}", interrupt_when=re.compile(sign).search)
-        for prompt, sign in ((notes, r" [1-9]\d%"), ("Write a long story.", r"\w"))
+def _with_and_without(model, prompts, runs):
+    pairs = [
+        [
+            model.generate(prompts[run % len(prompts)], draft=each, temperature=0, max_tokens=64)
+            for each in (True, False)
+        ]
+        for run in range(runs)
     ]
-    return max(cell.ended_at - cell.interrupted_at for cell in cells)
+    same = f"same text in {sum(drafted.text == plain.text for drafted, plain in pairs)} of {runs}"
+    return "tokens/s", [[each.timings.tokens_per_second for each in pair] for pair in pairs], same
 
 
-def loading(source, engine):
-    command = [sys.executable, "-c", LOADING, str(Path(__file__).parent), source, engine]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-
-
-def start_up():
-    """Seconds for `%load_ext` and for `import pandas`, each in a new kernel."""
-
-    def seconds(line):
-        with Kernel() as kernel:
-            kernel.ok(f"import time; start = time.perf_counter()\n{line}\nseconds = time.perf_counter() - start")
-            return kernel.value("seconds")
-
-    return seconds("%load_ext jupyter_llm"), seconds("import pandas")
-
-
-def measure(arguments, engine, info):
-    """Rows of (work, unit, pairs of ours and the baseline, a remark)."""
-    has_server = arguments.llama_server and engine == "llamacpp"
-    with peers.llama_server(arguments.llama_server, info, 1) if has_server else nullcontext() as server:
-        rates = list(streaming(arguments, info, server))
-    yield "Streaming, against the bare loop", "tokens/s", [each[:2] for each in rates], ""
-    if has_server:
-        yield "Streaming, against `llama-server`", "tokens/s", [each[::2] for each in rates], ""
-    with Kernel() as kernel:
-        kernel.ok(f"%load_ext jupyter_llm\n%llm_load {arguments.model} --engine {engine}")
-        kernel.ok("model = get_ipython().meta.jupyter_llm.models.get().model")
-        prose = [f"Write a long story about {topic}." for topic in TOPICS * arguments.runs]
-        for work, found in (
-            (
-                "Fixing spelling, against no drafts",
-                drafting(kernel, EDITS[:1] * arguments.runs, temperature=0, max_tokens=80),
-            ),
-            (
-                "Editing code, against no drafts",
-                drafting(kernel, EDITS[1:] * arguments.runs, temperature=0, max_tokens=80),
-            ),
-            ("Free prose, against no drafts", drafting(kernel, prose, seed=1, max_tokens=48)),
-        ):
-            yield (
-                work,
-                "tokens/s",
-                [each[:2] for each in found],
-                f"same text in {sum(each[2] for each in found)} of {len(found)}",
-            )
-        turns = [pair[::-1] for pair in returning(kernel, min(2, arguments.runs))]
-        yield (
-            "Returning to 1,500 tokens, against cold",
-            "s",
-            turns,
-            f"slowest interrupt {slowest_interrupt(kernel):.2f} s",
-        )
-    loads = [loading(arguments.model, engine) for _ in range(arguments.runs)]
-    yield "Loading, against the bare engine", "s", [each[:2] for each in loads], ""
+def long_context(arguments, engine):
+    """Each run goes back to one long conversation after another in between. The server has both kinds of attention."""
+    if engine != "llamacpp" or not arguments.llama_server:
+        return
+    with ExitStack() as stack:
+        model = stack.enter_context(jupyter_llm.load(arguments.model, engine=engine, device=arguments.device))
+        notes = model.detokenize(model.tokenize(" ".join(random.Random(0).choices(WORDS, k=2000)))[:LONG_CONTEXT])
+        sides = [partial(_our_turn, model)]
+        for flash in (True, False):
+            options = peers.Options(flash=flash, tokens_in_a_slot=2048, keeps_evicted=True)
+            url = stack.enter_context(peers.llama_server(arguments.llama_server, model.info, options))
+            sides.append(partial(_their_turn, url, model))
+        runs = [[_come_back(side, notes, run) for side in sides] for run in range(arguments.runs + 1)][1:]
+    waits, rates = ([[side[figure] for side in run] for run in runs] for figure in (0, 1))
+    each_kind = [statistics.median(side) for side in zip(*rates, strict=True)][1:]
+    remark = "the server has {:.3g} with flash attention, and {:.3g} without".format(*each_kind)
+    best = 1 + each_kind.index(max(each_kind))
     yield (
-        "Peak memory, against weights and cache in use",
-        "MB",
-        [[size / 1e6 for size in each[2:]] for each in loads],
-        "",
+        f"Writing after {LONG_CONTEXT:,} tokens, against the server",
+        "tokens/s",
+        [(r[0], r[best]) for r in rates],
+        remark,
     )
+    yield "The wait on going back to them, against the server", "s", [(r[0], min(r[1:])) for r in waits], ""
+
+
+def _come_back(turn, notes, run):
+    turn(f"Tell me about {TOPICS[run % 5]}.", 2)
+    time.sleep(SETTLING)
+    return turn(f"{notes}\n\nWrite a long story about {TOPICS[run % 5]}.", 24)
+
+
+def _our_turn(model, prompt, tokens):
+    """Seconds until the first token, and then tokens a second."""
+    start = time.perf_counter()
+    response = model.generate(prompt, temperature=0, max_tokens=tokens, draft=False)
+    rate = response.timings.tokens_per_second
+    return time.perf_counter() - start - (len(response.token_ids) - 1) / rate, rate
+
+
+def _their_turn(url, model, prompt, tokens):
+    body, start = {"prompt": model.preview(prompt).ids, "n_predict": tokens, "temperature": 0}, time.perf_counter()
+    timings = peers.post(f"{url}/completion", body)["timings"]
+    writing = timings["predicted_ms"] / 1e3
+    return time.perf_counter() - start - writing, (timings["predicted_n"] - 1) / writing
+
+
+def memory(arguments, engine):
+    """In a new process on Linux: the peak growth in resident size, up to the end of a short answer."""
+    command = [sys.executable, "-c", MEMORY, arguments.model, engine]
+    pairs = [json.loads(subprocess.run(command, capture_output=True, check=True).stdout) for _ in range(arguments.runs)]
+    yield "Peak memory, against weights and cache in use", "MB", pairs, ""
+
+
+PARTS = {part.__name__: part for part in (streaming, drafting, long_context, memory)}
+
+
+def measure(arguments, part):
+    """Rows of (work, engine, ours, the baseline, their ratio, a remark)."""
+    for engine in arguments.engines:
+        for work, unit, pairs, remark in PARTS[part](arguments, engine):
+            medians = [f"{statistics.median(side):.4g} {unit}" for side in zip(*pairs, strict=True)]
+            yield work, engine, *medians, spread([ours / baseline for ours, baseline in pairs]), remark

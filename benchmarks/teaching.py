@@ -1,4 +1,4 @@
-"""A student that a chat model teaches: its speed beside llama-server, its accuracy for each budget, and its audit."""
+"""A student that a chat model teaches: its speed, its accuracy for each budget, and its audit."""
 
 import argparse
 import time
@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import peers
 from figures import machine_line, table
-from labelled import labels_of, read_set, usual_system
+from labelled import labels_of, read_set
 
 import jupyter_llm
 import jupyter_llm.frames
@@ -20,7 +19,6 @@ from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 
 SCORED_ROWS = 300
 BUDGETS = (100, 200, 400)
-SLOTS = (1, 4)
 
 
 def timed(work):
@@ -36,35 +34,13 @@ def accuracy(result):
     return f"{(result.found == result.label).mean():.3f}"
 
 
-def server_rate(arguments, rows, labels):
-    """Rows a second at its best number of slots, and its accuracy."""
-
-    def ask(some):
-        chats = [[{"role": "system", "content": usual_system(labels)}, {"role": "user", "content": t}] for t in some]
-        return peers.Ask(chats, 8, labels=labels)
-
-    def run(slots, texts):
-        with peers.llama_server(arguments.llama_server, info, slots) as server:
-            server(ask(["Hello."] * slots))  # Each slot reads the shared start, untimed.
-            return timed(lambda: server(ask(texts)))
-
-    with jupyter_llm.load(arguments.model, engine="llamacpp") as model:
-        info = model.info
-    slots = min(SLOTS, key=lambda slots: run(slots, rows.text[:8])[1])
-    answers, seconds = run(slots, rows.text)
-    return len(rows) / seconds, np.mean([text for text, _ in answers] == rows.label), slots
-
-
 def speed(arguments, model, embedder):
     news, labels = read_set(arguments.data, "news"), labels_of(arguments.data, "news")
     taught, seconds = timed(lambda: labelled(news, labels, budget=400, model=model, embedder=embedder, cache=False))
-    rate, right, slots = server_rate(arguments, news[: arguments.server_rows], labels)
-    print(taught.llm.provenance["found"]["arguments"]["report"])
-    yield "side", "rows", "rows a second", "ours is this many times as fast", "accuracy"
-    yield "ours, `budget=400`", f"{len(news):,}", f"{len(news) / seconds:.1f}", "", accuracy(taught)
-    yield "our teacher alone", str(SCORED_ROWS), "", "", accuracy(labelled(news[:SCORED_ROWS], labels, model=model))
-    ratio = f"**{len(news) / seconds / rate:.1f}**"
-    yield f"`llama-server`, {slots} slots", str(arguments.server_rows), f"{rate:.2f}", ratio, f"{right:.3f}"
+    alone, alone_seconds = timed(lambda: labelled(news[:SCORED_ROWS], labels, model=model, cache=False))
+    yield "way", "rows", "rows a second", "accuracy"
+    yield "`budget=400`", f"{len(news):,}", f"{len(news) / seconds:.1f}", accuracy(taught)
+    yield "the teacher alone", str(SCORED_ROWS), f"{SCORED_ROWS / alone_seconds:.1f}", accuracy(alone)
 
 
 def curve(arguments, model, embedder):
@@ -143,8 +119,6 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="smollm2-360m")
     parser.add_argument("--engine", default="onnx")
     parser.add_argument("--embedder-quant", default="f32")
-    parser.add_argument("--llama-server", default="llama-server")
-    parser.add_argument("--server-rows", type=int, default=SCORED_ROWS)
     parser.add_argument("--seeds", type=int, default=200)
     given = parser.parse_args()
     print(f"{given.model} and minilm at {given.embedder_quant}, on {machine_line()}")
