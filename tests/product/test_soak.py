@@ -53,8 +53,10 @@ def kill_a_writer(folder, draws):
 
 
 def memory_when_unloaded(kernel):
-    kernel.ok("for name in models.all(): models.unload(name)\ngc.collect()")
-    return kernel.value("psutil.Process().memory_info().rss")
+    kernel.ok("for name in models.all(): models.unload(name)")
+    holders = kernel.value("memory.holders()")
+    print(holders, flush=True)
+    return holders["resident MB"]
 
 
 def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_path):
@@ -81,8 +83,8 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
     projectors.write("gemma3", seeing / "mmproj-F32.gguf")
     with Kernel() as kernel:
         kernel.ok(
-            f"%load_ext jupyter_llm\nimport gc, jupyter_llm, psutil\nfrom pathlib import Path\n"
-            "from support import workloads\n"
+            f"%load_ext jupyter_llm\nimport jupyter_llm\nfrom pathlib import Path\n"
+            "from support import memory, workloads\n"
             f"models = get_ipython().meta.jupyter_llm.models\nfolder = {str(tmp_path)!r}"
         )
         check_answer()
@@ -104,7 +106,7 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
             if cell == "%llm_unload":
                 kernel.run("%llm_load smollm2-135m --n-ctx 256")
         check_answer()
-    print(f"{worked} of {STEPS} steps ran to their end. MB with no model: {[round(size / 1e6) for size in sizes]}")
+    print(f"{worked} of {STEPS} steps ran to their end.")
     assert worked > STEPS / 3
     # The steps import libraries, and IPython keeps their history.
-    assert max(sizes) < sizes[0] + 100e6
+    assert max(sizes) < sizes[0] + 100

@@ -84,6 +84,12 @@ def test_gated_and_misspelt_repositories_say_which(served):
         jupyter_llm.load("HuggingFaceTB/SmolLM2-135M-Instrct")
 
 
+def test_a_mirror_that_announces_a_commit_it_lacks_gives_the_one_it_holds(served):
+    served.announced = "f" * 40
+    with jupyter_llm.load("acme/tiny") as model:
+        assert model.info.revision == COMMIT
+
+
 def test_no_network_is_a_clear_error(served):
     served.shutdown()
     served.server_close()

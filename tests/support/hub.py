@@ -22,6 +22,8 @@ class FakeHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories = {}
         self.gated = set()
+        self.announced = COMMIT
+        """The commit that it says a branch is at. A mirror that lags does not hold that one."""
         self.requests = []
         self.downloads = []
         self.agents = set()
@@ -58,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif revision not in ("main", "v1", COMMIT):
             self.reply(404, error="RevisionNotFound")
         elif verb == "revision":
-            self.reply(200, json.dumps({"id": name, "sha": COMMIT}).encode())
+            self.reply(200, json.dumps({"id": name, "sha": hub.announced}).encode())
         elif verb == "tree":
             tree = [{"type": "file", "path": path, "size": len(data), "oid": "0"} for path, data in files.items()]
             self.reply(200, json.dumps(tree).encode())

@@ -5,9 +5,11 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
+from typing import Any
 
 from jupyter_llm.common.reporting import Advance, reporter
 from jupyter_llm.errors import ModelError, did_you_mean, one_line
@@ -21,8 +23,20 @@ def list_files(repository: str, revision: str) -> tuple[str, dict[str, int]]:
     with _client(repository) as hub:
         api = hub.HfApi(endpoint=_endpoint())
         commit = api.model_info(repository, revision=revision, timeout=30).sha or revision
-        entries = api.list_repo_tree(repository, revision=commit, recursive=True)
-        return commit, {entry.path: entry.size or 0 for entry in entries if hasattr(entry, "size")}
+        try:
+            return commit, _sizes(api, repository, commit)
+        except hub.errors.HfHubHTTPError as error:
+            if error.response.status_code != HTTPStatus.NOT_FOUND:
+                raise
+        # A mirror may know of a newer commit than it holds. Its files say which one they are from.
+        sizes = _sizes(api, repository, revision)
+        url = hub.hf_hub_url(repository, min(sizes), revision=revision, endpoint=_endpoint())
+        return hub.get_hf_file_metadata(url, timeout=30).commit_hash or revision, sizes
+
+
+def _sizes(api: Any, repository: str, revision: str) -> dict[str, int]:
+    entries = api.list_repo_tree(repository, revision=revision, recursive=True)
+    return {entry.path: entry.size or 0 for entry in entries if hasattr(entry, "size")}
 
 
 def content_hash(repository: str, commit: str, name: str) -> str | None:
