@@ -10,6 +10,7 @@ import llama_cpp
 
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.extras import pip_install
+from jupyter_llm.engines.llamacpp import amx
 from jupyter_llm.errors import one_line
 
 BOUND_VERSION = "0.3.38"
@@ -82,3 +83,5 @@ LOAD_UNTIL_INTERRUPT = native.llama_progress_callback(lambda _share, _data: not 
 
 native.llama_log_set(LOG_CALLBACK, None)
 native.llama_backend_init()
+if "AMX_INT8" in system_info():
+    amx.withdraw(native.llama_cpp._lib)
