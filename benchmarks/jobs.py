@@ -113,7 +113,8 @@ def at_once(clients, ask, texts):
 
 def read_shared_start(url, options, prompt):
     """Into every slot, untimed, as a long table pays for it only once."""
-    peers.post(f"{url}/completion", {"prompt": prompt("Hello"), "n_predict": 1, "n_cmpl": options.slots})
+    for slot in range(options.slots):
+        peers.post(f"{url}/completion", {"prompt": prompt("Hello"), "n_predict": 1, "id_slot": slot})
 
 
 @contextmanager
