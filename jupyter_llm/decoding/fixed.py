@@ -84,6 +84,9 @@ class FixedCache:
             stops = [end for end, token in enumerate(ids, 1) if token in self.engine.vocabulary.end_ids][:-1]
         else:
             stops = [min(sequence.shared_tokens, len(ids) - 1)]
+            # A row that begins otherwise takes the last chunk back, which would cost a recurrent model its prefix.
+            if sequence.usual_tokens > sequence.shared_tokens and not limits.is_recurrent:
+                stops.append(min(sequence.usual_tokens, len(ids) - 1))
         return [
             min(start + limits.batch_tokens, stop)
             for first, stop in itertools.pairwise([0, *stops])

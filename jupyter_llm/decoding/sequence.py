@@ -44,6 +44,8 @@ class Sequence:
         """Whether it came from the answer cache."""
         self.shared_tokens: int | None = None
         """How many of its first tokens are those of its table's template, if it is `reproducible` and has one."""
+        self.usual_tokens = 0
+        """Likewise, up to the row itself, if the template's last characters are read as they are before a word."""
         self.cached_tokens = 0
         self.num_read_tokens = 0
         self.passes = 0

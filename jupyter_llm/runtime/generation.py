@@ -30,6 +30,7 @@ from jupyter_llm.shapes.shape import shape_of
 
 # A tokenizer may join a template's last characters to a row's first, so these begin in each way that it tells apart.
 _SAMPLE_ROWS = ("a", "1", ". a", " a", "\na")
+_USUAL_ROWS = ("a", "B")
 
 
 class Generation:
@@ -53,6 +54,7 @@ class Generation:
         self.shape = shape_of(settings)
         self.choices: Choices | None = None
         self._template_start: list[int] | None = None
+        self._usual_start: list[int] = []
         self.uses_template = runner.builder.uses_template(settings)
         with runner.tokenizing():
             if settings.choices is not None:
@@ -74,8 +76,8 @@ class Generation:
         """Find the start of a table's prompts from made-up rows, so that it does not depend on the real ones."""
         if self.settings.reproducible:
             with reporting_to(BufferedReporter()), suppress(PromptError):  # The rows will tell of both.
-                first, *others = (prompt_of(text).ids for text in _SAMPLE_ROWS)
-                self._template_start = first[: min(common_prefix(first, other) for other in others)]
+                self._template_start = _common_start([prompt_of(text).ids for text in _SAMPLE_ROWS])
+                self._usual_start = _common_start([prompt_of(text).ids for text in _USUAL_ROWS])
 
     def next_seed(self) -> int:
         return (self.settings.seed or 0) if self._is_seeded else secrets.randbits(32)
@@ -147,6 +149,8 @@ class Generation:
         else:
             sequence = ChoiceSequence(prompt.ids, settings, self.choices, self.runner.loop.scheduler.engine.limits)
         sequence.shared_tokens = self._shared_tokens(prompt)
+        if prompt.ids[: len(self._usual_start)] == self._usual_start:
+            sequence.usual_tokens = len(self._usual_start)
         return sequence
 
     def _shared_tokens(self, prompt: BuiltPrompt) -> int | None:
@@ -166,3 +170,8 @@ class Generation:
     @cached_property
     def _cached(self) -> CachedAnswers:
         return CachedAnswers(self.runner, self.settings, self._is_seeded, self.shape, self.choices)
+
+
+def _common_start(prompts: list[list[int]]) -> list[int]:
+    first, *others = prompts
+    return first[: min(common_prefix(first, other) for other in others)]

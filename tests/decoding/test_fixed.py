@@ -1,4 +1,4 @@
-"""`reproducible` on a scripted engine, whose logits show how each of the cells before them was computed."""
+"""`reproducible`, mostly on a scripted engine whose logits show how each of the cells before them was computed."""
 
 import threading
 import time
@@ -13,7 +13,7 @@ from jupyter_llm import ModelError
 from jupyter_llm.api.batch import generate_each, score_choices
 from jupyter_llm.api.model import Model
 from jupyter_llm.decoding.scheduler import Priority
-from jupyter_llm.engines.decoder import Limits, PassCost
+from jupyter_llm.engines.decoder import Decoder, Limits, PassCost
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.scoring import ScoringPrompt
 from support.scripted import END, ByteVocabulary, ScriptedEngine, babble, scripted
@@ -120,6 +120,23 @@ def test_the_start_is_read_once_and_a_tree_takes_two_passes():
     scores(model, ["b", "c"], ["card fee", "card lost", "cash in", "cash out", "top up", "top off"])
     assert len(engine.batches) <= 4
     assert engine.computed < 2 * 40
+
+
+def test_a_row_pays_for_none_of_its_template_and_one_that_joins_it_changes_no_other(model, monkeypatch):
+    def prompt(text):
+        return ScoringPrompt([Message.of("user", START)], f"Label: tea\n\n{text}")
+
+    def scores_of(rows):
+        found = {}
+        score_choices(model, map(prompt, rows), [" yes", " no"], {"cache": False}, found.__setitem__, prompt)
+        return {row: list(found[position].logprobs) for position, row in enumerate(rows)}
+
+    rows = ["river", "1 mill", "tea", " stone", "road"]
+    assert scores_of(rows) == {row: scores_of([row])[row] for row in reversed(rows)}
+    fed, forward = [], Decoder.forward
+    monkeypatch.setattr(Decoder, "forward", lambda engine, batch: fed.extend(batch) or forward(engine, batch))
+    scores_of(["tea", "road"])
+    assert [model.detokenize(feed.tokens) for feed in fed] == ["tea", "road"]
 
 
 def test_a_chat_reads_only_its_last_turns_and_equals_a_cold_one():
