@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import itertools
 import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -18,7 +19,7 @@ from jupyter_llm.api import registry
 from jupyter_llm.api.batch import count_tokens
 from jupyter_llm.api.clients import samples
 from jupyter_llm.api.model import Model
-from jupyter_llm.common import interrupts
+from jupyter_llm.common import interrupts, machine
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.errors import one_line
 from jupyter_llm.server.answering import Answering, EventStream, Sample
@@ -30,6 +31,9 @@ from jupyter_llm.server.replies import ChatReply, CompletionReply, Json, Reply
 Models = Callable[[], Mapping[str, Model]]
 Result = TypeVar("Result")
 Asked = TypeVar("Asked", bound=Body)
+
+# Requests run on many threads, and glibc keeps what each of them has freed: about 35 MB for 1,000 requests.
+_REQUESTS_BETWEEN_TRIMS = 32
 
 
 def make_app(models: Models, key: str) -> ASGIApp:
@@ -67,8 +71,11 @@ class _Endpoint:
         model_kinds: tuple[str, ...],
     ) -> None:
         self._models, self._kind, self._answer, self._model_kinds = models, kind, answer, model_kinds
+        self._served = itertools.count(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if next(self._served) % _REQUESTS_BETWEEN_TRIMS == 0:
+            machine.return_freed_memory()
         body = self._kind.model_validate_json(await Request(scope, receive).body())
         model = _find(self._models, body.model)
         if model.info.kind not in self._model_kinds:

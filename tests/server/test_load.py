@@ -56,14 +56,16 @@ def test_the_kernel_lives_its_memory_is_flat_and_nothing_is_left_running():
     sizes, in_a_round = [], REQUESTS // ROUNDS
     with Kernel() as kernel, ThreadPoolExecutor(CLIENTS) as clients:
         kernel.ok("%load_ext jupyter_llm\n%llm_load smollm2-135m --n-ctx 256\n%llm_load minilm\n%llm_serve -o server")
-        kernel.ok("import gc, psutil\nfrom support.serving import running\nfrom jupyter_llm.api.registry import find")
+        kernel.ok(
+            "from support import memory\nfrom support.serving import running\nfrom jupyter_llm.api.registry import find"
+        )
         server = SimpleNamespace(url=kernel.value("server.url"), api_key=kernel.value("str(server.api_key)"))
         for start in range(0, (ROUNDS + 1) * in_a_round, in_a_round):  # The first round fills the caches.
             for status, expected in clients.map(request, [server] * in_a_round, range(start, start + in_a_round)):
                 assert status == expected
             until(lambda: kernel.value("running(find(None, 'chat'))") == 0)
-            sizes.append(kernel.value("(gc.collect(), psutil.Process().memory_info().rss)[1]"))
+            print(holders := kernel.value("memory.holders()"), flush=True)
+            sizes.append(holders["resident MB"])
         answer = kernel.ok("%llm --temperature 0 --max-tokens 7 What is the capital of France?")
-    print(f"MB after each {in_a_round} requests: {[round(size / 1e6) for size in sizes]}")
     assert ("Paris" in answer.text, answer.stderr) == (True, "")
-    assert sizes[-1] < sizes[0] + 40e6
+    assert sizes[-1] < sizes[0] + 40
