@@ -48,7 +48,7 @@ bench: $(VENV)/.test
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 soak: $(VENV)/.test
-	SOAK_STEPS=$(STEPS) SOAK_REQUESTS=2000 $(BIN)/pytest -s tests/server/test_load.py tests/product/test_soak.py
+	SOAK_STEPS=$(STEPS) SOAK_REQUESTS=2000 $(BIN)/pytest -s -o faulthandler_timeout=0 tests/server/test_load.py tests/product/test_soak.py
 
 extension: $(VENV)/.test labextension/node_modules
 	cd labextension && PATH="$(abspath $(BIN)):$$PATH" npm run --silent build
