@@ -1,7 +1,9 @@
 """From a source to a loaded model."""
 
 import dataclasses
-from contextlib import ExitStack
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -10,6 +12,7 @@ import numpy as np
 from jupyter_llm.api import registry
 from jupyter_llm.api.draft_models import as_draft_model, check_takes_drafts
 from jupyter_llm.api.model import Model
+from jupyter_llm.common import machine
 from jupyter_llm.common.paths import PathLike, path_text, user_path
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.textfiles import read_text
@@ -86,6 +89,21 @@ class _GpuFailure(Exception):
         self.engine = engine
 
 
+@contextmanager
+def _freeing_on_failure() -> Iterator[None]:
+    """IPython keeps the last traceback, whose frames would keep the weights beside those of the next try."""
+    try:
+        yield
+    except BaseException as error:
+        cause: BaseException | None = error
+        while cause is not None:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__cause__
+        machine.return_freed_memory()
+        raise
+
+
+@_freeing_on_failure()
 def _start(name: str, options: LoadOptions, runtimes: Runtimes) -> _Started:
     plan = None
     try:
