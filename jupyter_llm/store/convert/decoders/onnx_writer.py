@@ -1,5 +1,6 @@
 """Writing a model as a folder that ONNX Runtime GenAI opens."""
 
+from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -98,14 +99,14 @@ class _Decoder:
         """Three tensors, or one that packs them and two empty names."""
         graph, model = self._graph, self._model
         if model.has_qk_norm:
-            parts = [self._project(normed, f"{block}.attn_{part}.weight") for part in "qkv"]
+            parts = [self._projection(f"{block}.attn_{part}.weight")(normed) for part in "qkv"]
             return [
                 self._norm_heads(parts[0], f"{block}.attn_q_norm"),
                 self._norm_heads(parts[1], f"{block}.attn_k_norm"),
                 parts[2],
             ]
         names = ["qkv"] if model.family == "phi3" else list("qkv")
-        packed = self._project(normed, *(f"{block}.attn_{name}.weight" for name in names))
+        packed = self._projection(*(f"{block}.attn_{name}.weight" for name in names))(normed)
         if model.has_qkv_bias:
             biases = chain.from_iterable(self._weights.slabs(f"{block}.attn_{name}.bias") for name in names)
             packed = graph.add(
@@ -134,18 +135,19 @@ class _Decoder:
             do_rotary=1,
             local_window_size=self._model.window or -1,
         )
-        return self._project(attended, f"{block}.attn_output.weight")
+        return self._projection(f"{block}.attn_output.weight")(attended)
 
     def _mlp(self, normed: str, layer: int) -> str:
         graph = self._graph
         names, width = [f"blk.{layer}.ffn_{part}.weight" for part in ("gate", "up", "down")], self._model.mlp_width
         if self._model.family == "phi3":
-            gate, up = (self._project(normed, names[1], rows=range(start, start + width)) for start in (0, width))
+            gate, up = (self._projection(names[1], rows=range(start, start + width)) for start in (0, width))
         else:
-            gate, up = (self._project(normed, name) for name in names[:2])
+            gate, up = map(self._projection, names[:2])
+        down = self._projection(names[2])
         # With an alpha of 1 this is SiLU, in one kernel.
-        activated = graph.add("QuickGelu", gate, domain=CONTRIB, alpha=1.0)
-        return self._project(graph.add("Mul", activated, up), names[2])
+        activated = graph.add("QuickGelu", gate(normed), domain=CONTRIB, alpha=1.0)
+        return down(graph.add("Mul", activated, up(normed)))
 
     def _add_and_norm(self, residual: str, update: str, norm: str) -> tuple[str, str]:
         outputs = [f"{norm}.normed", "", "", f"{norm}.sum"]
@@ -163,11 +165,13 @@ class _Decoder:
     def _vector(self, name: str) -> str:
         return self._graph.store(name, self._weights.slabs(name))
 
-    def _project(self, values: str, *names: str, rows: range | None = None) -> str:
-        if self._integers is None:
-            return self._graph.project(values, self._matrix(*names, rows=rows))
+    def _projection(self, *names: str, rows: range | None = None) -> Callable[[str], str]:
+        """Keep the order of matrices and nodes: stored answers are keyed by the graph's bytes."""
+        if (integers := self._integers) is None:
+            matrix = self._matrix(*names, rows=rows)
+            return lambda values: self._graph.project(values, matrix)
         slabs = chain.from_iterable(self._weights.slabs(each, rows=rows) for each in names)
-        return self._integers.project(values, f"{names[0]}.{rows.start if rows else 0}", slabs, _TURNED)
+        return lambda values: integers.project(values, f"{names[0]}.{rows.start if rows else 0}", slabs, _TURNED)
 
     def _matrix(self, *names: str, rows: range | None = None) -> Matrix:
         """The named matrices stacked into one, or some rows of a single one."""
