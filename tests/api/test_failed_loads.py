@@ -1,12 +1,15 @@
-"""What a load that does not end leaves in memory."""
+"""What a load or an unload that is cut short leaves in memory."""
 
 import gc
+import signal
 import weakref
 
 import pytest
 
 import jupyter_llm
+from jupyter_llm.api import registry
 from jupyter_llm.engines.decoder import Decoder
+from jupyter_llm.notebook.session.loaded import LoadedModels
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, MemoryError])
@@ -23,3 +26,22 @@ def test_its_traceback_does_not_keep_the_engine(engine, monkeypatch, failure):
     gc.collect()
     assert kept.value.__traceback__ is not None
     assert [each() for each in made] == [None]
+
+
+@pytest.mark.parametrize(
+    "leave", [lambda models: models.unload(), lambda models: models.load("minilm", None, {"n_ctx": 64})]
+)
+def test_an_interrupt_cannot_leave_a_model_open_with_no_name(embedder, monkeypatch, leave):
+    def interrupted(model, retire=registry.retire):
+        signal.raise_signal(signal.SIGINT)
+        return retire(model)
+
+    models = LoadedModels()
+    model = models.load("minilm", None, {}).model
+    with monkeypatch.context() as patch:
+        patch.setattr(registry, "retire", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            leave(models)
+    assert model.closed
+    for name in models.all():
+        models.unload(name)

@@ -63,18 +63,21 @@ class LoadedModels:
             model.close()
             raise KeyboardInterrupt
         is_unchanged = same is not None and same.name == name and same.pinned == pinned
-        with self._lock:
-            replaced = [
-                old
-                for old in self._by_name.values()
-                if old.name == name or (not old.pinned and _kind(old.model) == _kind(model) and not is_unchanged)
-            ]
+        with interrupts.deferred():  # As in `unload`.
+            with self._lock:
+                replaced = [
+                    old
+                    for old in self._by_name.values()
+                    if old.name == name or (not old.pinned and _kind(old.model) == _kind(model) and not is_unchanged)
+                ]
+                for old in replaced:
+                    del self._by_name[old.name]
+                loaded = self._by_name[name] = Loaded(
+                    name, model, source, options, _files(model, source, options), pinned
+                )
             for old in replaced:
-                del self._by_name[old.name]
-            loaded = self._by_name[name] = Loaded(name, model, source, options, _files(model, source, options), pinned)
-        for old in replaced:
-            if old.model is not model:
-                _retire(old)
+                if old.model is not model:
+                    _retire(old)
         if model.info.kind == "chat":
             last_model.remember(source, options)
         return self.use(loaded.name)
@@ -117,11 +120,13 @@ class LoadedModels:
         return {name: loaded.model for name, loaded in dict(self._by_name).items()}
 
     def unload(self, name: str | None = None) -> str:
-        with self._lock:
-            loaded = self._by_name.pop(self.get(name, *KINDS).name)
-        gc.collect()  # Old tracebacks hold earlier models' leftovers, whose pages can then go back with this one's.
-        _retire(loaded)
-        self.on_change()
+        # A model that lost its name and stayed open could never be unloaded.
+        with interrupts.deferred():
+            with self._lock:
+                loaded = self._by_name.pop(self.get(name, *KINDS).name)
+            gc.collect()  # Old tracebacks hold earlier models' leftovers, whose pages can then go back too.
+            _retire(loaded)
+            self.on_change()
         return loaded.name
 
 
