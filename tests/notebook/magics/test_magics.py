@@ -340,7 +340,7 @@ def test_a_saved_notebook_holds_the_answer_once():
     sources = [
         "%load_ext jupyter_llm",
         "%llm_load smollm2-135m",
-        "%%llm --temperature 0\nWhat is the capital of France?",
+        "%%llm --temperature 0 --max-tokens 7\nWhat is the capital of France?",
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
     NotebookClient(notebook, kernel_name="python3").execute()
@@ -349,7 +349,7 @@ def test_a_saved_notebook_holds_the_answer_once():
 
 
 def test_terminal_ipython_prints_the_answer_once():
-    code = "%llm_load smollm2-135m\n%llm --temperature 0 What is the capital of France?"
+    code = "%llm_load smollm2-135m\n%llm --temperature 0 --max-tokens 7 What is the capital of France?"
     command = [sys.executable, "-m", "IPython", "--ext", "jupyter_llm", "-c", code]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert result.stdout.count("The capital of France is Paris.\n\n[smollm2-135m · 7 tokens") == 1
