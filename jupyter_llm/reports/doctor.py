@@ -7,7 +7,7 @@ from importlib import import_module, metadata
 
 from jupyter_llm.common import disk, machine
 from jupyter_llm.common.extras import command_that_adds, pip_install
-from jupyter_llm.common.reporting import format_bytes
+from jupyter_llm.common.reporting import counted, format_bytes
 from jupyter_llm.engines import hardware
 from jupyter_llm.engines.onnx import packages
 from jupyter_llm.engines.registry import backend
@@ -20,7 +20,7 @@ Finding = tuple[str, str, str]
 def findings(version: str) -> Iterator[Finding]:
     yield OK, "jupyter-llm", f"{version}, on Python {platform.python_version()} and {platform.system()}"
     memory = format_bytes(machine.available_memory())
-    yield OK, "machine", f"{machine.usable_cores()} cores ({machine.cpu_features()}), {memory} free"
+    yield OK, "machine", f"{counted(machine.usable_cores(), 'core')} ({machine.cpu_features()}), {memory} free"
     home = disk.home()
     if os.access(next(folder for folder in (home, *home.parents) if folder.exists()), os.W_OK):
         yield OK, "home", str(home)

@@ -44,7 +44,7 @@ def catalogue_report() -> str:
         )
         for alias, entry in catalogue().items()
     ]
-    here = f"{machine.usable_cores()} cores, {format_bytes(free)} free"
+    here = f"{counted(machine.usable_cores(), 'core')}, {format_bytes(free)} free"
     advice = (
         f"For this machine ({here}), try: %llm_load {best}" if best else f"None of them fits this machine ({here})."
     )
