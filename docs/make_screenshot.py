@@ -15,7 +15,8 @@ CELLS = [
     "%load_ext jupyter_llm\n%llm_load minilm\n%llm_load smollm2-360m\n"
     "from tickets import made_up_tickets\ndf = made_up_tickets()",
     "%%llm --temperature 0\nIn one sentence, what is a {df.topic[2]}?",
-    'clf = df.llm.teach("text", ["lost card", "refund", "software bug"], budget=80, progress=False)\nclf.report',
+    'clf = df.llm.teach("text", ["lost card", "refund", "software bug"], budget=80, cache=False, progress=False)'
+    "\nclf.report",
     'out = df.llm.classify("text", clf)\nout[["text", "label", "label_confidence", "label_by"]].head(4).round(2)',
     'out.llm.review("text", "label", n=20)',
     'out.llm.evaluate("label", truth="topic")',
@@ -30,9 +31,9 @@ def main(file=None, theme="Light"):
     ):
         shutil.copy(Path(__file__).parents[1] / "examples/tickets.py", folder)
         run_command(page, "apputils:change-theme", theme=f"JupyterLab {theme}")
-        run_command(page, "jupyter-llm:open")
         run_command(page, "notebook:run-all-cells")
         expect(page.get_by_text("macro F1")).to_be_visible()
+        run_command(page, "jupyter-llm:open")
         sidebar = open_sidebar(page, "Chat")
         for question in QUESTIONS:
             expect(sidebar.get_by_role("button", name="Send")).to_be_visible()
