@@ -111,7 +111,8 @@ def tool_caller(*answers):
 
     def script(tokens):
         text = "".join(map(chr, tokens))
-        answer = [*answers[min(text.count("tool\n"), len(answers) - 1)].encode(), *[END] * 50]
-        return np.eye(SIZE, dtype=np.float32)[answer[len(text.rpartition("assistant\n")[2])]] * 50
+        answer = [*answers[min(text.count("tool\n"), len(answers) - 1)].encode(), END]
+        said = len(text.rpartition("assistant\n")[2])  # A forced call can run past the end.
+        return np.eye(SIZE, dtype=np.float32)[answer[min(said, len(answer) - 1)]] * 50
 
     return scripted(script, template=TOOL_TEMPLATE, n_ctx=4000, batch_tokens=512)[0]
