@@ -53,6 +53,8 @@ def retire(model: Model) -> bool:
     """Close a model, or if work has it `in_use`, once that has ended. Says whether it is closed already."""
     with _lock:
         _names.pop(model, None)
+        if _kept.get(model.info.kind) is model:  # Even closed, it holds its vocabulary.
+            del _kept[model.info.kind]
         if is_used := model in _users:
             _retired.add(model)
     if not is_used:

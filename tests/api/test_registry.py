@@ -1,3 +1,4 @@
+import gc
 import weakref
 
 import pytest
@@ -41,3 +42,13 @@ def test_a_retired_model_closes_when_its_last_user_ends():
         with pytest.raises(ModelError, match="No chat model is loaded"):
             registry.find(None, "chat")
     assert busy.closed
+
+
+def test_the_latest_model_is_kept_until_it_is_retired():
+    old, new = loaded("old"), weakref.ref(loaded("new"))
+    registry.retire(old)
+    gc.collect()
+    assert registry.find(None, "chat") is new()
+    registry.retire(new())
+    gc.collect()
+    assert new() is None

@@ -54,12 +54,15 @@ def kill_a_writer(folder, draws):
 
 def memory_when_unloaded(kernel):
     kernel.ok("for name in models.all(): models.unload(name)")
+    kernel.run("raise ValueError")  # IPython keeps the last error's frames, with all that they held.
     holders = kernel.value("memory.holders()")
     print(holders, flush=True)
-    return holders["resident MB"]
+    return holders["anonymous MB"]
 
 
-def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_path):
+def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_path, monkeypatch):
+    # glibc keeps up to 64 MB of freed memory in each thread's arena, which would hide a leak of ours.
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
     draws, case, sizes, worked = random.Random(0), reference[0], [], 0
 
     def check_answer():
@@ -87,6 +90,7 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
             "from support import memory, workloads\n"
             f"models = get_ipython().meta.jupyter_llm.models\nfolder = {str(tmp_path)!r}"
         )
+        kernel.ok("%xmode Minimal")  # For a full traceback IPython parses each file in it, and keeps the tree.
         check_answer()
         kernel.ok("%llm_load smollm2-135m --n-ctx 256")
         for number in range(STEPS):

@@ -26,7 +26,8 @@ def holders():
     info = psutil.Process().memory_info()
     return {
         "resident MB": round(info.rss / 1e6),
-        "of files": round(getattr(info, "shared", 0) / 1e6),
+        # The system takes mapped files' pages back as it likes.
+        "anonymous MB": round((info.rss - getattr(info, "shared", 0)) / 1e6),
         "malloc's in use": round(_malloc_in_use() / 1e6),
         "Python's blocks": sys.getallocatedblocks(),
         "modules": len(sys.modules),
