@@ -119,7 +119,7 @@ class Loop:
         """As `wait`, without blocking the event loop."""
         future: Future[None] = Future()
         try:
-            with self._lock:
+            with interrupts.deferred(), self._lock:
                 self._awaited[future] = is_ready
                 if not self._has_async_thread:
                     threading.Thread(target=self._step_for_coroutines, name=_ASYNC_THREAD, daemon=True).start()

@@ -9,6 +9,7 @@ from typing import Self
 
 from jupyter_llm.api import registry
 from jupyter_llm.api.model import Model
+from jupyter_llm.common import interrupts
 from jupyter_llm.common.extras import check_extra
 from jupyter_llm.errors import ModelError, SettingError
 from jupyter_llm.server import limits
@@ -70,7 +71,13 @@ class Server:
         self._uvicorn, listener = uvicorn.Server(config), _listen(port)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         self._thread = threading.Thread(target=self._run, args=(listener,), name="jupyter-llm-server", daemon=True)
-        self._thread.start()
+        try:
+            with interrupts.deferred():
+                self._thread.start()
+        except KeyboardInterrupt:  # Nobody will get this server, to close it.
+            self.close()
+            listener.close()
+            raise
 
     @property
     def closed(self) -> bool:
@@ -80,7 +87,8 @@ class Server:
     def close(self) -> None:
         """Stop listening, and end the answers that are being written. The models stay loaded."""
         self._uvicorn.should_exit = True
-        self._thread.join()
+        if not self.closed:
+            self._thread.join()
 
     def __enter__(self) -> Self:
         return self

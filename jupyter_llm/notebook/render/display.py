@@ -140,12 +140,14 @@ def live_progress(output: LiveOutput, label: str, total: int | None, unit: str, 
         output.show({"text/plain": printable(progress_line(label, 0, total, unit))})
     drawing = threading.Thread(target=draw, name="jupyter-llm-progress", daemon=True)
     try:
-        drawing.start()
+        with interrupts.deferred():
+            drawing.start()
         yield advance
     finally:
         with interrupts.deferred():
             has_ended.set()
-            drawing.join()
+            if drawing.is_alive():  # An interrupt may have come before its start.
+                drawing.join()
             if output.shown:
                 output.send({"text/plain": printable(progress_line(label, done, total, unit))})
 

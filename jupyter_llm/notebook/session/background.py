@@ -5,6 +5,7 @@ from importlib import resources
 from typing import Any
 
 from jupyter_llm.api.model import Model
+from jupyter_llm.common import interrupts
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import SettingError
 from jupyter_llm.notebook.render.display import CellReporter, LiveOutput
@@ -46,8 +47,9 @@ def run_in_background(
         state.changed()
 
     work = Work(action, view, end, models)
-    work.start()
-    state.background_runs.append(BackgroundRun(state.sender.id, work, withdraw))
+    with interrupts.deferred():
+        work.start()
+        state.background_runs.append(BackgroundRun(state.sender.id, work, withdraw))
     return work
 
 

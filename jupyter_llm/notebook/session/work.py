@@ -38,10 +38,11 @@ class Work:
         return self in _running
 
     def start(self) -> None:
-        self._in_use.enter_context(registry.in_use(self._models))
-        self._models = []
-        _running.add(self)
-        self._thread.start()
+        with interrupts.deferred():  # Only the thread lets go of the models.
+            self._in_use.enter_context(registry.in_use(self._models))
+            self._models = []
+            _running.add(self)
+            self._thread.start()
 
     def stop(self) -> None:
         self._stop.set()
