@@ -1,10 +1,10 @@
 """The models that this process has loaded, for the calls that are not given one."""
 
-import collections
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -15,12 +15,19 @@ from jupyter_llm.errors import ModelError, SettingError, did_you_mean
 Kind = Literal["chat", "embedding", "tagger", "reranker"]
 _EXAMPLES = {"chat": "smollm2-360m", "embedding": "minilm", "tagger": "bert-ner", "reranker": "minilm-reranker"}
 
+
+@dataclass(eq=False)
+class _Use:
+    models: list[Model]
+
+
 # Oldest first.
 _names: weakref.WeakKeyDictionary[Model, str] = weakref.WeakKeyDictionary()
 # The last of each kind stays loaded even if nobody keeps what `load` returned.
 _kept: dict[str, Model] = {}
-_users: collections.Counter[Model] = collections.Counter()
-_retired: set[Model] = set()
+# Weak, so that a use whose ending was interrupted goes with its traceback, and its retired models with it.
+_uses: weakref.WeakSet[_Use] = weakref.WeakSet()
+_retired: weakref.WeakSet[Model] = weakref.WeakSet()
 _lock = threading.Lock()
 
 
@@ -55,7 +62,7 @@ def retire(model: Model) -> bool:
         _names.pop(model, None)
         if _kept.get(model.info.kind) is model:  # Even closed, it holds its vocabulary.
             del _kept[model.info.kind]
-        if is_used := model in _users:
+        if is_used := _is_in_use(model):
             _retired.add(model)
     if not is_used:
         model.close()
@@ -65,16 +72,15 @@ def retire(model: Model) -> bool:
 @contextmanager
 def in_use(models: Iterable[Model]) -> Iterator[None]:
     """Keep the models from being retired from under the block."""
-    global _users
-    used = collections.Counter(models)
+    use = _Use(list(models))
     with _lock:
-        _users.update(used)
+        _uses.add(use)
     try:
         yield
     finally:
         with interrupts.deferred(), _lock:
-            _users -= used
-            idle = _retired.difference(_users)
+            _uses.remove(use)
+            idle = [model for model in _retired if not _is_in_use(model)]
             _retired.difference_update(idle)
         for model in idle:
             model.close()
@@ -91,6 +97,10 @@ def loaded() -> dict[str, Model]:
 
 def paths_in_use() -> list[Path]:
     return [model.info.path for model in [*_names, *_retired] if model.info.path and not model.closed]
+
+
+def _is_in_use(model: Model) -> bool:
+    return any(model in use.models for use in _uses)
 
 
 def _open() -> list[tuple[str, Model]]:

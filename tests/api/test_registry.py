@@ -1,4 +1,8 @@
 import gc
+import itertools
+import linecache
+import signal
+import sys
 import weakref
 
 import pytest
@@ -52,3 +56,39 @@ def test_the_latest_model_is_kept_until_it_is_retired():
     registry.retire(new())
     gc.collect()
     assert new() is None
+
+
+def is_interrupted_in_use(model, at_line, retire):
+    lines, tracer = itertools.count(), sys.gettrace()
+
+    def interrupt(frame, event, _argument):
+        # Python itself never interrupts between a `with` block's last line and its exit, where a tracer is called.
+        is_exit = linecache.getline(frame.f_code.co_filename, frame.f_lineno).lstrip().startswith("with ")
+        if event == "line" and not is_exit and next(lines) == at_line:
+            sys.settrace(None)
+            signal.raise_signal(signal.SIGINT)
+        return interrupt if frame.f_code.co_name in ("in_use", "deferred") else None
+
+    try:
+        sys.settrace(interrupt)
+        with registry.in_use([model]):
+            if retire:
+                registry.retire(model)
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(tracer)
+    return False
+
+
+@pytest.mark.parametrize("retire_in_use", [False, True])
+def test_an_interrupt_at_any_line_of_a_use_does_not_keep_the_model(retire_in_use):
+    for line in itertools.count():
+        model = loaded("model")
+        if not is_interrupted_in_use(model, line, retire_in_use):
+            break
+        registry.retire(model)
+        model = weakref.ref(model)
+        gc.collect()
+        assert model() is None, line
+    assert line > 8
