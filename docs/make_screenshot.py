@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 from support.lab import jupyter_lab, open_sidebar, run_command
 
 CELLS = [
-    "%load_ext jupyter_llm\n%llm_load minilm\n%llm_load smollm2-360m\n"
+    "%load_ext jupyter_llm\n%llm_load minilm\n%llm_load smollm2-360m\n%llm_set --temperature 0\n"
     "from tickets import made_up_tickets\ndf = made_up_tickets()",
-    "%%llm --temperature 0\nIn one sentence, what is a {df.topic[2]}?",
+    "%%llm\nIn one sentence, what is a {df.topic[2]}?",
     'clf = df.llm.teach("text", ["lost card", "refund", "software bug"], budget=80, cache=False, progress=False)'
     "\nclf.report",
     'out = df.llm.classify("text", clf)\nout[["text", "label", "label_confidence", "label_by"]].head(4).round(2)',
