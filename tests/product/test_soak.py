@@ -23,6 +23,13 @@ BAD = [
     "%%llm\n" + "word " * 3000,
 ]
 
+# An interrupt that lands as ipykernel replies can tear the message or end the kernel, with no extension loaded.
+# ipykernel puts its handler back for each cell.
+IGNORE_LATE_INTERRUPTS = """
+import signal
+get_ipython().events.register("post_run_cell", lambda _: signal.signal(signal.SIGINT, signal.SIG_IGN))
+"""
+
 
 def step(draws):
     """A cell, and how soon it is interrupted, if at all."""
@@ -63,7 +70,7 @@ def memory_when_unloaded(kernel):
 def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_path, monkeypatch):
     # glibc keeps up to 64 MB of freed memory in each thread's arena, which would hide a leak of ours.
     monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
-    draws, case, sizes, worked = random.Random(0), reference[0], [], 0
+    draws, case, sizes, worked, interrupted = random.Random(0), reference[0], [], 0, 0
 
     def check_answer():
         for engine in ("onnx", "llamacpp"):
@@ -90,6 +97,7 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
             "from support import memory, workloads\n"
             f"models = get_ipython().meta.jupyter_llm.models\nfolder = {str(tmp_path)!r}"
         )
+        kernel.ok(IGNORE_LATE_INTERRUPTS)
         kernel.ok("%xmode Minimal")  # For a full traceback IPython parses each file in it, and keeps the tree.
         check_answer()
         kernel.ok("%llm_load smollm2-135m --n-ctx 256")
@@ -100,6 +108,7 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
             result = kernel.run(cell, interrupt_after=delay)
             worked += result.status == "ok"
             for error in result.of_kind("error"):
+                interrupted += error["ename"] == "KeyboardInterrupt"
                 assert error["ename"] in (
                     "KeyboardInterrupt",
                     "LLMError",
@@ -110,7 +119,8 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
             if cell == "%llm_unload":
                 kernel.run("%llm_load smollm2-135m --n-ctx 256")
         check_answer()
-    print(f"{worked} of {STEPS} steps ran to their end.")
+    print(f"{worked} of {STEPS} steps ran to their end, and {interrupted} were interrupted.")
     assert worked > STEPS / 3
+    assert interrupted > STEPS / 100
     # The steps import libraries, and IPython keeps their history.
     assert max(sizes) < sizes[0] + 100
