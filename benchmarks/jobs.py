@@ -22,7 +22,7 @@ from jupyter_llm.classifiers.labels import read_labels
 from jupyter_llm.engines.decoder import Decoder
 from jupyter_llm.frames.labelling.prompts import LabelPrompt
 from jupyter_llm.frames.quoting import extraction_prompt
-from jupyter_llm.shapes.shape import json_shape
+from jupyter_llm.schemas.structured_output import json_output
 
 SERVER = "`llama-server`"
 TRIAL_ROWS, CLIENTS = 12, 16
@@ -92,7 +92,7 @@ class Extracting:
         return found[["name", "city", "age", "job"]].to_dict("records")
 
     def prompt(self, text):
-        task = f"Extract the fields from the text below. {json_shape(self.SCHEMA).instruction}"
+        task = f"Extract the fields from the text below. {json_output(self.SCHEMA).instruction}"
         return self._model.preview(extraction_prompt(task, [], text).messages).ids
 
     def theirs(self, url, text):

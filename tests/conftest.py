@@ -109,7 +109,17 @@ def hub(empty_home, monkeypatch):
         yield server
 
 
-_QUICK_FOLDERS = {"commands", "common", "decoding", "pictures", "prompts", "readers", "runtime", "shapes", "templating"}
+_QUICK_FOLDERS = {
+    "commands",
+    "common",
+    "decoding",
+    "pictures",
+    "prompts",
+    "readers",
+    "runtime",
+    "schemas",
+    "templating",
+}
 _QUICK_FILES = {
     "test_conversation.py",
     "test_registry.py",

@@ -39,6 +39,6 @@ jobs:
         env: { CMAKE_ARGS: -DLLAVA_BUILD=OFF -DGGML_METAL=OFF }
       - run: >-
           python -m pytest -k "not interrupt and not kill" tests/api/test_reference.py tests/engines/test_engine_contract.py
-          tests/runtime/test_embedding.py tests/retrieval/test_index.py tests/shapes/test_shapes.py
+          tests/runtime/test_embedding.py tests/retrieval/test_index.py tests/schemas/test_structured_output.py
           tests/frames/test_tables.py tests/notebook/panel/test_panel.py
           tests/notebook/magics/test_record.py tests/product/test_install.py

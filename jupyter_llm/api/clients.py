@@ -11,7 +11,7 @@ from jupyter_llm.runtime.generation import Generation
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.submit import submit
 from jupyter_llm.runtime.tool_choice import ToolChooser
-from jupyter_llm.shapes.functions import Tool
+from jupyter_llm.schemas.functions import Tool
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from jupyter_llm.common.texts import as_list, is_null
 from jupyter_llm.errors import SettingError, did_you_mean
-from jupyter_llm.shapes.shape import check_choices
+from jupyter_llm.schemas.structured_output import check_choices
 
 Label = str | int | bool
 Chances = NDArray[np.float64]

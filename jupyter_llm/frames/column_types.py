@@ -6,8 +6,8 @@ import json
 from typing import Any
 
 from jupyter_llm.common.texts import is_null
-from jupyter_llm.shapes.formats import DECIMAL
-from jupyter_llm.shapes.schemas import resolved
+from jupyter_llm.schemas.formats import DECIMAL
+from jupyter_llm.schemas.json_schema import resolved
 
 ColumnType = Any
 """One of the names in `_SCALARS`, "vector" or "json"; a list of one type; or a dict of fields to their types."""

@@ -5,8 +5,8 @@ from typing import Any
 import regex
 
 from jupyter_llm.common.words import is_unspaced, words
-from jupyter_llm.shapes.formats import TOLD_AS
-from jupyter_llm.shapes.schemas import resolved
+from jupyter_llm.schemas.formats import TOLD_AS
+from jupyter_llm.schemas.json_schema import resolved
 
 _NUMBER_WORD = regex.compile(
     r"\b(?:zero|none|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,5}teen|(?:twen|thir|for|fif|six|"

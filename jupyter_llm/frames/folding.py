@@ -14,7 +14,7 @@ from jupyter_llm.frames.rows import cut_short, generate_rows, table_settings
 from jupyter_llm.retrieval.chunking import split
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.scoring import ScoringPrompt
-from jupyter_llm.settings.declared import SETTINGS, SHAPES
+from jupyter_llm.settings.declared import SETTINGS, STRUCTURED_OUTPUTS
 
 Ask = Callable[[Texts], ScoringPrompt]
 """The prompt for one text."""
@@ -66,7 +66,7 @@ def parts_of(model: Model, texts: list[str], room: int) -> list[str]:
 def fold(model: Model, groups: list[list[str]], ask: Ask, ask_again: Ask, given: Mapping[str, Any]) -> list[RowResult]:
     """One answer for each group of texts. `ask_again` is for the answers of a round. Groups share their batches."""
     settings = with_room_to_answer(model, given)
-    if wrong := [name for name in (*SHAPES, "tools") if settings.get(name)]:
+    if wrong := [name for name in (*STRUCTURED_OUTPUTS, "tools") if settings.get(name)]:
         raise SettingError(
             f"{wrong[0]} does not apply here, as each round answers in prose. Use extract on the result."
         )

@@ -13,9 +13,9 @@ from jupyter_llm.frames.rows import generate_rows
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.scoring import ScoringPrompt
-from jupyter_llm.shapes.quoted import QUOTE, quoted_grammar, quoted_schema
-from jupyter_llm.shapes.schemas import resolved
-from jupyter_llm.shapes.shape import json_shape
+from jupyter_llm.schemas.json_schema import resolved
+from jupyter_llm.schemas.quoted import QUOTE, quoted_grammar, quoted_schema
+from jupyter_llm.schemas.structured_output import json_output
 
 Fields = dict[str, Any]
 
@@ -45,7 +45,7 @@ class Quoter:
             raise SettingError("prefill does not apply where values are quoted. Leave it out.")
         self._schema, self._parts = schema, resolved(schema, schema)["properties"]
         self.settings = {"overflow": "error", **given, "schema": quoted_schema(schema)}
-        told = json_shape(self.settings["schema"]).instruction
+        told = json_output(self.settings["schema"]).instruction
         self._task = " ".join(filter(None, [_TASK, told, instructions]))
         self._examples = [
             (text, json.dumps(_with_quotes(text, values), ensure_ascii=False)) for text, values in examples

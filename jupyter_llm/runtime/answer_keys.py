@@ -17,8 +17,8 @@ from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.runtime import answer_cache
 from jupyter_llm.runtime.as_code import plain_settings
 from jupyter_llm.runtime.runner import Runner
+from jupyter_llm.schemas.structured_output import StructuredOutput
 from jupyter_llm.settings.declared import Settings
-from jupyter_llm.shapes.shape import Shape
 
 DECODING_VERSION = 1
 """Raise it with any change that makes other text of the same prompt tokens: in sampling, scoring or assembling.
@@ -42,7 +42,12 @@ class CachedAnswers:
     """One generation's use of the cache. If the file cannot be used, a notice says so, and it goes on without."""
 
     def __init__(
-        self, runner: Runner, settings: Settings, is_seeded: bool, shape: Shape | None, choices: Choices | None
+        self,
+        runner: Runner,
+        settings: Settings,
+        is_seeded: bool,
+        shape: StructuredOutput | None,
+        choices: Choices | None,
     ) -> None:
         self._runner, self._settings, self._is_seeded = runner, settings, is_seeded
         self._is_usable = True

@@ -7,8 +7,8 @@ from typing import Any
 
 from jupyter_llm.common.callables import name_of
 from jupyter_llm.common.reporting import reporter
+from jupyter_llm.schemas.json_schema import read_schema
 from jupyter_llm.settings.declared import SETTINGS
-from jupyter_llm.shapes.schemas import read_schema
 
 
 @dataclass(frozen=True)

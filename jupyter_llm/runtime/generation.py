@@ -24,9 +24,9 @@ from jupyter_llm.prompts.messages import Message, well_formed
 from jupyter_llm.runtime.answer_keys import CachedAnswers
 from jupyter_llm.runtime.request import Request
 from jupyter_llm.runtime.runner import Runner
+from jupyter_llm.schemas.structured_output import structured_output_of
 from jupyter_llm.settings.declared import Settings
 from jupyter_llm.settings.resolve import is_seeded, resolve_settings
-from jupyter_llm.shapes.shape import shape_of
 
 # A tokenizer may join a template's last characters to a row's first, so these begin in each way that it tells apart.
 _SAMPLE_ROWS = ("a", "1", ". a", " a", "\na")
@@ -51,7 +51,7 @@ class Generation:
             raise SettingError(f"logit_bias names a token beyond this model's last, {info.n_vocab - 1}.")
         if list((settings.logit_bias or {}).values()).count(-np.inf) == info.n_vocab:
             raise SettingError("logit_bias bans every token. Leave at least one.")
-        self.shape = shape_of(settings)
+        self.shape = structured_output_of(settings)
         self.choices: Choices | None = None
         self._template_start: list[int] | None = None
         self._usual_start: list[int] = []

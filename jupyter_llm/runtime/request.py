@@ -14,7 +14,7 @@ from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.loop import Loop
 from jupyter_llm.runtime.response import Response, response_of
 from jupyter_llm.runtime.runner import Runner
-from jupyter_llm.shapes.shape import Shape
+from jupyter_llm.schemas.structured_output import StructuredOutput
 
 
 class Request:
@@ -25,7 +25,7 @@ class Request:
         runner: Runner,
         sequence: Sequence,
         messages: Iterable[Message] = (),
-        shape: Shape | None = None,
+        shape: StructuredOutput | None = None,
         store: Callable[[Sequence], object] | None = None,
     ) -> None:
         """`messages` are the user's own, for the record. `store` gets a whole answer, once."""

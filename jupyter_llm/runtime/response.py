@@ -14,7 +14,7 @@ from jupyter_llm.errors import AnswerError, PromptError, one_line
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.as_code import Origin, python_lines
 from jupyter_llm.runtime.sources import answer_with_sources, source_lines
-from jupyter_llm.shapes.shape import Shape
+from jupyter_llm.schemas.structured_output import StructuredOutput
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +91,11 @@ class Score:
 
 
 def response_of(
-    sequence: Sequence, shape: Shape | None, origin: Origin, messages: list[Message], tool_calls: list[dict[str, Any]]
+    sequence: Sequence,
+    shape: StructuredOutput | None,
+    origin: Origin,
+    messages: list[Message],
+    tool_calls: list[dict[str, Any]],
 ) -> Response:
     text, has_logprobs = "".join(sequence.text.pieces), sequence.settings.logprobs is not None
     value, error = _parse(sequence, shape, text)
@@ -135,7 +139,7 @@ def length_limit(written: int, max_tokens: int) -> str:
     return "max_tokens" if written == max_tokens else "n_ctx"
 
 
-def _parse(sequence: Sequence, shape: Shape | None, text: str) -> tuple[Any, str | None]:
+def _parse(sequence: Sequence, shape: StructuredOutput | None, text: str) -> tuple[Any, str | None]:
     """The value, and the error."""
     if sequence.error is not None:
         return None, sequence.error

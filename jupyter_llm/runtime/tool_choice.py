@@ -18,9 +18,9 @@ from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.generation import Generation
 from jupyter_llm.runtime.request import Request
 from jupyter_llm.runtime.response import Response
-from jupyter_llm.settings.declared import SETTINGS, SHAPES
-from jupyter_llm.shapes.functions import Tool
-from jupyter_llm.shapes.outline import outline
+from jupyter_llm.schemas.functions import Tool
+from jupyter_llm.schemas.outline import outline
+from jupyter_llm.settings.declared import SETTINGS, STRUCTURED_OUTPUTS
 
 _NO_TOOL = "none"
 
@@ -91,7 +91,7 @@ class ToolChooser:
 
     def _step(self, **own: Any) -> Generation:
         plain: dict[str, Any] = {
-            **dict.fromkeys(SHAPES),
+            **dict.fromkeys(STRUCTURED_OUTPUTS),
             "tools": None,
             "logprobs": None,
             "stop": [],

@@ -15,7 +15,7 @@ from jupyter_llm.errors import AnswerError, one_line
 from jupyter_llm.prompts.messages import Message, ToolCall, tool_exchange
 from jupyter_llm.runtime.generation import Generation
 from jupyter_llm.runtime.tool_choice import ToolChooser
-from jupyter_llm.shapes.functions import Function
+from jupyter_llm.schemas.functions import Function
 from jupyter_llm.templating.values import as_text
 
 _ARGUMENT_TOKENS = 512

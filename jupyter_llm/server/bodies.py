@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from jupyter_llm.schemas.functions import Tool
+from jupyter_llm.schemas.structured_output import json_output
 from jupyter_llm.server import limits
 from jupyter_llm.server.errors import Refusal
-from jupyter_llm.shapes.functions import Tool
-from jupyter_llm.shapes.shape import json_shape
 
 # None of these can change an answer.
 _IGNORED = {
@@ -148,7 +148,7 @@ class ChatBody(GeneratingBody):
             raise Refusal("tool_choice asks for a tool that is not in tools. Add it.", param="tool_choice")
         tools = [Tool(each.name, each.description, each.parameters or {"properties": {}}) for each in functions]
         for tool in tools:
-            tool.schema = json_shape(tool.schema).schema or {}  # A bad one is refused even if it is not picked.
+            tool.schema = json_output(tool.schema).schema or {}  # A bad one is refused even if it is not picked.
         return tools
 
 

@@ -197,7 +197,7 @@ PASSAGES = 4
 """How many of an index's passages go into a prompt, unless more or fewer are asked for."""
 LASTING_SETTINGS = ("system", "raw", "context", "prefix", "suffix")
 """They shape a whole conversation's text, so a cell's hold for the later turns too."""
-SHAPES = ("choices", "regex", "schema", "grammar")
+STRUCTURED_OUTPUTS = ("choices", "regex", "schema", "grammar")
 # In the order that they are applied.
 FILTERS = ("top_k", "tfs_z", "typical_p", "top_p", "min_p")
 TOKEN_RULES = ("logit_bias", "repeat_penalty", "frequency_penalty", "presence_penalty")

@@ -12,7 +12,7 @@ from jupyter_llm.settings.declared import (
     FILTERS,
     LOAD_OPTIONS,
     SETTINGS,
-    SHAPES,
+    STRUCTURED_OUTPUTS,
     TABLE_OPTIONS,
     TOKEN_RULES,
     EmbedOptions,
@@ -23,7 +23,7 @@ from jupyter_llm.settings.declared import (
 from jupyter_llm.settings.old_names import hint_for
 from jupyter_llm.settings.options import check_all
 
-_RIVALS = ((SHAPES, SHAPES), (("mirostat",), FILTERS), (FILTERS, ("mirostat",)))
+_RIVALS = ((STRUCTURED_OUTPUTS, STRUCTURED_OUTPUTS), (("mirostat",), FILTERS), (FILTERS, ("mirostat",)))
 
 
 def check_settings(values: Mapping[str, object]) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def resolve_settings(given: Mapping[str, object], recommended: Mapping[str, Any]
     settings = Settings(**merge_settings(recommended, values))
     if settings.mirostat and settings.filters:
         raise SettingError(f"mirostat takes the place of {' and '.join(settings.filters)}. Set one or the other.")
-    shapes = [name for name in SHAPES if values.get(name) is not None]
+    shapes = [name for name in STRUCTURED_OUTPUTS if values.get(name) is not None]
     if len(shapes) > 1:
         raise SettingError(f"An answer has one shape, and {' and '.join(shapes)} are both set. Keep one.")
     if settings.choices is not None and settings.think:

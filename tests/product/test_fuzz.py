@@ -16,7 +16,7 @@ from jupyter_llm.commands.flags import split_line
 from jupyter_llm.commands.specs import COMMANDS
 from jupyter_llm.prompts.template import ChatTemplate
 from jupyter_llm.retrieval import saved_indexes
-from jupyter_llm.shapes.shape import json_shape
+from jupyter_llm.schemas.structured_output import json_output
 from jupyter_llm.store.convert.checkpoint import Checkpoint
 from jupyter_llm.store.formats.gguf_header import read_header
 from jupyter_llm.store.formats.recipe import recipe_from_json
@@ -138,7 +138,7 @@ def test_row_templates():
 
 def test_schemas():
     def read(schema):
-        shape = json_shape(schema)
+        shape = json_output(schema)
         assert shape.grammar
         return shape.schema
 

@@ -5,7 +5,7 @@ import pytest
 
 from jupyter_llm import LLMWarning, SettingError
 from jupyter_llm.prompts.template import ChatTemplate, ToolFormat
-from jupyter_llm.shapes.functions import Function
+from jupyter_llm.schemas.functions import Function
 from support.scripted import END, TOOL_TEMPLATE, tool_caller
 
 

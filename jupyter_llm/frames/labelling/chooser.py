@@ -16,7 +16,7 @@ from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.inputs import Texts
 from jupyter_llm.frames.rows import groups_of, table_settings, template_of
 from jupyter_llm.runtime.scoring import ChoiceScores, ScoringPrompt
-from jupyter_llm.settings.declared import SHAPES
+from jupyter_llm.settings.declared import STRUCTURED_OUTPUTS
 
 Scores = NDArray[np.float64]
 
@@ -49,7 +49,7 @@ class Chooser:
         self, model: Model, prompt_of: Callable[[Texts], ScoringPrompt], endings: list[str], given: Mapping[str, Any]
     ) -> None:
         self._settings = table_settings(given)
-        if wrong := [name for name in (*SHAPES, "tools", "think", "prefill") if self._settings.get(name)]:
+        if wrong := [name for name in (*STRUCTURED_OUTPUTS, "tools", "think", "prefill") if self._settings.get(name)]:
             raise SettingError(f"{wrong[0]} does not apply here, as the labels are the answer. Leave it out.")
         self._model, self._prompt_of, self._endings = model, prompt_of, endings
 

@@ -17,8 +17,8 @@ from jupyter_llm.frames.ops.generate import Generate
 from jupyter_llm.frames.quoting import Fields, Quoted, Quoter, extraction_prompt
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.scoring import ScoringPrompt
-from jupyter_llm.shapes.schemas import MissingField, read_schema
-from jupyter_llm.shapes.shape import json_shape
+from jupyter_llm.schemas.json_schema import MissingField, read_schema
+from jupyter_llm.schemas.structured_output import json_output
 
 
 class Extract(Generate):
@@ -42,7 +42,7 @@ class Extract(Generate):
         self.reads_pictures = not self._quotes and not self._folds
         self._prefix = f"{into.removesuffix('_')}_" if into else ""
         with reporting_to(BufferedReporter()):  # The schema's notices come when it is read for the columns.
-            shape = json_shape(schema)
+            shape = json_output(schema)
         # The shape is told before the text, so that all rows share the telling.
         task = f"Extract the fields from the text below. {shape.instruction}"
         super().__init__(reader, task, (into or "extract").removesuffix("_"), {**keywords, "schema": schema})

@@ -11,7 +11,7 @@ from jupyter_llm.frames.rows import cut_short, generate_rows
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.scoring import ScoringPrompt
-from jupyter_llm.shapes.shape import json_shape
+from jupyter_llm.schemas.structured_output import json_output
 from jupyter_llm.templating.row_templates import RowTemplate
 
 
@@ -24,7 +24,7 @@ class Generate(Operation):
 
     def __init__(self, reader: RowReader, task: str, into: str, keywords: Mapping[str, Any]) -> None:
         self._task = task
-        self._schema = None if keywords.get("schema") is None else json_shape(keywords["schema"]).schema
+        self._schema = None if keywords.get("schema") is None else json_output(keywords["schema"]).schema
         self._type: ColumnType = type_of(self._schema, self._schema) if self._schema else "string"
         super().__init__(reader, self._outputs(into), into, keywords)
 

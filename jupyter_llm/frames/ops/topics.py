@@ -15,7 +15,7 @@ from jupyter_llm.retrieval.clusters import clusters_of, most_typical_first
 from jupyter_llm.retrieval.keywords import distinct, keywords_of, names_of
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.scoring import ScoringPrompt
-from jupyter_llm.settings.declared import SHAPES
+from jupyter_llm.settings.declared import STRUCTURED_OUTPUTS
 
 _TEXTS_SHOWN, _CHARACTERS_SHOWN = 6, 200
 _TASK = "Name the topic that all these texts share, in two or three words."
@@ -35,7 +35,7 @@ class Topics(Operation):
         self, reader: RowReader, k: int | None, embedder: Model | str | None, into: str, keywords: Mapping[str, Any]
     ) -> None:
         super().__init__(reader, [(into, "string")], into, keywords)
-        if wrong := [name for name in (*SHAPES, "tools") if self.settings.get(name)]:
+        if wrong := [name for name in (*STRUCTURED_OUTPUTS, "tools") if self.settings.get(name)]:
             raise SettingError(f"{wrong[0]} does not apply here, as a topic's name is the answer. Leave it out.")
         if not self.settings.get("think"):
             self.settings = {"max_tokens": _LONGEST_NAME, "stop": ["\n"], **self.settings}

@@ -8,7 +8,7 @@ from jupyter_llm.notebook.magics.serve import llm_serve
 from jupyter_llm.notebook.render.front_end import has_front_end, is_vs_code
 from jupyter_llm.notebook.session.loaded import KINDS
 from jupyter_llm.notebook.session.variables import lines_of
-from jupyter_llm.settings.declared import FILTERS, SETTINGS, SHAPES
+from jupyter_llm.settings.declared import FILTERS, SETTINGS, STRUCTURED_OUTPUTS
 from jupyter_llm.settings.resolve import merge_settings, resolve_settings
 
 
@@ -50,7 +50,7 @@ def llm_fix(call: Invocation) -> None:
         raise PromptError("No cell has failed since the extension was loaded. Run the failing cell again.")
     has_hint = call.line.words or (call.body or call.line.rest.partition("#")[0]).strip()
     given, hint = call.flags_and_text() if has_hint else (call.line.values(call.fields), "")
-    flags = {**dict.fromkeys((*SHAPES, "tools")), **given, "format": "code", "repair": True}
+    flags = {**dict.fromkeys((*STRUCTURED_OUTPUTS, "tools")), **given, "format": "code", "repair": True}
     prompt = call.state.failed_cell.repair_prompt(call.state.shell.user_global_ns, hint)
     ask(call.state, prompt, flags | {"model": [flags.get("model")]})
 

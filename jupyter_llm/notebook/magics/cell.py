@@ -11,7 +11,7 @@ from jupyter_llm.errors import SettingError
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.variables import check_variable_name
 from jupyter_llm.retrieval.index import Index
-from jupyter_llm.settings.declared import LASTING_SETTINGS, SETTINGS, SHAPES
+from jupyter_llm.settings.declared import LASTING_SETTINGS, SETTINGS, STRUCTURED_OUTPUTS
 from jupyter_llm.settings.resolve import merge_settings
 
 _ALTERNATIVES = 5
@@ -38,7 +38,7 @@ class CellRequest:
         self.lasting = {name: given[name] for name in LASTING_SETTINGS if name in given}
         self.settings = self.conversation.seen_by(state.sender).settings_over(state.defaults.chosen(), given)
         self.style: str = flags.get("format") or ("markdown" if self.settings.get("schema") is None else "json")
-        if self.style == "json" and all(self.settings.get(name) is None for name in SHAPES):
+        if self.style == "json" and all(self.settings.get(name) is None for name in STRUCTURED_OUTPUTS):
             self.settings["schema"] = {"type": "object"}
         if self.style == "tokens" and self.settings.get("logprobs") is None:
             self.settings["logprobs"] = _ALTERNATIVES

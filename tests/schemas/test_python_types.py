@@ -16,8 +16,8 @@ import pytest
 
 import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import AnswerError, LLMWarning, SettingError
-from jupyter_llm.shapes.functions import Function
-from jupyter_llm.shapes.shape import json_shape
+from jupyter_llm.schemas.functions import Function
+from jupyter_llm.schemas.structured_output import json_output
 from support.frames import column
 from support.scripted import says, scripted, tool_caller
 
@@ -121,7 +121,7 @@ def test_every_description_nested_field_and_bound_is_told():
         seats: Colour = pydantic.Field(description="inside")
         pets: dict[str, Cat]
 
-    assert json_shape(Car).instruction.endswith(
+    assert json_output(Car).instruction.endswith(
         '{"body": "red" or "green" (outside; A paint.), "seats": "red" or "green" (inside; A paint.), '
         '"pets": {string: {"kind": "cat", "lives": integer (above 0; below 10; still left)}, ...}}'
     )
@@ -129,11 +129,11 @@ def test_every_description_nested_field_and_bound_is_told():
 
 def test_phone_number_is_not_read_as_a_float_in_silence():
     with pytest.warns(LLMWarning, match="write phone_number"):
-        json_shape("phone number")
+        json_output("phone number")
 
 
 def test_a_field_may_be_named_in_a_script_with_vowel_signs():
-    assert list(json_shape("नाम, उम्र int").schema["properties"]) == ["नाम", "उम्र"]
+    assert list(json_output("नाम, उम्र int").schema["properties"]) == ["नाम", "उम्र"]
 
 
 def convert(rate: float, amount: int, digits: int = 0):

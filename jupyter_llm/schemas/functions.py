@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from jupyter_llm.common.callables import name_of, unwrapped
 from jupyter_llm.errors import SettingError, one_line
-from jupyter_llm.shapes.schemas import read_schema
+from jupyter_llm.schemas.json_schema import read_schema
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""One call's shape, from its settings."""
+"""The structured output that a call's settings ask for."""
 
 import collections
 import json
@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from jupyter_llm.errors import SettingError, one_line
+from jupyter_llm.schemas.json_schema import check_size, read_schema
+from jupyter_llm.schemas.outline import outline
 from jupyter_llm.settings.declared import Settings
-from jupyter_llm.shapes.outline import outline
-from jupyter_llm.shapes.schemas import check_size, read_schema
 
 # The one way to space JSON, so that whitespace cannot run away.
 SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -19,7 +19,7 @@ _LONGEST_TOLD_GRAMMAR = 2000
 
 
 @dataclass(frozen=True)
-class Shape:
+class StructuredOutput:
     setting: str
     instruction: str
     grammar: str | None = None
@@ -28,24 +28,24 @@ class Shape:
     schema: dict[str, Any] | None = None
 
 
-def shape_of(settings: Settings) -> Shape | None:
+def structured_output_of(settings: Settings) -> StructuredOutput | None:
     if settings.choices is not None:
         check_choices(settings.choices, "choices")
         listed = ", ".join(json.dumps(choice, ensure_ascii=False) for choice in settings.choices)
-        return Shape("choices", f"Answer with exactly one of these, without the quotes: {listed}")
+        return StructuredOutput("choices", f"Answer with exactly one of these, without the quotes: {listed}")
     if settings.schema is not None:
-        return json_shape(settings.schema)
+        return json_output(settings.schema)
     if settings.regex is not None:
         told = f"Answer only with text that matches this regular expression: {settings.regex}"
-        return Shape("regex", told, _compiled("regex", settings.regex, "regex"))
+        return StructuredOutput("regex", told, _compiled("regex", settings.regex, "regex"))
     if settings.grammar is not None:
         told = f"Answer only with text that follows this grammar:\n{settings.grammar.strip()}"
         instruction = told if len(told) < _LONGEST_TOLD_GRAMMAR else ""
-        return Shape("grammar", instruction, _compiled("gbnf", settings.grammar, "grammar"))
+        return StructuredOutput("grammar", instruction, _compiled("gbnf", settings.grammar, "grammar"))
     return None
 
 
-def json_shape(given: Any) -> Shape:
+def json_output(given: Any) -> StructuredOutput:
     from llguidance import LLMatcher
 
     schema, parse = read_schema(given)
@@ -60,7 +60,7 @@ def json_shape(given: Any) -> Shape:
         told = f"Answer with JSON of this shape: {outline(schema)}"
     except (TypeError, AttributeError, RecursionError) as error:  # A part that llguidance had no need to read.
         raise SettingError(f"The schema has a malformed part: {one_line(error)}. Correct it.") from error
-    return Shape("schema", told, grammar, parse, schema)
+    return StructuredOutput("schema", told, grammar, parse, schema)
 
 
 def check_choices(choices: list[str], noun: str) -> None:

@@ -7,8 +7,8 @@ import json
 from typing import Any
 
 from jupyter_llm.common.words import pieces
-from jupyter_llm.shapes.schemas import resolved
-from jupyter_llm.shapes.shape import LENIENT, SPACING
+from jupyter_llm.schemas.json_schema import resolved
+from jupyter_llm.schemas.structured_output import LENIENT, SPACING
 
 QUOTE = "_quote"
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from jupyter_llm.shapes.formats import TOLD_AS
-from jupyter_llm.shapes.schemas import resolved
+from jupyter_llm.schemas.formats import TOLD_AS
+from jupyter_llm.schemas.json_schema import resolved
 
 _BOUNDS = {
     "minimum": "from {}",

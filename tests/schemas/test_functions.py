@@ -3,7 +3,7 @@ from typing import Annotated
 import pydantic
 import pytest
 
-from jupyter_llm.shapes.functions import Function
+from jupyter_llm.schemas.functions import Function
 
 
 def documented(docstring):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from jupyter_llm.errors import SettingError, one_line
-from jupyter_llm.shapes.short_schemas import read_short_schema
+from jupyter_llm.schemas.short_schemas import read_short_schema
 
 DEEPEST = 32
 LARGEST = 200_000
@@ -28,7 +28,7 @@ def read_schema(given: Any) -> tuple[dict[str, Any], Callable[[str], Any]]:
         elif isinstance(given, Mapping):
             schema = dict(given)
         else:
-            from jupyter_llm.shapes.python_types import read_type
+            from jupyter_llm.schemas.python_types import read_type
 
             schema, parse = read_type(given)
         _check_depth(schema, 2 * DEEPEST + 1)

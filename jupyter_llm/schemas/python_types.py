@@ -12,7 +12,7 @@ import typing_extensions
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from jupyter_llm.shapes.formats import DECIMAL, clock_schema
+from jupyter_llm.schemas.formats import DECIMAL, clock_schema
 
 _DIGITS_OF_A_FLOAT = 15
 

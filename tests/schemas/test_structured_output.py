@@ -10,7 +10,7 @@ import pytest
 import jupyter_llm
 from jupyter_llm import AnswerError, LLMWarning, SettingError
 from jupyter_llm.decoding.sampling import log_softmax
-from jupyter_llm.shapes.schemas import read_schema
+from jupyter_llm.schemas.json_schema import read_schema
 from support.scripted import END, SIZE, babble, says, scripted
 
 
