@@ -118,14 +118,14 @@ def read_shared_start(url, options, prompt):
 
 
 @contextmanager
-def profiled(passes):
-    """Note the seconds and tokens of each pass, in any decoder, as a table has one of its own."""
+def profiled(steps):
+    """Note the seconds and tokens of each step, in any decoder, as a table has one of its own."""
     forward = Decoder.forward
 
     def noted(decoder, batch):
         start = time.perf_counter()
         logits = forward(decoder, batch)
-        passes.append((time.perf_counter() - start, sum(len(feed.tokens) for feed in batch)))
+        steps.append((time.perf_counter() - start, sum(len(feed.tokens) for feed in batch)))
         return logits
 
     Decoder.forward = noted
@@ -142,11 +142,11 @@ def by_server(arguments, info, options, prompt, ask, texts):
 
 
 def table_job(arguments, job, models):
-    info, passes = models["llamacpp"].info, defaultdict(list)
+    info, steps = models["llamacpp"].info, defaultdict(list)
 
     def by_us(side, model, texts):
         job.ours(model, ["Hello"])
-        with profiled(passes[side]):
+        with profiled(steps[side]):
             return timed(job.ours, model, texts)
 
     def trial(options):
@@ -168,8 +168,8 @@ def table_job(arguments, job, models):
             right[side] += [answer == truth for answer, truth in zip(answers, truths, strict=True)]
     for side, found in rates.items():
         remark = f"{statistics.fmean(right[side]):.0%} of {len(right[side])} right; "
-        if side in passes:
-            inside, tokens = map(sum, zip(*passes[side], strict=True))
+        if side in steps:
+            inside, tokens = map(sum, zip(*steps[side], strict=True))
             outside = 1 - inside / sum(arguments.rows / rate for rate in found)
             remark += f"{tokens / len(right[side]):.0f} tokens a row at {tokens / inside:.0f} a second; "
             remark += f"{outside:.0%} outside the engine"
@@ -178,7 +178,7 @@ def table_job(arguments, job, models):
             side,
             f"{statistics.median(found):.3g} rows/s",
             _ratio(found, rates),
-            remark + flags * (side not in passes),
+            remark + flags * (side not in steps),
         )
 
 

@@ -38,7 +38,7 @@ def reading_rate(model, ids):
     forget_prefixes(model)
     start = time.perf_counter()
     with model._runner.loop.locked_slots() as slots:
-        list(slots.read(ids[:128]))
+        list(slots.prefill(ids[:128]))
     return 128 / (time.perf_counter() - start)
 
 

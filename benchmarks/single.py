@@ -55,7 +55,7 @@ print(json.dumps([(peak - before) / 1e6, (weights + cache) / 1e6]))
 def streaming(arguments, engine):
     """Through `%%llm` with default sampling, and in the engine's bare greedy loop."""
     with jupyter_llm.load(arguments.model, engine=engine, device=arguments.device) as model:
-        info, passes = model.info, pass_costs(model)
+        info, steps = model.info, step_costs(model)
     facts = {name: getattr(info, name) for name in ("engine", "device", "threads", "n_ctx")}
     ours = f"%load_ext jupyter_llm\n%llm_load {arguments.model} --engine {engine} --device {arguments.device}"
     twin = (
@@ -73,10 +73,10 @@ def streaming(arguments, engine):
                 kernel.ok(f"%%llm --max-tokens 32 --response r\nWrite a long story about {TOPICS[run % 5]}.")
                 time.sleep(SETTLING)
                 pairs.append(kernel.value("r.timings.tokens_per_second, twin.rate(r.prompt_ids, len(r.token_ids))"))
-    yield "`%%llm`, against the bare loop", "tokens/s", pairs, f"ms for a pass of so many tokens: {passes}"
+    yield "`%%llm`, against the bare loop", "tokens/s", pairs, f"ms for a step of so many tokens: {steps}"
 
 
-def pass_costs(model):
+def step_costs(model):
     engine = model._runner.engine
 
     def seconds(count):

@@ -16,7 +16,7 @@ _MOST_DIFFERING = 0.01
 
 
 def check_takes_drafts(name: str, engine: Engine) -> Decoder:
-    if not isinstance(engine, Decoder) or engine.limits.pass_cost is None or engine.vision is not None:
+    if not isinstance(engine, Decoder) or engine.limits.step_cost is None or engine.vision is not None:
         raise SettingError(
             f"--draft-model needs two chat models that read no pictures and can take back tokens, and {name} as it is "
             "loaded is not one. Leave it out, or name another."

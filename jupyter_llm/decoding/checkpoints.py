@@ -53,7 +53,7 @@ class CheckpointSlots(Slots):
         lengths = _branch_points(tokens[:last], start, known)
         if lengths and lengths[0] - _MARGIN >= start + _WORTH_KEEPING:
             lengths.append(lengths[0] - _MARGIN)
-        if may_have_next_turn and not sequence.passes:
+        if may_have_next_turn and sequence.is_prefilling:
             nearest = start
             for end in _last_turn_ends(tokens[:last], engine.vocabulary.end_ids) or [last]:
                 nearest = max([start, *(length for length in lengths if length <= end)])

@@ -17,18 +17,18 @@ class TextAssembler:
         drop_space: bool = False,
         may_think: bool = True,
         marks: ThoughtMarks = TAGS,
-        is_shaped: bool = False,
+        is_structured: bool = False,
     ) -> None:
-        """An answer that `is_shaped` is read as it stands, since its grammar may spell any mark."""
+        """An answer that `is_structured` is read as it stands, since its grammar may spell any mark."""
         self.pieces: list[str] = []
         self.thoughts: list[str] = []
         self.stopped = False
         self.marks = marks
         """Those of the thoughts that were last opened."""
         self._family = marks
-        self._is_shaped = is_shaped
+        self._is_structured = is_structured
         self._stops = [*stops]
-        if marks is HARMONY and not is_shaped:  # The answer is one message.
+        if marks is HARMONY and not is_structured:  # The answer is one message.
             self._stops += [marks.closing, MESSAGE_START, marks.opening]
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._held = ""
@@ -109,7 +109,7 @@ class TextAssembler:
     def _read_gap(self) -> None:
         """The blank lines between the thoughts and the answer belong to neither. More thoughts may follow them."""
         self._held = self._held.lstrip()
-        if self._held and self._is_shaped:
+        if self._held and self._is_structured:
             self._read = self._read_answer
             self._read()
         elif self._held:
@@ -117,7 +117,7 @@ class TextAssembler:
 
     def _read_answer(self) -> None:
         family = self._family
-        resumes = family.resumes and not self._is_shaped
+        resumes = family.resumes and not self._is_structured
         if self._release_until([*self._stops, family.opening] if resumes else self._stops, self.pieces):
             if resumes and self._held.startswith(family.opening):
                 self._open(family)

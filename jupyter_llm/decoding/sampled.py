@@ -7,7 +7,7 @@ from jupyter_llm.decoding.detokenizer import TextAssembler
 from jupyter_llm.decoding.sampling import Sampler, log_softmax
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.decoding.speculation.drafter import Drafter
-from jupyter_llm.engines.decoder import Logits, PassCost
+from jupyter_llm.engines.decoder import Logits, StepCost
 from jupyter_llm.engines.vision import PictureToken
 from jupyter_llm.errors import AnswerError, PromptError, SettingError
 from jupyter_llm.prompts.builder import BuiltPrompt
@@ -30,7 +30,7 @@ class SampledSequence(Sequence):
             drop_space = (tokenizer.adds_space and prompt.opens_turn) or prompt.space_follows
             text = TextAssembler(settings.stop, prompt.text, drop_space, may_think=not settings.prefill, marks=marks)
         else:
-            text = TextAssembler((), prompt.text, may_think=bool(settings.think), marks=marks, is_shaped=True)
+            text = TextAssembler((), prompt.text, may_think=bool(settings.think), marks=marks, is_structured=True)
         if settings.prefill:
             text.pieces.append(settings.prefill)
         super().__init__(prompt.ids, settings, text)
@@ -52,8 +52,8 @@ class SampledSequence(Sequence):
             except AnswerError as error:
                 raise SettingError(str(error)) from error
 
-    def draft(self, most: int, cost: PassCost) -> None:
-        if self._drafter is not None and self.passes and self.outputs == 1:
+    def draft(self, most: int, cost: StepCost) -> None:
+        if self._drafter is not None and not self.is_prefilling and self.outputs == 1:
             left = self.settings.max_tokens - len(self.answer_ids) - 1 if self.settings.max_tokens > 0 else most
             guess = self._drafter.guess(self.tokens, min(most, left, self._n_ctx - len(self.tokens) - 1), cost)
             guess = list(itertools.takewhile(lambda token: not isinstance(token, PictureToken), guess))

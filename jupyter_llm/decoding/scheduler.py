@@ -51,7 +51,7 @@ class Scheduler:
         """The running sequences, oldest first."""
         self._crowded: set[Priority] = set()
         """Those that found the cache full, and add no row until one leaves."""
-        self._stalled_passes = 0
+        self._stalled_steps = 0
 
     def sequences(self, priority: Priority | None = None) -> list[Sequence]:
         return [sequence for sequence, own in self._priorities.items() if priority in (None, own)]
@@ -74,7 +74,7 @@ class Scheduler:
     def suspend(self) -> None:
         """Send every row back to wait, so that work outside the batches may use any slot."""
         while self._rows:
-            self._send_back(self._rows[-1])
+            self._preempt(self._rows[-1])
         self._crowded.clear()
 
     def plan(self) -> Batch:
@@ -84,10 +84,10 @@ class Scheduler:
         self._draft()
         limits = self._limits
         interactive: Batch = []
-        if self._stalled_passes < _LONGEST_STALL or not self._running(Priority.BULK):
+        if self._stalled_steps < _LONGEST_STALL or not self._running(Priority.BULK):
             interactive = self._feeds(Priority.INTERACTIVE, limits.batch_tokens, limits.rows)
         bulk = self._feeds(Priority.BULK, self._tokens_beside(interactive), limits.rows - len(interactive))
-        self._stalled_passes = 0 if bulk or not self._running(Priority.BULK) else self._stalled_passes + 1
+        self._stalled_steps = 0 if bulk or not self._running(Priority.BULK) else self._stalled_steps + 1
         return interactive + bulk
 
     def record(self, batch: Batch, results: list[Logits]) -> None:
@@ -97,7 +97,7 @@ class Scheduler:
         ]
         compute_masks([sequence.constraint for sequence, feed, _ in passed if feed.outputs and sequence.constraint])
         for sequence, feed, logits in passed:
-            sequence.num_read_tokens = len(self.engine.slot_tokens[feed.slot])
+            sequence.num_computed_tokens = len(self.engine.slot_tokens[feed.slot])
             if feed.outputs:
                 self._advance(sequence, feed.slot, logits)
 
@@ -109,7 +109,7 @@ class Scheduler:
         if len(self._rows) == 1:
             raise ModelError("The engine's cache is full. Load the model with a larger --n-ctx.")
         newest = self._rows[-1]
-        self._send_back(newest)
+        self._preempt(newest)
         self.slots.empty(newest.slot)
         self._crowded.add(newest.priority)
 
@@ -126,8 +126,8 @@ class Scheduler:
     def _draft(self) -> None:
         """Drafts take only the room that a pass has left. Beside a question, a table's rows have little."""
         limits, rows = self._limits, self._rows
-        if limits.pass_cost and len({row.priority for row in rows}) == 1:
-            room, cost = limits.batch_tokens - sum(map(self._unread, rows)), limits.pass_cost.shared_by(len(rows))
+        if limits.step_cost and len({row.priority for row in rows}) == 1:
+            room, cost = limits.batch_tokens - sum(map(self._unread, rows)), limits.step_cost.shared_by(len(rows))
             for row in rows:
                 known = len(row.sequence.tokens)
                 row.sequence.draft(room, cost)
@@ -174,7 +174,7 @@ class Scheduler:
         self._rows.append(_Row(waiting.popleft(), priority, slot, checkpoints))
 
     def _tokens_beside(self, interactive: Batch) -> int:
-        most, cost = self._limits.batch_tokens, self._limits.pass_cost
+        most, cost = self._limits.batch_tokens, self._limits.step_cost
         if not interactive:
             return most
         if cost is None:
@@ -186,11 +186,11 @@ class Scheduler:
         """The rows that are answering come first; the rest of the budget goes to prompts, oldest first."""
         batch: Batch = []
         is_alone = priority is Priority.INTERACTIVE and len(self._priorities) == 1
-        for row in sorted(self._running(priority), key=lambda row: not row.sequence.passes)[:most_rows]:
+        for row in sorted(self._running(priority), key=lambda row: row.sequence.is_prefilling)[:most_rows]:
             sequence, unread = row.sequence, self._unread(row)
             # A repeated prompt has only its last token left to read, and kernels round a lone token
             # differently. Reading it alone the first time too makes a seed repeat at any precision.
-            holds_last_back = is_alone and not sequence.passes and unread > sequence.outputs
+            holds_last_back = is_alone and sequence.is_prefilling and unread > sequence.outputs
             start = len(sequence.tokens) - unread
             room = min(budget, row.checkpoints[0] - start) if row.checkpoints else budget
             if unread <= room and not holds_last_back:
@@ -215,7 +215,7 @@ class Scheduler:
         if is_bulk:
             self.slots.give_up(slot, sequence.prompt_ids)
 
-    def _send_back(self, row: _Row) -> None:
+    def _preempt(self, row: _Row) -> None:
         self._vacate(row)
         self._waiting[row.priority].appendleft(row.sequence)
 

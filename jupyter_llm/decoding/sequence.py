@@ -7,7 +7,7 @@ from typing import Literal
 from jupyter_llm.decoding.constraints import Constraint
 from jupyter_llm.decoding.detokenizer import TextAssembler
 from jupyter_llm.decoding.filters import top_k
-from jupyter_llm.engines.decoder import Logits, PassCost
+from jupyter_llm.engines.decoder import Logits, StepCost
 from jupyter_llm.errors import LLMError
 from jupyter_llm.settings.declared import Settings
 
@@ -47,26 +47,30 @@ class Sequence:
         self.usual_tokens = 0
         """Likewise, up to the row itself, if the template's last characters are read as they are before a word."""
         self.cached_tokens = 0
-        self.num_read_tokens = 0
-        self.passes = 0
+        self.num_computed_tokens = 0
+        self.num_steps = 0
         self.seconds_to_first_token = self.tokens_per_second = 0.0
         self._started: float | None = None
         self._first: tuple[float, int] = 0.0, 0
+
+    @property
+    def is_prefilling(self) -> bool:
+        return self.num_steps == 0
 
     def start(self, cached_tokens: int) -> None:
         if self._started is None:
             self._started, self.cached_tokens = time.perf_counter(), min(cached_tokens, len(self.prompt_ids))
 
-    def draft(self, most: int, cost: PassCost) -> None:
+    def draft(self, most: int, cost: StepCost) -> None:
         """There is room in the next pass for so many guessed tokens."""
 
     def advance(self, rows: Logits) -> None:
         self._advance(rows)
-        self.passes += 1
+        self.num_steps += 1
         now, made = time.perf_counter(), len(self.answer_ids)
         if self.finish_reason == "stop":
             made += 1  # The token that ended it.
-        if self.passes == 1:
+        if self.num_steps == 1:
             self._first, self.seconds_to_first_token = (now, made), now - (self._started or now)
         elif now > self._first[0]:
             self.tokens_per_second = (made - self._first[1]) / (now - self._first[0])

@@ -34,7 +34,7 @@ class Slots:
     def longest_prefix(self, tokens: list[int]) -> int:
         return max(self._reusable(tokens))
 
-    def read(self, tokens: list[int], for_each_token: bool = False) -> Iterator[Logits]:
+    def prefill(self, tokens: list[int], for_each_token: bool = False) -> Iterator[Logits]:
         """Compute `tokens` in one slot, outside any batch. Each item is the logits of one chunk."""
         engine = self._engine
         slot = self.claim(tokens[:1] if for_each_token else tokens, busy=())
@@ -50,7 +50,7 @@ class Slots:
     def save(self, tokens: list[int]) -> bytes:
         """The state after exactly these tokens; whatever of it no slot holds is computed first."""
         if tokens not in self._engine.slot_tokens:
-            collections.deque(self.read(tokens), maxlen=0)
+            collections.deque(self.prefill(tokens), maxlen=0)
         return self._engine.save(self._engine.slot_tokens.index(tokens))
 
     def restore(self, tokens: list[int], state: bytes) -> bool:

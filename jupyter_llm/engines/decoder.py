@@ -49,7 +49,7 @@ def split_logits(rows: Logits, batch: Sequence[Feed]) -> list[Logits]:
 
 
 @dataclass(frozen=True)
-class PassCost:
+class StepCost:
     """The time of a pass of several tokens, where that of one token is 1. No clock sets it, so answers repeat."""
 
     fixed: float
@@ -62,19 +62,19 @@ class PassCost:
     def of(self, tokens: int) -> float:
         return self.fixed + self.per_group * math.ceil(tokens / self.group)
 
-    def shared_by(self, rows: int) -> "PassCost":
+    def shared_by(self, rows: int) -> "StepCost":
         """One row's part of a pass. The more there are, the less it saves by needing fewer passes."""
         if rows == 1:
             return self
         fixed, per_token = self.fixed / rows, self.per_group / self.group
-        return PassCost(fixed / (fixed + per_token), per_token / (fixed + per_token), rows=rows)
+        return StepCost(fixed / (fixed + per_token), per_token / (fixed + per_token), rows=rows)
 
     def tokens_within(self, time: float) -> int:
         return math.floor((time - self.fixed) / self.per_group) * self.group
 
 
 # An estimate: a GPU spends a short pass on starting kernels and reading weights, whatever its length.
-GPU_PASS = PassCost(1.1, 0.04)
+GPU_STEP_COST = StepCost(1.1, 0.04)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Limits:
     """The most slots in one batch."""
     batch_tokens: int
     can_fork: bool
-    pass_cost: PassCost | None = None
+    step_cost: StepCost | None = None
     """None unless several tokens' logits come from one pass and the tokens can be taken back, as drafts need."""
     is_recurrent: bool = False
     """Whether some layers keep one state for all of a slot's tokens, so that a fork takes them all, and a trim none."""

@@ -146,10 +146,10 @@ def well_formed(text: str) -> str:
     if not _SURROGATE.search(text):
         return text
     joined = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
-    mended, count = _SURROGATE.subn("\ufffd", joined)
+    fixed, count = _SURROGATE.subn("\ufffd", joined)
     if count:
         reporter().notice(f"The text has {count} broken character(s) (lone surrogates); each became U+FFFD.")
-    return mended
+    return fixed
 
 
 def _parts_of(text: str) -> tuple[Part, ...]:

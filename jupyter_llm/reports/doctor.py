@@ -1,4 +1,4 @@
-"""What is installed, what works, and the command that mends what does not."""
+"""What is installed, what works, and the command that fixes what does not."""
 
 import os
 import platform

@@ -82,7 +82,7 @@ def set_limit(size: int) -> None:
 
 
 def clear() -> None:
-    """Deleting the file also mends a damaged one. A limit that can still be read is kept."""
+    """Deleting the file also fixes a damaged one. A limit that can still be read is kept."""
     kept = DEFAULT_LIMIT
     with suppress(Unusable):
         kept = limit()

@@ -25,8 +25,8 @@ DECODING_VERSION = 1
 
 A change to one of our own prompts or grammars needs none, since the key holds the very tokens and grammar.
 """
-FIXED_WAY_VERSION = 1
-"""Raise it with any change to the passes of `decoding/fixed.py`."""
+BATCH_INVARIANT_VERSION = 1
+"""Raise it with any change to the passes of `decoding/batch_invariant.py`."""
 _KEPT = ("answer_ids", "logprobs", "scores", "finish_reason", "seconds_to_first_token", "tokens_per_second")
 
 
@@ -46,7 +46,7 @@ class CachedAnswers:
         runner: Runner,
         settings: Settings,
         is_seeded: bool,
-        shape: StructuredOutput | None,
+        output: StructuredOutput | None,
         choices: Choices | None,
     ) -> None:
         self._runner, self._settings, self._is_seeded = runner, settings, is_seeded
@@ -55,7 +55,7 @@ class CachedAnswers:
         info, tokenizer = runner.engine.info, runner.tokenizer
         given = plain_settings(settings.as_dict(changed_only=True)) | {"cache": None, "seed": None}
         if given.pop("reproducible", None) and isinstance(runner.engine, Decoder):
-            given["reproducible"] = [FIXED_WAY_VERSION, runner.engine.limits.batch_tokens]
+            given["reproducible"] = [BATCH_INVARIANT_VERSION, runner.engine.limits.batch_tokens]
         changed = sorted(given.items())
         endings = choices and [choices.texts, choices.paths]
         with runner.tokenizing():
@@ -69,7 +69,7 @@ class CachedAnswers:
 
         def starts(changed: list[tuple[str, Any]]) -> tuple[str, str]:
             return (
-                json.dumps([DECODING_VERSION, model, changed, endings, shape and shape.grammar]),
+                json.dumps([DECODING_VERSION, model, changed, endings, output and output.grammar]),
                 json.dumps([info.engine, info.identity, runner.engine.n_ctx, changed, endings]),
             )
 

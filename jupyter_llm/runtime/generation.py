@@ -51,7 +51,7 @@ class Generation:
             raise SettingError(f"logit_bias names a token beyond this model's last, {info.n_vocab - 1}.")
         if list((settings.logit_bias or {}).values()).count(-np.inf) == info.n_vocab:
             raise SettingError("logit_bias bans every token. Leave at least one.")
-        self.shape = structured_output_of(settings)
+        self.output = structured_output_of(settings)
         self.choices: Choices | None = None
         self._template_start: list[int] | None = None
         self._usual_start: list[int] = []
@@ -59,8 +59,8 @@ class Generation:
         with runner.tokenizing():
             if settings.choices is not None:
                 self.choose_among(settings.choices, whole=True, opens_turn=self.uses_template)
-            elif self.shape is not None and self.shape.grammar is not None:
-                runner.grammars.constraint(self.shape.grammar, settings.prefill or "")
+            elif self.output is not None and self.output.grammar is not None:
+                runner.grammars.constraint(self.output.grammar, settings.prefill or "")
 
     @property
     def repeats_by_default(self) -> bool:
@@ -101,7 +101,7 @@ class Generation:
 
     def with_format_instruction(self, messages: list[Message]) -> list[Message]:
         """With the shape described at the end of the user's last message, unless it is there. Raw text gets none."""
-        instruction = self.shape.instruction if self.shape and self.uses_template else ""
+        instruction = self.output.instruction if self.output and self.uses_template else ""
         last = max((position for position, each in enumerate(messages) if each.role == "user"), default=None)
         if last is None or instruction in messages[last].text:
             return messages
@@ -117,7 +117,7 @@ class Generation:
     @property
     def prompt_settings(self) -> Settings:
         """A shaped or started answer comes at once, unless thinking is asked for."""
-        is_direct = self.shape is not None or self.choices is not None or self.settings.prefill
+        is_direct = self.output is not None or self.choices is not None or self.settings.prefill
         if is_direct and self.settings.think is None and self.uses_template:
             return dataclasses.replace(self.settings, think=False)
         return self.settings
@@ -129,12 +129,12 @@ class Generation:
         system = messages[0].text if messages[0].role == "system" else self.settings.system
         settings = dataclasses.replace(self.settings, system=system, seed=self.next_seed() if seed is None else seed)
         if not settings.cache:
-            return Request(self.runner, self._sequence(prompt, settings, grammar), messages, self.shape)
+            return Request(self.runner, self._sequence(prompt, settings, grammar), messages, self.output)
         key = self._cached.key_of(prompt, settings.seed, self._shared_tokens(prompt), grammar)
         if stored := self._cached.get(key, prompt, settings):
-            return Request(self.runner, stored, messages, self.shape)
+            return Request(self.runner, stored, messages, self.output)
         store = partial(self._cached.put, key)
-        return Request(self.runner, self._sequence(prompt, settings, grammar), messages, self.shape, store)
+        return Request(self.runner, self._sequence(prompt, settings, grammar), messages, self.output, store)
 
     def failed(self, error: Exception) -> Request:
         """In the place of a prompt that cannot be run."""
@@ -145,7 +145,9 @@ class Generation:
     def _sequence(self, prompt: BuiltPrompt, settings: Settings, grammar: str | None) -> Sequence:
         sequence: Sequence
         if self.choices is None:
-            sequence = self._sampled_sequence(prompt, settings, grammar or (self.shape.grammar if self.shape else None))
+            sequence = self._sampled_sequence(
+                prompt, settings, grammar or (self.output.grammar if self.output else None)
+            )
         else:
             sequence = ChoiceSequence(prompt.ids, settings, self.choices, self.runner.loop.scheduler.engine.limits)
         sequence.shared_tokens = self._shared_tokens(prompt)
@@ -169,7 +171,7 @@ class Generation:
 
     @cached_property
     def _cached(self) -> CachedAnswers:
-        return CachedAnswers(self.runner, self.settings, self._is_seeded, self.shape, self.choices)
+        return CachedAnswers(self.runner, self.settings, self._is_seeded, self.output, self.choices)
 
 
 def _common_start(prompts: list[list[int]]) -> list[int]:

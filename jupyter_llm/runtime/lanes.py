@@ -7,19 +7,19 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from jupyter_llm.decoding.fixed_scheduler import FixedScheduler
+from jupyter_llm.decoding.batch_invariant_scheduler import BatchInvariantScheduler
 from jupyter_llm.decoding.scheduler import Batch, Scheduler
 from jupyter_llm.decoding.sequence import Sequence
-from jupyter_llm.engines.decoder import Decoder, PassCost
+from jupyter_llm.engines.decoder import Decoder, StepCost
 
 # A lane that was idle may use so many one-token passes' time before the others go on. A short answer takes less.
 _HEAD_START = 64
-_ANY_PASS = PassCost(0.7, 0.3)
+_DEFAULT_STEP_COST = StepCost(0.7, 0.3)
 
 
 @dataclass(eq=False)
 class Lane:
-    scheduler: Scheduler | FixedScheduler
+    scheduler: Scheduler | BatchInvariantScheduler
     owner: int | None = None
     """The only thread that may run its passes, so that no other's Ctrl-C cuts one short."""
     is_owner_ready: Callable[[], bool] | None = None
@@ -37,16 +37,16 @@ class Lane:
 
 
 class Lanes:
-    """Those with work get equal shares of time, as the engine's `PassCost` reckons it."""
+    """Those with work get equal shares of time, as the engine's `StepCost` reckons it."""
 
     def __init__(self, engine: Decoder) -> None:
-        self.shared, self.fixed = Scheduler(engine), FixedScheduler(engine)
-        self.all = [Lane(self.shared), Lane(self.fixed)]
-        self._cost = engine.limits.pass_cost or _ANY_PASS
+        self.shared, self.batch_invariant = Scheduler(engine), BatchInvariantScheduler(engine)
+        self.all = [Lane(self.shared), Lane(self.batch_invariant)]
+        self._cost = engine.limits.step_cost or _DEFAULT_STEP_COST
         self._now = 0.0
 
-    def scheduler_for(self, sequence: Sequence) -> Scheduler | FixedScheduler:
-        return self.fixed if sequence.settings.reproducible else self.shared
+    def scheduler_for(self, sequence: Sequence) -> Scheduler | BatchInvariantScheduler:
+        return self.batch_invariant if sequence.settings.reproducible else self.shared
 
     def next(self) -> Lane:
         return min((lane for lane in self.all if lane.has_work), key=lambda lane: lane.time_used, default=self.all[0])
@@ -62,7 +62,7 @@ class Lanes:
 
     def close_caches(self) -> None:
         """All but the shared one, which is the engine's own."""
-        self.fixed.close()
+        self.batch_invariant.close()
         for lane in self.all:
             if lane.owner is not None:
                 lane.scheduler.engine.close()

@@ -20,7 +20,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from jupyter_llm.common import interrupts
-from jupyter_llm.decoding.fixed_scheduler import FixedScheduler
+from jupyter_llm.decoding.batch_invariant_scheduler import BatchInvariantScheduler
 from jupyter_llm.decoding.scheduler import Batch, Priority, Scheduler
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.decoding.slots import Slots
@@ -166,7 +166,7 @@ class Loop:
     def forget_prefixes(self) -> None:
         with self.locked_slots() as slots, self._lock:
             slots.empty_all()
-            self.lanes.fixed.close()
+            self.lanes.batch_invariant.close()
 
     def close_caches(self) -> None:
         """Within a turn, before the engine is closed."""
@@ -229,7 +229,7 @@ class Loop:
                 scheduler.suspend()
             raise
 
-    def _record(self, scheduler: Scheduler | FixedScheduler, batch: Batch, results: list[Logits]) -> None:
+    def _record(self, scheduler: Scheduler | BatchInvariantScheduler, batch: Batch, results: list[Logits]) -> None:
         with self._lock:
             try:
                 scheduler.record(batch, results)

@@ -25,14 +25,14 @@ class Request:
         runner: Runner,
         sequence: Sequence,
         messages: Iterable[Message] = (),
-        shape: StructuredOutput | None = None,
+        output: StructuredOutput | None = None,
         store: Callable[[Sequence], object] | None = None,
     ) -> None:
         """`messages` are the user's own, for the record. `store` gets a whole answer, once."""
         self.sequence = sequence
         self.tool_calls: list[dict[str, Any]] = []
         self._loop, self._origin = runner.loop, runner.origin
-        self._messages, self._shape, self._store = list(messages), shape, store
+        self._messages, self._output, self._store = list(messages), output, store
         self._pieces_given = self._thoughts_reported = self._tokens_reported = 0
 
     @property
@@ -42,7 +42,7 @@ class Request:
     @property
     def response(self) -> Response:
         """The answer as it stands; one that has not ended counts as interrupted."""
-        return response_of(self.sequence, self._shape, self._origin, self._messages, self.tool_calls)
+        return response_of(self.sequence, self._output, self._origin, self._messages, self.tool_calls)
 
     def wait(self) -> Self:
         with self._cancelling():
@@ -127,14 +127,14 @@ class Request:
 
     def _has_news(self) -> bool:
         sequence = self.sequence
-        has_read_on = not sequence.passes and sequence.num_read_tokens != self._tokens_reported
+        has_read_on = sequence.is_prefilling and sequence.num_computed_tokens != self._tokens_reported
         has_thought = len(sequence.text.thoughts) > self._thoughts_reported
         return self._has_piece() or self.has_ended or has_read_on or has_thought
 
     def _report(self) -> None:
         sequence = self.sequence
-        if not sequence.passes and sequence.num_read_tokens != self._tokens_reported:
-            self._tokens_reported = sequence.num_read_tokens
+        if sequence.is_prefilling and sequence.num_computed_tokens != self._tokens_reported:
+            self._tokens_reported = sequence.num_computed_tokens
             reporter().reading(self._tokens_reported, len(sequence.prompt_ids))
         for thought in sequence.text.thoughts[self._thoughts_reported :]:
             self._thoughts_reported += 1

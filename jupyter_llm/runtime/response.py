@@ -92,13 +92,13 @@ class Score:
 
 def response_of(
     sequence: Sequence,
-    shape: StructuredOutput | None,
+    output: StructuredOutput | None,
     origin: Origin,
     messages: list[Message],
     tool_calls: list[dict[str, Any]],
 ) -> Response:
     text, has_logprobs = "".join(sequence.text.pieces), sequence.settings.logprobs is not None
-    value, error = _parse(sequence, shape, text)
+    value, error = _parse(sequence, output, text)
     choices, scores = sequence.settings.choices, sequence.scores
     response = Response(
         text=text,
@@ -139,21 +139,21 @@ def length_limit(written: int, max_tokens: int) -> str:
     return "max_tokens" if written == max_tokens else "n_ctx"
 
 
-def _parse(sequence: Sequence, shape: StructuredOutput | None, text: str) -> tuple[Any, str | None]:
+def _parse(sequence: Sequence, output: StructuredOutput | None, text: str) -> tuple[Any, str | None]:
     """The value, and the error."""
     if sequence.error is not None:
         return None, sequence.error
-    if shape is None:
+    if output is None:
         return text, None
     if sequence.finish_reason == "length":
         limit = length_limit(len(sequence.answer_ids), sequence.settings.max_tokens)
         return None, (
             f"The answer was cut off by {limit} after {len(sequence.answer_ids):,} tokens, before it fitted its "
-            f"{shape.setting}. Raise {limit}, or bound its lists and strings. It began: {text[:200]!r}"
+            f"{output.setting}. Raise {limit}, or bound its lists and strings. It began: {text[:200]!r}"
         )
     if sequence.finish_reason != "stop":
         return None, None
     try:
-        return shape.parse(text), None
+        return output.parse(text), None
     except Exception as error:  # The user's own validators decide what they raise.
         return None, f"The answer does not pass the schema's own checks: {one_line(error)}. It was: {text[:200]!r}"

@@ -80,7 +80,7 @@ def logits(runner: Runner, text: str | Iterable[int]) -> Logits:
     if not given:
         return np.empty((0, runner.engine.info.n_vocab), np.float32)
     with runner.loop.locked_slots() as slots:
-        return np.concatenate(list(slots.read(ids, for_each_token=True)))[len(ids) - given :]
+        return np.concatenate(list(slots.prefill(ids, for_each_token=True)))[len(ids) - given :]
 
 
 def score(runner: Runner, text: str | Iterable[int]) -> Score:
@@ -89,7 +89,7 @@ def score(runner: Runner, text: str | Iterable[int]) -> Score:
         raise PromptError("There is no token with another before it, so nothing to score. Give a longer text.")
     logprobs: list[float] = []
     with runner.loop.locked_slots() as slots:
-        for rows in slots.read(ids[:-1], for_each_token=True):
+        for rows in slots.prefill(ids[:-1], for_each_token=True):
             following = ids[len(logprobs) + 1 :][: len(rows)]
             logprobs += log_softmax(rows)[np.arange(len(rows)), following].tolist()
     return Score(token_ids=ids[1:], logprobs=logprobs)

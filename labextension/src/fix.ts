@@ -8,7 +8,7 @@ import { hold } from './proposals';
 
 const TOOLTIP = 'Ask the model, with %llm_fix. Its code is not run.';
 
-/** A button under the cell that `%llm_fix` would mend, which is the last one that failed. */
+/** A button under the cell that `%llm_fix` would fix, which is the last one that failed. */
 export class FixOffer {
   private _offer: Widget | null = null;
   private _cellId: string | null = null;
@@ -58,7 +58,7 @@ export class FixOffer {
     }
     const asking = notebook.widgets[place + 1].model;
     const running = NotebookActions.run(notebook, sessionContext);
-    // Once the failure is mended, it would only fail Run All.
+    // Once the failure is fixed, it would only fail Run All.
     await running.finally(() => hold(asking, failed.model.id));
   }
 }

@@ -54,7 +54,7 @@ export class KernelLink implements IDisposable {
   phase: Phase = 'no-kernel';
   models: string[] = [];
   canChat = false;
-  /** The id of the cell that `%llm_fix` would mend. */
+  /** The id of the cell that `%llm_fix` would fix. */
   fixable: string | null = null;
   /** The widget model of each tab, once `wake` has asked for them. */
   panes: Record<string, string> | null = null;

@@ -48,7 +48,7 @@ def test_the_nearer_setting_wins():
     assert merged == {"temperature": 1, "top_k": 2, "seed": 3, "max_tokens": 4}
 
 
-def test_an_answer_that_does_not_fit_its_shape_adds_no_turn():
+def test_an_answer_that_does_not_fit_its_schema_adds_no_turn():
     chat = scripted()[0].chat()
     with pytest.raises(AnswerError, match="cut off"):
         chat.send("Hi", regex="[a-z]{9}", max_tokens=2)

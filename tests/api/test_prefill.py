@@ -14,7 +14,7 @@ def test_the_model_goes_on_from_the_prefill(exact):
     assert exact.detokenize(stream.response.prompt_ids).endswith("assistant\nSure! It is")
 
 
-def test_a_shape_holds_for_the_whole_answer(exact):
+def test_structured_output_holds_for_the_whole_answer(exact):
     assert exact.generate("Bob is 36.", schema="name, age int", prefill='{"name": "Ada"', temperature=0).value == {
         "name": "Ada",
         "age": 36,

@@ -41,7 +41,7 @@ def test_an_answer_that_is_cut_off_at_any_token_holds_no_thought_and_the_chat_go
         assert chat.send("Hi", max_tokens=99).text == "42"
 
 
-def test_shapes_choices_and_prefill_apply_to_the_answer(family):
+def test_schemas_choices_and_prefill_apply_to_the_answer(family):
     model, _ = thinker(family)
     response = model.generate("Hi", regex="[0-9]{2}", think=True, **GREEDY)
     assert (response.reasoning, response.value) == ("Secret.", "42")

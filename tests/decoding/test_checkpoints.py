@@ -84,7 +84,7 @@ def test_a_chat_reads_only_its_new_turn_whatever_runs_between():
             model.generate_many([f"{'p' * 100} {number}" for number in range(30)], choices=LABELS)
 
 
-def test_an_edited_or_repeated_question_is_read_from_its_turn():
+def test_an_edited_or_repeated_question_is_prefilled_from_its_turn():
     model, engine = recurrent(says("Fine."))
     model.generate("q" * 100, system=SYSTEM)
     assert computed(engine, lambda: model.generate("q" * 100, system=SYSTEM)) < 35

@@ -3,7 +3,7 @@ import numpy as np
 from support.scripted import BOS, SIZE, START, scripted
 
 
-def test_a_shapes_text_is_never_spelt_with_a_control_token():
+def test_structured_output_is_never_spelt_with_a_control_token():
     model, _ = scripted(lambda _tokens: np.isin(np.arange(SIZE), [BOS, START]).astype(np.float32) * 50)
     response = model.generate("Hi", regex="[ -~]{20}", seed=0)
     assert (len(response.token_ids), max(response.token_ids) < BOS) == (20, True)

@@ -7,10 +7,10 @@ import jupyter_llm
 from jupyter_llm import SettingError
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.decoding.speculation.draft_model import DraftModel
-from jupyter_llm.engines.decoder import PassCost
+from jupyter_llm.engines.decoder import StepCost
 from support.scripted import END, SIZE, babble, says, scripted
 
-COST = PassCost(1, 0.3)
+COST = StepCost(1, 0.3)
 TEXT = "The quick brown fox jumps over the lazy dog, and then it sleeps by the old mill until the morning comes."
 
 
@@ -37,7 +37,7 @@ def test_drafts_change_nothing_under_sampling(batch_tokens, more):
     shifts, sampled = "overflow" in more, {"temperature": 1, "max_tokens": 90, "errors": "keep", **more}
 
     def answers(draft):
-        model, engine = scripted(repetitive, pass_cost=COST, batch_tokens=batch_tokens, n_ctx=64 if shifts else 200)
+        model, engine = scripted(repetitive, step_cost=COST, batch_tokens=batch_tokens, n_ctx=64 if shifts else 200)
         with reporting_to(told := BufferedReporter()):
             responses = [model.generate_many(["abcde"], seed=seed, draft=draft, **sampled)[0] for seed in range(4)]
         assert len(told.notices) == (4 if shifts else 0)
@@ -46,13 +46,13 @@ def test_drafts_change_nothing_under_sampling(batch_tokens, more):
     (found, drafting), (expected, plain) = answers(True), answers(False)
     assert found == expected
     assert drafted(drafting.batches) > drafted(plain.batches) == 0
-    # A right guess saves a pass, and a wrong one wastes a token. Both must have happened.
+    # A right guess saves a step, and a wrong one wastes a token. Both must have happened.
     assert len(drafting.batches) < len(plain.batches)
     assert drafting.computed > plain.computed
 
 
-def test_an_answer_that_repeats_its_prompt_takes_few_passes():
-    model, engine = scripted(says(TEXT), pass_cost=COST, batch_tokens=500)
+def test_an_answer_that_repeats_its_prompt_takes_few_steps():
+    model, engine = scripted(says(TEXT), step_cost=COST, batch_tokens=500)
     assert model.generate(TEXT.replace("lazy", "lasy")).text == TEXT
     assert drafted(engine.batches) > len(TEXT) * 2 / 3
     assert len(engine.batches) < len(TEXT) / 3
@@ -62,15 +62,15 @@ def test_drafts_back_off_when_they_miss():
     def copies_then_babbles(tokens):
         return says(TEXT)(tokens) if len(tokens) < 180 else babble(tokens)
 
-    model, engine = scripted(copies_then_babbles, pass_cost=COST, n_ctx=2000)
+    model, engine = scripted(copies_then_babbles, step_cost=COST, n_ctx=2000)
     response = model.generate(TEXT, max_tokens=1000, logit_bias={END: -np.inf}, seed=0)
     assert (len(response.token_ids), response.text[:40]) == (1000, TEXT[:40])
     assert drafted(engine.batches[:50]) > 30
     assert drafted(engine.batches[-500:]) < 5
 
 
-def test_rows_that_share_a_pass_draft_too_but_a_guess_costs_each_of_them_more():
-    model, engine = scripted(says(TEXT), pass_cost=COST, batch_tokens=2000)
+def test_rows_that_share_a_step_draft_too_but_a_guess_costs_each_of_them_more():
+    model, engine = scripted(says(TEXT), step_cost=COST, batch_tokens=2000)
     assert [each.text for each in model.generate_many([f"{row} {TEXT}" for row in range(2)])] == [TEXT] * 2
     assert drafted(engine.batches) > len(TEXT) > 2 * len(engine.batches)
     assert COST.of(8) < COST.shared_by(2).of(8) < COST.shared_by(16).of(8) < 8
@@ -78,7 +78,7 @@ def test_rows_that_share_a_pass_draft_too_but_a_guess_costs_each_of_them_more():
 
 def test_rows_answers_do_not_change_when_they_draft_together():
     def answers(draft):
-        model, engine = scripted(repetitive, pass_cost=COST, batch_tokens=12, n_ctx=200)
+        model, engine = scripted(repetitive, step_cost=COST, batch_tokens=12, n_ctx=200)
         found = model.generate_many(["abcde" * size for size in range(1, 8)], seed=0, max_tokens=60, draft=draft)
         return [each.token_ids for each in found], drafted(batch for batch in engine.batches if len(batch) > 1)
 
@@ -87,7 +87,7 @@ def test_rows_answers_do_not_change_when_they_draft_together():
 
 
 def with_draft_model(large, small, **limits):
-    (model, engine), (_, guesser) = (scripted(script, pass_cost=COST, **limits) for script in (large, small))
+    (model, engine), (_, guesser) = (scripted(script, step_cost=COST, **limits) for script in (large, small))
     model._runner.draft_model = DraftModel(guesser, 0.1, SIZE)
     return model, engine, guesser
 
@@ -104,7 +104,7 @@ def test_a_draft_model_changes_nothing_under_sampling(more):
     assert (found, guessed > 0, unused) == (expected, True, 0)
 
 
-def test_a_draft_model_that_is_right_saves_most_passes():
+def test_a_draft_model_that_is_right_saves_most_steps():
     model, engine, guesser = with_draft_model(says(TEXT), says(TEXT))
     assert model.generate("Hi").text == TEXT
     assert len(engine.batches) < len(TEXT) / 3

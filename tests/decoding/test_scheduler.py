@@ -14,7 +14,7 @@ from jupyter_llm.decoding.sampled import SampledSequence
 from jupyter_llm.decoding.sampling import Sampler
 from jupyter_llm.decoding.scheduler import Priority, Scheduler
 from jupyter_llm.decoding.slots import common_prefix
-from jupyter_llm.engines.decoder import PassCost
+from jupyter_llm.engines.decoder import StepCost
 from jupyter_llm.settings.declared import Settings
 from support.scripted import END, SIZE, babble, says, scripted
 
@@ -85,7 +85,7 @@ def test_rows_join_as_others_leave():
     assert np.mean(sizes[: len(sizes) // 2]) > 3.8
 
 
-def test_a_long_prompt_is_read_in_chunks_with_logits_for_the_last_alone():
+def test_a_long_prompt_is_prefilled_in_chunks_with_logits_for_the_last_alone():
     model, engine = scripted(says(""))
     response = model.generate("x" * 200)
     assert max(len(feed.tokens) for (feed,) in engine.batches) == 32
@@ -111,7 +111,7 @@ def test_the_call_after_a_failure_is_right(failure, step):
         model.generate_many(batch, **SAMPLED)
     for prompt, partial in zip(batch, model.last_responses, strict=True):
         assert alone(prompt).startswith(partial.text)
-    # The prompts take the first few passes, and each later one has added to an answer.
+    # The prompts take the first few steps, and each later one has added to an answer.
     assert sum(len(partial.text) for partial in model.last_responses) >= step - 4
     assert engine.slot_tokens == engine.cache
     assert [response.text for response in model.generate_many(batch, **SAMPLED)] == list(map(alone, batch))
@@ -170,7 +170,7 @@ class ByHand:
         self.scheduler.remove(sequence)
 
     def step(self):
-        """The names of the rows in the pass."""
+        """The names of the rows in the step."""
         batch = self.scheduler.plan()
         self.scheduler.record(batch, self.engine.forward([feed for _, feed in batch]))
         return "".join(self.names[sequence] for sequence, _ in batch)
@@ -187,14 +187,14 @@ def test_a_table_leaves_a_slot_for_a_question():
 
 
 def test_a_table_adds_no_row_while_a_question_waits():
-    loop = ByHand(slots=4, rows=2, pass_cost=PassCost(1, 0.01))
+    loop = ByHand(slots=4, rows=2, step_cost=StepCost(1, 0.01))
     loop.add("abc", Priority.BULK)
     loop.add("PQR", Priority.INTERACTIVE)
     assert loop.step() == "PQ"
     assert [name for sequence, name in loop.names.items() if sequence._started] == ["a", "P", "Q"]
 
 
-def test_rows_that_are_sent_back_keep_their_place_in_the_queue():
+def test_rows_that_are_preempted_keep_their_place_in_the_queue():
     loop = ByHand(slots=3, rows=2)
     loop.add("abcd", Priority.BULK)
     assert loop.step() == "ab"

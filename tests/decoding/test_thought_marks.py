@@ -32,10 +32,12 @@ def assemble(written, sizes=(1,), stops=(), **options):
 
 
 @given(turns, texts, texts, sizes, st.booleans(), st.booleans())
-def test_any_split_gives_the_thoughts_and_the_answer(turn, thought, answer, sizes, template_opens, is_shaped):
+def test_any_split_gives_the_thoughts_and_the_answer(turn, thought, answer, sizes, template_opens, is_structured):
     (marks, opening, closing), answer = turn, answer.lstrip()
     prompt, written = (opening, "") if template_opens else ("", opening)
-    found = assemble(written + thought + closing + answer, sizes, prompt=prompt, marks=marks, is_shaped=is_shaped)
+    found = assemble(
+        written + thought + closing + answer, sizes, prompt=prompt, marks=marks, is_structured=is_structured
+    )
     assert found == (thought.strip(), answer)
 
 
@@ -82,8 +84,8 @@ def test_unusual_turns(marks, written, thoughts, answer, size):
     assert assemble(written, [size], marks=marks) == (thoughts, answer)
 
 
-def test_a_shaped_answer_may_spell_a_mark():
-    assert assemble("a<|channel>b", may_think=False, marks=GEMMA, is_shaped=True) == ("", "a<|channel>b")
+def test_a_structured_answer_may_spell_a_mark():
+    assert assemble("a<|channel>b", may_think=False, marks=GEMMA, is_structured=True) == ("", "a<|channel>b")
 
 
 def test_the_template_tells_the_family_before_the_vocabulary_does():

@@ -47,7 +47,7 @@ def test_a_fork_copies_only_what_is_there_to_another_slot(decoder, target, lengt
         decoder.fork(0, target, length)
 
 
-def test_a_pass_that_fails_half_way_leaves_nothing_in_the_cache(decoder):
+def test_a_step_that_fails_half_way_leaves_nothing_in_the_cache(decoder):
     def fail(_tokens):
         raise ModelError("The engine failed.")
 

@@ -204,7 +204,7 @@ def test_a_slot_keeps_its_start_while_others_come_and_go(subject, tokens):
         subject.release(other)
         read(subject, other, tokens[60:100])
     subject.trim(0, 12)
-    if subject.limits.pass_cost:  # Drafts count on it.
+    if subject.limits.step_cost:  # Drafts count on it.
         assert subject.slot_tokens[0] == tokens[:12]
     assert_same(subject, read(subject, 0, tokens[len(subject.slot_tokens[0]) : 14]), cold(subject, tokens[:14]))
 

@@ -145,7 +145,7 @@ def test_classify_reads_little_more_than_with_full_attention(files, labels, with
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_pass_that_is_cut_short_leaves_no_idle_slot_wrong(files, kind, monkeypatch):
+def test_a_step_that_is_cut_short_leaves_no_idle_slot_wrong(files, kind, monkeypatch):
     ids = random.Random(0).choices(range(10, 400), k=60)
     with load(files[kind])[0] as model:
         engine = model._runner.engine

@@ -86,7 +86,7 @@ def test_batches_and_drafts_give_the_lone_answers(engine, reference):
         assert [*response.token_ids, 2][:sure] == case["greedy_ids"][:sure]
 
 
-def test_tables_and_shapes(model):
+def test_tables_and_structured_output(model):
     table = pd.DataFrame({"text": ["I loved it, it was wonderful!", "It was awful, and I hated it."] * 20})
     assert table.llm.sentiment("text", model=model, cache=False).sentiment.tolist() == ["positive", "negative"] * 20
     assert model.generate("Ada is 36.", schema="name, age int", temperature=0).value["age"] == 36

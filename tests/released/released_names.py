@@ -1,7 +1,7 @@
 """The names of release 0.1.0, written out so that they cannot follow a change in the package.
 
 The tests beside this file use the public interface alone. One that fails shows a change that breaks somebody's
-notebook: mend the package, and leave the test as it is.
+notebook: fix the package, and leave the test as it is.
 """
 
 import numpy as np

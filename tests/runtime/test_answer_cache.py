@@ -60,10 +60,10 @@ def test_an_answer_is_served_only_where_it_is_still_right(made_by, change, monke
 
 
 def test_a_change_to_our_own_grammar_is_a_miss(monkeypatch):
-    model, shaped = scripted()[0], {"schema": "a bool, b bool", **STORED}
-    assert [model.generate("Hi", **shaped).stored for _ in range(2)] == [False, True]
+    model, structured = scripted()[0], {"schema": "a bool, b bool", **STORED}
+    assert [model.generate("Hi", **structured).stored for _ in range(2)] == [False, True]
     monkeypatch.setitem(jupyter_llm.schemas.structured_output.SPACING, "item_separator", ",")
-    assert not model.generate("Hi", **shaped).stored
+    assert not model.generate("Hi", **structured).stored
 
 
 def test_the_context_counts_only_for_an_answer_that_can_reach_its_end():

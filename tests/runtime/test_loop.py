@@ -25,7 +25,7 @@ import jupyter_llm.frames
 from jupyter_llm import AnswerError, LLMWarning, ModelError
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
-from jupyter_llm.engines.decoder import PassCost
+from jupyter_llm.engines.decoder import StepCost
 from support.scripted import END, SIZE, babble, says, scripted, tool_caller
 
 LONG = {"seed": 3, "temperature": 1, "max_tokens": 30, "logit_bias": {END: -np.inf}}
@@ -65,7 +65,7 @@ def submitted(model):
 
 
 def hold_until_submitted(model, engine, count):
-    """Keep the first pass back until so many sequences are in the loop."""
+    """Keep the first step back until so many sequences are in the loop."""
 
     def hold():
         engine.before_forward = lambda: None
@@ -75,7 +75,7 @@ def hold_until_submitted(model, engine, count):
 
 
 @pytest.mark.parametrize("how", ["generate", "stream", "agenerate", "async for"])
-def test_calls_at_once_share_their_passes(how):
+def test_calls_at_once_share_their_steps(how):
     model, engine = scripted(slots=9, rows=8, batch_tokens=200)
     prompts = [f"{number}" for number in range(8)]
     hold_until_submitted(model, engine, 8)
@@ -100,10 +100,10 @@ def test_calls_at_once_share_their_passes(how):
 
 
 @pytest.mark.filterwarnings("ignore:.*cut off by max_tokens")
-def test_two_tables_at_once_read_no_prompt_twice():
+def test_two_tables_at_once_prefill_no_prompt_twice():
     def tokens_read(at_once):
         model, engine = scripted(slots=5, rows=4)
-        # A pass of no length would let one thread finish before the other is given the interpreter.
+        # A step of no length would let one thread finish before the other is given the interpreter.
         engine.before_forward = lambda: time.sleep(0.001)
         tables = [[f"{number}{letter * 100}" for number in range(4)] for letter in "xy"]
 
@@ -126,7 +126,7 @@ def test_two_tables_at_once_read_no_prompt_twice():
 )
 def test_a_question_during_a_table_is_answered_at_once_and_evicts_nothing(limits):
     def run(is_asked):
-        model, engine = scripted(pass_cost=PassCost(1, 0.2), **limits)
+        model, engine = scripted(step_cost=StepCost(1, 0.2), **limits)
         asked = {}
 
         def ask_once():
@@ -144,15 +144,15 @@ def test_a_question_during_a_table_is_answered_at_once_and_evicts_nothing(limits
     slot = next(
         feed.slot for batch in engine.batches for feed in batch if ord("q") in feed.tokens and len(feed.tokens) > 9
     )
-    # It joins the very next pass, and sits out none.
-    passes = [any(feed.slot == slot for feed in batch) for batch in engine.batches[21:]]
-    assert passes[:25] == [True] * 25
+    # It joins the very next step, and sits out none.
+    steps = [any(feed.slot == slot for feed in batch) for batch in engine.batches[21:]]
+    assert steps[:25] == [True] * 25
     assert engine.computed <= quiet.computed + answer.usage.prompt_tokens + 40
 
 
 def test_a_tables_rows_slow_a_question_by_half_at_most():
-    cost = PassCost(0.5, 0.5)
-    model, engine = scripted(pass_cost=cost, batch_tokens=100)
+    cost = StepCost(0.5, 0.5)
+    model, engine = scripted(step_cost=cost, batch_tokens=100)
     hold_until_submitted(model, engine, 6)
     question = in_thread(model.generate, "?", **LONG, draft=False)
     wait_until(lambda: submitted(model))
@@ -185,7 +185,7 @@ def test_users_code_may_wait_for_another_threads_call(place):
     assert set(answers) == {"length"}
 
 
-def test_tokenizing_and_cancelling_wait_for_no_pass():
+def test_tokenizing_and_cancelling_wait_for_no_step():
     model, engine = scripted()
     entered, gate = threading.Event(), threading.Event()
     engine.before_forward = lambda: (entered.set(), gate.wait(PATIENCE))
@@ -222,7 +222,7 @@ def test_stopping_the_thread_that_runs_the_steps_ends_only_its_own_answer():
     model, engine = scripted()
     stop = threading.Event()
 
-    def stopped_in_a_pass():
+    def stopped_in_a_step():
         if len(engine.batches) == 5 and not stop.is_set():
             wait_until(lambda: submitted(model) == 2)
             stop.set()
@@ -232,7 +232,7 @@ def test_stopping_the_thread_that_runs_the_steps_ends_only_its_own_answer():
         with interrupts.stopped_by(stop):
             model.generate("mine", **LONG)
 
-    engine.before_forward = stopped_in_a_pass
+    engine.before_forward = stopped_in_a_step
     stopped = in_thread(work)
     wait_until(lambda: len(engine.batches) == 5)
     assert model.generate("theirs", **LONG).text == alone("theirs")
@@ -347,7 +347,7 @@ def test_an_interrupted_table_leaves_no_row_behind():
             "can_fork": st.booleans(),
             "can_trim": st.booleans(),
             "capacity": st.sampled_from([150, 10_000]),
-            "pass_cost": st.sampled_from([None, PassCost(1, 0.3)]),
+            "step_cost": st.sampled_from([None, StepCost(1, 0.3)]),
         }
     ),
 )

@@ -61,7 +61,7 @@ def test_a_tables_prompts_are_taken_only_as_the_batches_have_room():
     assert (len(answered), max(held)) == (30, 4)
 
 
-def test_a_pass_that_fails_ends_only_the_rows_in_it():
+def test_a_step_that_fails_ends_only_the_rows_in_it():
     model, engine = scripted(rows=2, batch_tokens=200)
 
     def fail():

@@ -38,9 +38,9 @@ def test_200_sampled_answers_all_validate(model):
     assert "counted from the street" in model.detokenize(responses[0].prompt_ids)
 
 
-def test_each_kind_of_shape_gives_its_value(model):
-    def value(**shape):
-        return model.generate("Ada is 36.", temperature=0, **shape).value
+def test_each_kind_of_structured_output_gives_its_value(model):
+    def value(**output):
+        return model.generate("Ada is 36.", temperature=0, **output).value
 
     assert isinstance(value(schema=Point), Point)
     assert {name: type(each) for name, each in value(schema="name, age int").items()} == {"name": str, "age": int}
@@ -52,7 +52,7 @@ def test_each_kind_of_shape_gives_its_value(model):
 
 
 @pytest.mark.parametrize("tokenizer", ["sentencepiece", "qwen"])
-def test_shapes_hold_with_other_tokenizers(engine, tokenizer, tmp_path):
+def test_structured_output_holds_with_other_tokenizers(engine, tokenizer, tmp_path):
     from support import tiny
 
     with jupyter_llm.load(tiny.checkpoint(tmp_path, tokenizer=tokenizer), engine=engine) as model:
@@ -90,7 +90,7 @@ def test_choices_are_drawn_by_their_probabilities_over_a_shared_prompt():
     assert engine.computed < len(responses[0].prompt_ids) + 600 * 4
 
 
-def test_forced_tokens_take_one_pass():
+def test_forced_tokens_take_one_step():
     model, engine = scripted(batch_tokens=500)
     response = model.generate("Hi", regex="[ab] and then a long fixed stretch [cd] and its end")
     assert (len(engine.batches), response.usage.completion_tokens) == (3, len(response.text))
@@ -119,7 +119,7 @@ def test_an_answer_that_is_cut_or_invalid_is_an_error_and_keeps_its_text():
     assert (kept.text, kept.value, "too odd" in kept.error) == ('{"n": 1}', None, True)
 
 
-def test_a_shape_waits_for_the_thoughts():
+def test_structured_output_waits_for_the_thoughts():
     template = "{{ messages[0].content }}{{ '<think>' if false }}{{ 'assistant\\n' }}"
     model, _ = scripted(says("<think>Hm, 7?</think>42"), template=template)
     response = model.generate("Hi", regex="[0-9]{2}", think=True)
@@ -131,7 +131,7 @@ def nested(depth):
 
 
 @pytest.mark.parametrize(
-    ("shape", "message"),
+    ("output", "message"),
     [
         ({"regex": "(a"}, "regex cannot be used"),
         ({"regex": "a" * 300_000}, "limit is 200,000"),
@@ -153,14 +153,14 @@ def nested(depth):
         ({"choices": ["a"], "regex": "a"}, "one shape"),
     ],
 )
-def test_a_bad_shape_is_refused_before_any_work(shape, message):
+def test_bad_structured_output_is_refused_before_any_work(output, message):
     model, engine = scripted()
     with pytest.raises(SettingError, match=message):
-        model.generate("Hi", **shape)
+        model.generate("Hi", **output)
     assert engine.batches == []
 
 
-def test_a_setting_that_a_shape_overrules_gets_a_notice():
+def test_a_setting_that_structured_output_overrules_gets_a_notice():
     with pytest.warns(LLMWarning, match="stop has no effect with regex"):
         assert scripted()[0].generate("Hi", regex="abc", stop="b").text == "abc"
 

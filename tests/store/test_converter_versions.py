@@ -1,4 +1,4 @@
-"""What becomes of a stored conversion when its converter is mended."""
+"""What becomes of a stored conversion when its converter is fixed."""
 
 import json
 import os
@@ -97,9 +97,9 @@ def test_mending_one_writer_leaves_the_others_conversions(checkpoint, empty_home
         "bert_gguf": (bert, "llamacpp"),
     }
     folders = {writer: loaded_from(source, engine=engine) for writer, (source, engine) in loads.items()}
-    for mended, (source, engine) in loads.items():
-        set_version(2, mended)
-        folders[mended] = converted_again(source, engine=engine)
+    for fixed, (source, engine) in loads.items():
+        set_version(2, fixed)
+        folders[fixed] = converted_again(source, engine=engine)
         assert {writer: loaded_from(each, engine=kind) for writer, (each, kind) in loads.items()} == folders
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from jupyter_llm.decoding.slots import common_prefix
 from jupyter_llm.decoding.speculation.prompt_lookup import PromptLookup
-from jupyter_llm.engines.decoder import Decoder, Feed, Logits, PassCost
+from jupyter_llm.engines.decoder import Decoder, Feed, Logits, StepCost
 
 _SLOT = 0
 _LONGEST_DRAFT = 7
@@ -48,7 +48,7 @@ class ModelDrafter:
         self._offered = 0
         """How many of them were worth checking."""
 
-    def guess(self, tokens: list[int], most: int, cost: PassCost) -> list[int]:
+    def guess(self, tokens: list[int], most: int, cost: StepCost) -> list[int]:
         self._settle(tokens[self._seen :] if self._seen else [])
         self._seen = len(tokens)
         copied = self._lookup.guess(tokens, most, cost)
@@ -72,28 +72,28 @@ class ModelDrafter:
         engine, limits = self._engine, self._engine.limits
         engine.trim(_SLOT, common_prefix(engine.slot_tokens[_SLOT], tokens[:-1]))
         unread = tokens[len(engine.slot_tokens[_SLOT]) :]
-        assert limits.pass_cost is not None
+        assert limits.step_cost is not None
         if len(tokens) + _LONGEST_DRAFT > limits.n_ctx or max(unread) >= self._n_vocab:
             return None
-        if self._cost * limits.pass_cost.of(len(unread)) > _FIRST_CREDIT + self._written / 4:
+        if self._cost * limits.step_cost.of(len(unread)) > _FIRST_CREDIT + self._written / 4:
             return None
         is_last = len(unread) <= limits.batch_tokens
         (logits,) = engine.forward([Feed(_SLOT, unread[: limits.batch_tokens], outputs=int(is_last))])
         self._credit -= self._cost
         return logits[0] if is_last else None
 
-    def _write(self, logits: Logits, most: int, cost: PassCost) -> list[int]:
-        best_gain, chance, expected = 1.0, 1.0, 1.0
+    def _write(self, logits: Logits, most: int, cost: StepCost) -> list[int]:
+        best_gain, prob, expected = 1.0, 1.0, 1.0
         while True:
             token = int(logits[: self._n_vocab].argmax())
             sureness = float(np.nan_to_num(1 / np.exp(logits - logits[token]).sum()))
             level = min(_LEVELS - 1, int(sureness * _LEVELS))
             self._made.append((token, level))
-            chance *= (self._hits[level] + sureness**0.7 * _PRIOR_WEIGHT) / (self._tries[level] + _PRIOR_WEIGHT)
-            expected += chance
+            prob *= (self._hits[level] + sureness**0.7 * _PRIOR_WEIGHT) / (self._tries[level] + _PRIOR_WEIGHT)
+            expected += prob
             if (gain := expected / cost.of(1 + len(self._made))) > best_gain:
                 self._offered, best_gain = len(self._made), gain
-            if len(self._made) == most or chance < best_gain * (self._cost + cost.per_group / cost.group):
+            if len(self._made) == most or prob < best_gain * (self._cost + cost.per_group / cost.group):
                 break
             logits = self._engine.forward([Feed(_SLOT, [token])])[0][0]
             self._credit -= self._cost

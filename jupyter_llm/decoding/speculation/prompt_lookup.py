@@ -6,7 +6,7 @@ matches of its length have been paying off, in this answer.
 
 import collections
 
-from jupyter_llm.engines.decoder import PassCost
+from jupyter_llm.engines.decoder import StepCost
 
 # How often a match of each length goes on, before this answer has shown otherwise.
 _PRIORS = (0.0, 0.1, 0.25, 0.4, 0.55, 0.65, 0.75, 0.85, 0.93)
@@ -28,7 +28,7 @@ class PromptLookup:
         """The position that is expected to repeat next, and how many tokens before it already have."""
         self._hits, self._tries = [0] * len(_PRIORS), [0] * len(_PRIORS)
 
-    def guess(self, tokens: list[int], most: int, cost: PassCost) -> list[int]:
+    def guess(self, tokens: list[int], most: int, cost: StepCost) -> list[int]:
         if not self._seen:
             for end in range(1, len(tokens)):
                 self._index(tokens, end)
@@ -38,15 +38,15 @@ class PromptLookup:
         self._seen = len(tokens)
         # In an answer that is mostly a copy, even a short match is likely to go on.
         copied = sum(self._hits) / (sum(self._tries) + 1)
-        best, best_gain, chance, expected = 0, 1.0, 1.0, 1.0
+        best, best_gain, prob, expected = 0, 1.0, 1.0, 1.0
         for count in range(1, min(most, _LONGEST_DRAFT, len(tokens) - self._source) + 1 if self._matched else 0):
             length = min(self._matched + count - 1, _LONGEST)
             prior = 1 - (1 - _PRIORS[length]) * (1 - copied**2)
-            chance *= (self._hits[length] + prior * _PRIOR_WEIGHT) / (self._tries[length] + _PRIOR_WEIGHT)
-            expected += chance
+            prob *= (self._hits[length] + prior * _PRIOR_WEIGHT) / (self._tries[length] + _PRIOR_WEIGHT)
+            expected += prob
             if (gain := expected / cost.of(1 + count)) > best_gain:
                 best, best_gain = count, gain
-            elif chance * cost.group < cost.per_group:
+            elif prob * cost.group < cost.per_group:
                 break
         return tokens[self._source : self._source + best]
 

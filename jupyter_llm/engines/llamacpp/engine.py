@@ -17,14 +17,14 @@ from jupyter_llm.engines import hardware
 from jupyter_llm.engines.base import EngineInfo
 from jupyter_llm.engines.budget import check_memory, check_second_cache, context_size
 from jupyter_llm.engines.decoder import (
-    GPU_PASS,
+    GPU_STEP_COST,
     SPARE_SLOTS,
     CacheFull,
     Decoder,
     Feed,
     Limits,
     Logits,
-    PassCost,
+    StepCost,
     split_logits,
 )
 from jupyter_llm.engines.encoder import Encoder, chat_recipe
@@ -49,7 +49,7 @@ from jupyter_llm.store.formats.gguf_header import SAMPLING_KEYS, GgufHeader
 from jupyter_llm.store.repos.selection import gguf_parts
 
 _CPU_BATCH, _GPU_BATCH = 128, 512
-_CPU_PASS = PassCost(0.85, 0.63, group=2)
+_CPU_STEP_COST = StepCost(0.85, 0.63, group=2)
 _ROWS = 32
 _FIRST_CELLS = 256
 # A recurrent model allocates a whole state for each slot. Those beyond its rows hold checkpoints.
@@ -317,8 +317,8 @@ def _limits(recurrent: bool, n_ctx: int, options: LoadOptions) -> Limits:
         rows, slots = min(_RECURRENT_ROWS, batch_tokens), min(_RECURRENT_SLOTS, batch_tokens)
         return Limits(n_ctx, slots, rows, batch_tokens, can_fork=True, is_recurrent=True)
     rows, slots = min(_ROWS, batch_tokens), min(_ROWS + SPARE_SLOTS, batch_tokens)
-    cost = GPU_PASS if _all_on_gpu(options) else _CPU_PASS
-    return Limits(n_ctx, slots, rows, batch_tokens, can_fork=True, pass_cost=cost)
+    cost = GPU_STEP_COST if _all_on_gpu(options) else _CPU_STEP_COST
+    return Limits(n_ctx, slots, rows, batch_tokens, can_fork=True, step_cost=cost)
 
 
 def _all_on_gpu(options: LoadOptions) -> bool:

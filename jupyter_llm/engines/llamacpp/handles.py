@@ -52,10 +52,10 @@ class Context:
                 sequences[row][0] = sequence
                 row += 1
         self._batch.n_tokens = row
-        self.begin_pass(row)
+        self.begin_step(row)
         self.check(native.llama_decode(self.pointer, self._batch))
 
-    def begin_pass(self, tokens: int) -> None:
+    def begin_step(self, tokens: int) -> None:
         # The callback runs after every operation, which would show in the time of a few tokens.
         if self._can_stop != (tokens > 8):
             self._can_stop = tokens > 8

@@ -34,7 +34,7 @@ class LayoutChoice:
         """After a move that found no memory."""
         self._ends: dict[int, int] = {}
         """The length of each slot of the last batch, for as long as its sequence goes on."""
-        self._lone_passes = 0
+        self._lone_steps = 0
 
     def wants_flash(self, batch: Sequence[Feed], held: Sequence[int], is_flash: bool) -> bool:
         """`held` are the feeds' slots' lengths. A new answer changes before its first token, so that a seed repeats."""
@@ -46,15 +46,15 @@ class LayoutChoice:
             for feed, length in zip(batch, held, strict=True)
         }
         if len(batch) > 1:
-            self._ends, self._lone_passes = ends, 0
+            self._ends, self._lone_steps = ends, 0
             return True
         (feed,), (length,) = batch, held
         if length < self._ends.get(feed.slot, 0) or not feed.outputs:
             self._ends.pop(feed.slot, None)
         if len(feed.tokens) > feed.outputs:
             return is_flash
-        self._lone_passes += 1
-        return is_flash and feed.slot in self._ends and (self._lone_passes < _PATIENCE or length < _LONG)
+        self._lone_steps += 1
+        return is_flash and feed.slot in self._ends and (self._lone_steps < _PATIENCE or length < _LONG)
 
 
 def lay_out(state: NDArray[np.uint8], header: GgufHeader, is_flash: bool, is_one_slot: bool) -> None:

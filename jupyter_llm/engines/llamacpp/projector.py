@@ -106,7 +106,7 @@ class Projector:
         rows, end = vectors.ctypes.data_as(ctypes.POINTER(ctypes.c_float)), ctypes.byref(native.llama_pos())
         no_callback = self._mtmd.mtmd_helper_post_decode_callback()
         arguments = chunk.pointer, rows, position, slot, context.batch_tokens, end, no_callback, None
-        context.begin_pass(chunk.n_tokens)
+        context.begin_step(chunk.n_tokens)
         context.check(self._mtmd.mtmd_helper_decode_image_chunk(self._pointer, context.pointer, *arguments))
 
     def _begin_call(self) -> None:

@@ -29,9 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> str | None:
         if (present := packages.installed()) and not _pip("uninstall", "--yes", *present):
             return "The old packages cannot be removed. Shut down the kernels that use them, and run this again."
         if not _pip("install", "--no-index", "--find-links", wheels, *wanted):
-            return (
-                "The old packages are gone, and the new ones did not install. Mend what pip says, and run this again."
-            )
+            return "The old packages are gone, and the new ones did not install. Fix what pip says, and run this again."
     print(f"Installed ONNX Runtime for {device}. Restart the kernel.")
     return None
 

@@ -30,7 +30,7 @@ def installed() -> list[str]:
 
 
 def clash() -> str | None:
-    """What is wrong and how to mend it, if one package's files have been replaced by another's."""
+    """What is wrong and how to fix it, if one package's files have been replaced by another's."""
     for device in ("cuda", "directml"):
         for name in (GENAI[device], RUNTIME[device]):
             if _installed(name) and not _is_intact(name):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm.common import interrupts, machine
-from jupyter_llm.engines.decoder import SPARE_SLOTS, CacheFull, Decoder, Feed, Limits, Logits, PassCost, split_logits
+from jupyter_llm.engines.decoder import SPARE_SLOTS, CacheFull, Decoder, Feed, Limits, Logits, StepCost, split_logits
 from jupyter_llm.engines.encoder import Encoder, Ids, Vectors, chat_recipe
 from jupyter_llm.engines.onnx import sessions
 from jupyter_llm.engines.onnx.cells import Cells
@@ -20,7 +20,7 @@ from jupyter_llm.engines.vision import PictureToken
 
 _ROWS = 16
 _SLOTS = _ROWS + SPARE_SLOTS
-_PASS, _INTEGER_PASS = PassCost(0.45, 0.37), PassCost(0.85, 0.17)
+_STEP_COST, _INTEGER_STEP_COST = StepCost(0.45, 0.37), StepCost(0.85, 0.17)
 
 
 class _Runner:
@@ -106,8 +106,8 @@ class PackedEngine(Decoder):
     def __init__(self, plan: OnnxLoadPlan, graph: bytes) -> None:
         folder, n_ctx = plan.folder, plan.n_ctx
         batch_tokens = min(plan.cpu_chunk, n_ctx - 1)
-        rows, cost = min(_ROWS, batch_tokens), _INTEGER_PASS if folder.has_integer_products else _PASS
-        limits = Limits(n_ctx, _SLOTS, rows, batch_tokens, can_fork=True, pass_cost=cost, repeats_cheaply=True)
+        rows, cost = min(_ROWS, batch_tokens), _INTEGER_STEP_COST if folder.has_integer_products else _STEP_COST
+        limits = Limits(n_ctx, _SLOTS, rows, batch_tokens, can_fork=True, step_cost=cost, repeats_cheaply=True)
         info = plan.info(caches=1, runtime=f"ONNX Runtime {sessions.VERSION}")
         super().__init__(info, limits, plan.vocabulary, mapped=folder.weight_files)
         self._folder = folder

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm.common import interrupts
-from jupyter_llm.engines.decoder import GPU_PASS, Decoder, Feed, Limits, Logits
+from jupyter_llm.engines.decoder import GPU_STEP_COST, Decoder, Feed, Limits, Logits
 from jupyter_llm.engines.encoder import Encoder, Ids, Vectors, chat_recipe
 from jupyter_llm.engines.onnx import sessions
 from jupyter_llm.engines.onnx.load_plan import OnnxLoadPlan
@@ -80,7 +80,7 @@ class RowsEngine(Decoder):
         folder, batch_tokens = plan.folder, plan.gpu_chunk
         room = min(plan.spare_memory * _CACHE_SHARE, _LARGEST_CACHE)
         rows = max(1, min(_MOST_ROWS, batch_tokens, int(room / plan.cache_bytes)))
-        limits = Limits(plan.n_ctx, rows, rows, batch_tokens, can_fork=False, pass_cost=GPU_PASS)
+        limits = Limits(plan.n_ctx, rows, rows, batch_tokens, can_fork=False, step_cost=GPU_STEP_COST)
         info = plan.info(caches=rows, runtime=f"ONNX Runtime {sessions.VERSION}")
         super().__init__(info, limits, plan.vocabulary, mapped=folder.weight_files)
         self._plan = plan

@@ -8,7 +8,7 @@ from jupyter_llm.common import disk, owners
 from jupyter_llm.errors import ModelError
 from jupyter_llm.store.convert import record
 
-# Raise a writer's version when a mend, in it or in code that it uses, changes what it writes.
+# Raise a writer's version when a fix, in it or in code that it uses, changes what it writes.
 # Each of its stored conversions is then made again at its next load.
 WRITER_VERSIONS = {"onnx_writer": 1, "gguf_writer": 1, "bert_onnx": 1, "bert_gguf": 1}
 # Likewise for `int4/`, which only a chat model at four bits goes through.

@@ -113,7 +113,7 @@ def test_run_all_keeps_one_copy_of_a_models_code_and_runs_none(notebook):
 
 
 def test_explain_and_fix(notebook):
-    answer = "It is misspelt.\n```python\nmended = total\n```"
+    answer = "It is misspelt.\n```python\nfixed = total\n```"
     page = notebook(scripted_setup(f"says({answer!r})", n_ctx=2000), "older", "total = 1\ntotl  # then %llm_fix")
     for index in range(3):
         output = run_cell(page, index)
@@ -121,7 +121,7 @@ def test_explain_and_fix(notebook):
     expect(lab.cell_at(page, 2).get_by_role("button", name="Explain and fix")).to_be_visible()
     press(page, "Explain and fix")
     expect(lab.cell_at(page, 3)).to_contain_text("It is misspelt.")
-    expect(lab.cell_at(page, 4)).to_contain_text("mended = total")
+    expect(lab.cell_at(page, 4)).to_contain_text("fixed = total")
     asked = value(page, "model.detokenize(model.last_response.prompt_ids)")
     assert (sources(page)[3], "totl" in asked, "older" in asked) == ("%llm_fix", True, False)
 
@@ -130,9 +130,9 @@ def test_explain_and_fix(notebook):
     lab.run_all(page)
     expect(page.get_by_text("Run All skips this cell")).to_have_count(2)
     expect(page.get_by_text("Explain and fix")).to_have_count(0)
-    assert value(page, "'mended' in dir()") is False
+    assert value(page, "'fixed' in dir()") is False
 
-    lab.edit(page, 1, "mended = total")
+    lab.edit(page, 1, "fixed = total")
     lab.edit(page, 3, "%llm -f code --max-tokens 40 Hi")
     expect(run_cell(page, 3)).to_contain_text("cut off, so its code may be incomplete")
     value(page, "globals().pop('total')")

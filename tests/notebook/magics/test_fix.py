@@ -11,7 +11,7 @@ TOTAL = "def total(table):\n    kept = table[table['units'] > 0]\n    return kep
 def kernel():
     with Kernel() as kernel:
         kernel.ok("%load_ext jupyter_llm\nimport pandas as pd, polars as pl")
-        kernel.use_script("```python\nmended = True\n```", n_ctx=8192)
+        kernel.use_script("```python\nfixed = True\n```", n_ctx=8192)
         kernel.ok("sales = pd.DataFrame({'Price ': [31337.5], 'units': [2]}); unrelated = pd.DataFrame({'secret': []})")
         yield kernel
 
@@ -100,7 +100,7 @@ def test_a_failed_fix_does_not_take_the_cells_place(kernel):
     kernel.run("sales['price']")
     assert "no flag --hnit" in kernel.run("%llm_fix --hnit x").error
     assert "goes below" in kernel.run("%%llm_fix a hint").error
-    assert kernel.ok("%llm_fix --response r Use Price").payload[0]["text"] == "mended = True"
+    assert kernel.ok("%llm_fix --response r Use Price").payload[0]["text"] == "fixed = True"
     assert "sales['price']" in kernel.value("scripted_model.detokenize(r.prompt_ids)")
 
 

@@ -13,13 +13,13 @@ from jupyter_llm import ModelError
 from jupyter_llm.api.batch import generate_each, score_choices
 from jupyter_llm.api.model import Model
 from jupyter_llm.decoding.scheduler import Priority
-from jupyter_llm.engines.decoder import Decoder, Limits, PassCost
+from jupyter_llm.engines.decoder import Decoder, Limits, StepCost
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.scoring import ScoringPrompt
 from support.scripted import END, ByteVocabulary, ScriptedEngine, babble, scripted
 from support.tiny import CHATML
 
-FIXED = {"reproducible": True, "temperature": 0, "max_tokens": 12, "logprobs": 0, "logit_bias": {END: -99}}
+REPRODUCIBLE = {"reproducible": True, "temperature": 0, "max_tokens": 12, "logprobs": 0, "logit_bias": {END: -99}}
 START = "Read this with care, and say what it is about: "
 texts = st.text("ab 1", min_size=1, max_size=50).filter(str.strip)
 engines = st.fixed_dictionaries(
@@ -27,14 +27,14 @@ engines = st.fixed_dictionaries(
         "slots": st.integers(2, 6),
         "batch_tokens": st.integers(4, 70),
         "can_fork": st.booleans(),
-        "pass_cost": st.sampled_from([None, PassCost(1, 0.01)]),
+        "step_cost": st.sampled_from([None, StepCost(1, 0.01)]),
         "is_recurrent": st.booleans(),
     }
-).filter(lambda limits: not limits["is_recurrent"] or (limits["can_fork"] and not limits["pass_cost"]))
+).filter(lambda limits: not limits["is_recurrent"] or (limits["can_fork"] and not limits["step_cost"]))
 
 
 class RoundingEngine(ScriptedEngine):
-    """As real kernels do, it rounds by the shape of a pass, and by all else that the cache holds."""
+    """As real kernels do, it rounds by the shape of a step, and by all else that the cache holds."""
 
     def _make_own_cache(self):
         super()._make_own_cache()
@@ -75,7 +75,7 @@ def scores(model, rows, endings=("no", "not now", "yes"), start=START, **given):
 
 def answers(model, rows, **given):
     found = {}
-    generate_each(model, map(START.__add__, rows), FIXED | given, found.__setitem__, START.__add__)
+    generate_each(model, map(START.__add__, rows), REPRODUCIBLE | given, found.__setitem__, START.__add__)
     return [found[position].logprobs for position in range(len(rows))]
 
 
@@ -113,7 +113,7 @@ def test_a_shift_of_the_context_leaves_the_next_row_alone(limits):
     assert found[1:] == answers(rounding(n_ctx=100, **limits)[0], ["b"], **long)
 
 
-def test_the_start_is_read_once_and_a_tree_takes_two_passes():
+def test_the_prefix_is_prefilled_once_and_a_tree_takes_two_steps():
     model, engine = rounding(batch_tokens=128)
     scores(model, ["a"])
     engine.batches.clear()
@@ -141,30 +141,30 @@ def test_a_row_pays_for_none_of_its_template_and_one_that_joins_it_changes_no_ot
 
 def test_a_chat_reads_only_its_last_turns_and_equals_a_cold_one():
     model, _ = rounding()
-    chat = model.chat(system=START * 3, **FIXED)
+    chat = model.chat(system=START * 3, **REPRODUCIBLE)
     chat.send("Hello")
     response = chat.send("And then?")
     assert response.usage.cached_tokens > 3 * len(START)
-    assert rounding()[0].generate(chat.messages[:-1], **FIXED).logprobs == response.logprobs
+    assert rounding()[0].generate(chat.messages[:-1], **REPRODUCIBLE).logprobs == response.logprobs
 
 
-@pytest.mark.parametrize("limits", [{"pass_cost": PassCost(1, 0.01)}, {"can_fork": False}, {"is_recurrent": True}])
+@pytest.mark.parametrize("limits", [{"step_cost": StepCost(1, 0.01)}, {"can_fork": False}, {"is_recurrent": True}])
 def test_streams_read_in_turns_equal_lone_ones_and_are_computed_at_most_twice(limits):
     model, engine = rounding(**limits)
-    alone = [model.generate(prompt * 9, **FIXED).logprobs for prompt in ("ab", "cd")]
-    passes = len(engine.batches)
-    streams = [model.stream(prompt * 9, **FIXED) for prompt in ("ab", "cd")]
+    alone = [model.generate(prompt * 9, **REPRODUCIBLE).logprobs for prompt in ("ab", "cd")]
+    steps = len(engine.batches)
+    streams = [model.stream(prompt * 9, **REPRODUCIBLE) for prompt in ("ab", "cd")]
     for _ in range(13):
         for stream in streams:
             next(stream, "")
     assert [stream.response.logprobs for stream in streams] == alone
-    assert len(engine.batches) <= 3 * passes
+    assert len(engine.batches) <= 3 * steps
 
 
 def test_a_stream_that_nobody_reads_keeps_no_other_waiting():
     model, engine = rounding()
-    next(abandoned := model.stream("Go on", **FIXED | {"max_tokens": 300}))
-    model.generate("Hello", **FIXED)
+    next(abandoned := model.stream("Go on", **REPRODUCIBLE | {"max_tokens": 300}))
+    model.generate("Hello", **REPRODUCIBLE)
     assert len(engine.batches) < 20
     assert abandoned.response.finish_reason == "interrupted"
 
@@ -172,16 +172,16 @@ def test_a_stream_that_nobody_reads_keeps_no_other_waiting():
 @pytest.mark.parametrize("limits", [{}, {"is_recurrent": True}])
 def test_another_callers_interrupt_changes_no_bit(limits):
     model, engine = rounding(**limits)
-    whole, passes = model.generate("Hello", **FIXED).logprobs, len(engine.batches)
+    whole, steps = model.generate("Hello", **REPRODUCIBLE).logprobs, len(engine.batches)
 
     def interrupt_once():
-        if len(engine.batches) == passes + 6 and not interrupted:
+        if len(engine.batches) == steps + 6 and not interrupted:
             interrupted.append(True)
             raise KeyboardInterrupt
 
     loop, interrupted = model._runner.loop, []
-    loop.lanes.fixed.engine.before_forward = interrupt_once
-    stream = model.stream("Hello", **FIXED)
+    loop.lanes.batch_invariant.engine.before_forward = interrupt_once
+    stream = model.stream("Hello", **REPRODUCIBLE)
     next(stream)
     loop.start(stream._request.sequence, Priority.INTERACTIVE)
     with pytest.raises(KeyboardInterrupt):
@@ -202,7 +202,7 @@ def test_a_question_during_a_table_is_answered_soon_and_changes_no_row(ask, give
     while len(engine.batches) < 8:
         time.sleep(0.001)
     before = len(engine.batches)
-    assert len(model.generate(START, **FIXED | {"reproducible": None} | question).token_ids) == 12
+    assert len(model.generate(START, **REPRODUCIBLE | {"reproducible": None} | question).token_ids) == 12
     assert len(engine.batches) - before < 40
     table.join()
     assert found == quiet
@@ -226,7 +226,7 @@ def test_a_gpu_keeps_its_batches_unless_told():
     assert scores(model, ["a", "b"], reproducible=True)[1:] == scores(model, ["b"], reproducible=True)
 
 
-def test_only_what_was_computed_in_the_fixed_way_is_served_for_it(empty_home):
+def test_only_what_was_computed_batch_invariantly_is_served_for_it(empty_home):
     def is_stored(model, **given):
         return model.generate("Hello", temperature=0, max_tokens=3, cache=True, **given).stored
 
@@ -257,6 +257,6 @@ def test_closing_the_model_ends_a_table_and_frees_its_cache(reproducible):
         model.close()
 
     with pytest.raises(ModelError, match="closed"):
-        generate_each(model, list("abcdefg"), FIXED | {"reproducible": reproducible}, close)
+        generate_each(model, list("abcdefg"), REPRODUCIBLE | {"reproducible": reproducible}, close)
     assert len(set(caches)) == 2
     assert all(each.cache is None for each in caches)

@@ -3,7 +3,7 @@
 import weakref
 from dataclasses import dataclass, field
 
-from jupyter_llm.decoding.fixed import FixedCache, Passes, Read
+from jupyter_llm.decoding.batch_invariant import BatchInvariantCache, Passes, Read
 from jupyter_llm.decoding.scheduler import Batch, Priority
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.engines.decoder import Decoder, Feed, Logits
@@ -21,10 +21,10 @@ class _Progress:
     """It does so once, as going on costs all its passes again. After that it runs to its end."""
 
 
-class FixedScheduler:
+class BatchInvariantScheduler:
     def __init__(self, model: Decoder) -> None:
         self._model = model
-        self._cache: FixedCache | None = None
+        self._cache: BatchInvariantCache | None = None
         self._priorities: dict[Sequence, Priority] = {}
         self._progress = weakref.WeakKeyDictionary[Sequence, _Progress]()
         self._current: Sequence | None = None
@@ -59,7 +59,7 @@ class FixedScheduler:
     def plan(self) -> Batch:
         if not self._priorities:
             return []
-        self._cache = cache = self._cache or FixedCache(self._model)
+        self._cache = cache = self._cache or BatchInvariantCache(self._model)
         sequence = self._next(cache)
         if sequence is not self._current or self._passes is None:
             if self._current is not None and sequence is not self._current:
@@ -75,7 +75,7 @@ class FixedScheduler:
             return
         sequence = batch[0][0]
         if sequence.finish_reason is None:  # It may have been cancelled since the plan.
-            sequence.num_read_tokens = self._cache.num_read_tokens()
+            sequence.num_computed_tokens = self._cache.num_computed_tokens()
             try:
                 self._feeds = self._passes.send(results)
             except StopIteration:
@@ -94,7 +94,7 @@ class FixedScheduler:
         sequence.fail(error)
         self.remove(sequence)
 
-    def _next(self, cache: FixedCache) -> Sequence:
+    def _next(self, cache: BatchInvariantCache) -> Sequence:
         """A question goes before a table's row, and any sequence before a stream that nobody is reading."""
         current, questions = self._current, self.sequences(Priority.INTERACTIVE)
         if current is not None and current.finish_reason is None:

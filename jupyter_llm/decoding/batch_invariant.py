@@ -38,7 +38,7 @@ class _Branch(NamedTuple):
     """The last few starts on it, whose logits no earlier branch gives."""
 
 
-class FixedCache:
+class BatchInvariantCache:
     """The passes that compute a sequence. Whenever one begins, the cells lie in the order of their tokens."""
 
     def __init__(self, model: Decoder) -> None:
@@ -64,15 +64,15 @@ class FixedCache:
             yield from self._read(read.tokens, read.outputs)
         while sequence.finish_reason is None:
             limits, kept = self.engine.limits, self._cut(sequence.num_valid_tokens)
-            if limits.pass_cost:
-                sequence.draft(limits.batch_tokens - (len(sequence.tokens) - kept), limits.pass_cost)
+            if limits.step_cost:
+                sequence.draft(limits.batch_tokens - (len(sequence.tokens) - kept), limits.step_cost)
             read = Read(kept, sequence.tokens[kept:], sequence.outputs)
             logits = yield from self._read(read.tokens, read.outputs)
             reads.append(read)
             compute_masks([sequence.constraint] if sequence.constraint else [])
             sequence.advance(logits)
 
-    def num_read_tokens(self) -> int:
+    def num_computed_tokens(self) -> int:
         return max(len(self.engine.slot_tokens[slot]) for slot in (_PREFIX_SLOT, self._slot))
 
     def _prefix_ends(self, sequence: Sequence) -> list[int]:
