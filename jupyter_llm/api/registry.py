@@ -50,10 +50,10 @@ def find(given: object, *kinds: Kind) -> Model:
         raise ModelError(f'No {kinds[0]} model is loaded. Run %llm_load {example}, or jupyter_llm.load("{example}").')
     if not isinstance(given, str):
         raise SettingError(f"model must be a loaded model or its name, not a {type(given).__name__}.")
-    for name, model in named:
-        if given in (name, model.info.source):
-            return model
-    raise ModelError(f"No loaded model is named {given}. {did_you_mean(given, dict(named), 'Load it first.')}")
+    if given not in (models := loaded()):
+        listing = f"Loaded: {', '.join(models)}." if models else "Load it first."
+        raise ModelError(f"No loaded model is named {given}. {did_you_mean(given, models, listing)}")
+    return models[given]
 
 
 def retire(model: Model) -> bool:

@@ -53,7 +53,7 @@ class LoadedModels:
         same = next(
             (
                 old
-                for old in self._by_name.values()
+                for old in sorted(self._by_name.values(), key=lambda old: old.name != name)
                 if old.serves(source, options) and (old.name == name or not old.pinned)
             ),
             None,
