@@ -162,7 +162,7 @@ def _model(name: str, checked: LoadOptions, template: str | None, started: _Star
         model = Model(name, engine, path, plan.variant, options, draft)
         if not plan.repository.commit and not plan.is_checkpoint:
             model.info = dataclasses.replace(model.info, revision=record.revision_of(path))
-        registry.remember(model, name)
+        registry.register(model, registry.Entry(name, name, model.info.kind, given))
         return model
     except BaseException:
         engine.close()

@@ -1,67 +1,130 @@
-"""The models that this process has loaded, for the calls that are not given one."""
+"""The one list of loaded models. Python, magics, the panel, tables and the server all read it."""
 
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from jupyter_llm.api.model import Model
 from jupyter_llm.common import interrupts
 from jupyter_llm.errors import ModelError, SettingError, did_you_mean
+
+if TYPE_CHECKING:  # `%load_ext` imports this module, and must not wait for NumPy.
+    from jupyter_llm.api.model import Model
 
 Kind = Literal["chat", "embedding", "tagger", "reranker"]
 _EXAMPLES = {"chat": "smollm2-360m", "embedding": "minilm", "tagger": "bert-ner", "reranker": "minilm-reranker"}
 
 
+@dataclass
+class Entry:
+    """How a model was loaded."""
+
+    name: str
+    source: str
+    kind: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    from_notebook: bool = False
+    """Whether a magic or the panel loaded it. No variable holds such a model, so the registry does."""
+    replaceable: bool = False
+    """Whether the notebook's next load of its kind closes it."""
+    files: object = None
+    """The state of its local files, by which the notebook tells whether a second load would change anything."""
+
+
+class Loaded(NamedTuple):
+    name: str
+    """The entry's name. Where models share one, the latest has it, and the others are NAME~2, NAME~3 and so on."""
+    model: "Model"
+    entry: Entry
+
+
 @dataclass(eq=False)
 class _Use:
-    models: list[Model]
+    models: list["Model"]
 
 
-# Oldest first.
-_names: weakref.WeakKeyDictionary[Model, str] = weakref.WeakKeyDictionary()
-# The last of each kind stays loaded even if nobody keeps what `load` returned.
-_kept: dict[str, Model] = {}
-# Weak, so that a use whose ending was interrupted goes with its traceback, and its retired models with it.
+# The oldest comes first. The keys are weak, so that a model from `jupyter_llm.load` is freed with its variable.
+_entries: "weakref.WeakKeyDictionary[Model, Entry]" = weakref.WeakKeyDictionary()
+# These stay loaded with no variable: the notebook's models, and the latest of each kind.
+_kept: set["Model"] = set()
+# These are weak, so that a use whose exit was interrupted ends with its traceback, and frees its retired models.
 _uses: weakref.WeakSet[_Use] = weakref.WeakSet()
-_retired: weakref.WeakSet[Model] = weakref.WeakSet()
-_lock = threading.Lock()
+_retired: "weakref.WeakSet[Model]" = weakref.WeakSet()
+_lock = threading.RLock()
 
 
-def remember(model: Model, name: str) -> None:
-    _names.pop(model, None)
-    if model.info.kind in _EXAMPLES:
-        _names[model], _kept[model.info.kind] = name, model
+def register(model: "Model", entry: Entry) -> None:
+    """List a model, or move it to the end of the list. Either makes it the current one of its kind."""
+    with _lock:
+        _entries.pop(model, None)
+        _entries[model] = entry
+        _kept.difference_update(
+            [each.model for each in listed() if each.entry.kind == entry.kind and not each.entry.from_notebook],
+            [each for each in _kept if each.closed],
+        )
+        if entry.kind != "vocabulary":
+            _kept.add(model)
 
 
-def find(given: object, *kinds: Kind) -> Model:
-    """`given` is a model, a loaded one's name, or None for the latest of the first of `kinds` that is loaded."""
+def listed() -> list[Loaded]:
+    """Every open model, the oldest first."""
+    with _lock:
+        entries = [(model, entry) for model, entry in _entries.items() if not model.closed]
+    models, seen = [], Counter[str]()
+    for model, entry in reversed(entries):
+        seen[entry.name] += 1
+        models.append(Loaded(entry.name if seen[entry.name] == 1 else f"{entry.name}~{seen[entry.name]}", model, entry))
+    return models[::-1]
+
+
+def loaded() -> dict[str, "Model"]:
+    return {each.name: each.model for each in listed()}
+
+
+def current(*kinds: str) -> Loaded | None:
+    """The latest model of the first of `kinds` that is loaded."""
+    models = listed()[::-1]
+    return next((each for kind in kinds for each in models if each.entry.kind == kind), None)
+
+
+def get(name: str | None, *kinds: Kind) -> Loaded:
+    """The named model, or else the `current` one. With no `kinds` any will do, and a chat model comes first."""
+    models = {each.name: each for each in listed()}
+    if name in models:
+        return models[name]
+    if name is not None:
+        otherwise = f"Loaded: {', '.join(models)}." if models else "Load it first."
+        raise ModelError(f"No loaded model is named {name}. {did_you_mean(name, models, otherwise)}")
+    if found := current(*(kinds or ["chat", "embedding", *(each.entry.kind for each in reversed(models.values()))])):
+        return found
+    wanted, example = (f"{kinds[0]} model", _EXAMPLES[kinds[0]]) if kinds else ("model", _EXAMPLES["chat"])
+    raise ModelError(f'No {wanted} is loaded. Run %llm_load {example}, or jupyter_llm.load("{example}").')
+
+
+def find(given: object, *kinds: Kind) -> "Model":
+    """The model for a `model=` argument, which is a model, a loaded one's name, or None for the `current` one."""
+    from jupyter_llm.api.model import Model
+
     if isinstance(given, Model):
         return given
-    named = _open()
-    if given is None:
-        for kind in kinds:
-            if latest := next((model for _, model in named if model.info.kind == kind), None):
-                return latest
-        example = _EXAMPLES[kinds[0]]
-        raise ModelError(f'No {kinds[0]} model is loaded. Run %llm_load {example}, or jupyter_llm.load("{example}").')
-    if not isinstance(given, str):
+    if not isinstance(given, str | None):
         raise SettingError(f"model must be a loaded model or its name, not a {type(given).__name__}.")
-    if given not in (models := loaded()):
-        listing = f"Loaded: {', '.join(models)}." if models else "Load it first."
-        raise ModelError(f"No loaded model is named {given}. {did_you_mean(given, models, listing)}")
-    return models[given]
+    return get(given, *kinds).model
 
 
-def retire(model: Model) -> bool:
-    """Close a model, or if work has it `in_use`, once that has ended. Says whether it is closed already."""
+def name_of(model: "Model") -> str:
+    return entry.name if (entry := _entries.get(model)) else model.info.source
+
+
+def retire(model: "Model") -> bool:
+    """Take a model off the list, and close it as soon as no work has it `in_use`. Returns whether it is closed now."""
     with _lock:
-        _names.pop(model, None)
-        if _kept.get(model.info.kind) is model:  # Even closed, it holds its vocabulary.
-            del _kept[model.info.kind]
+        _entries.pop(model, None)
+        _kept.discard(model)
         if is_used := _is_in_use(model):
             _retired.add(model)
     if not is_used:
@@ -70,8 +133,8 @@ def retire(model: Model) -> bool:
 
 
 @contextmanager
-def in_use(models: Iterable[Model]) -> Iterator[None]:
-    """Keep the models from being retired from under the block."""
+def in_use(models: Iterable["Model"]) -> Iterator[None]:
+    """Keep the models open until the block ends, even if they are retired meanwhile."""
     use = _Use(list(models))
     with _lock:
         _uses.add(use)
@@ -86,23 +149,9 @@ def in_use(models: Iterable[Model]) -> Iterator[None]:
             model.close()
 
 
-def name_of(model: Model) -> str:
-    return _names.get(model, model.info.source)
-
-
-def loaded() -> dict[str, Model]:
-    """Of two with one name, the later."""
-    return dict(reversed(_open()))
-
-
 def paths_in_use() -> list[Path]:
-    return [model.info.path for model in [*_names, *_retired] if model.info.path and not model.closed]
+    return [model.info.path for model in [*_entries, *_retired] if model.info.path and not model.closed]
 
 
-def _is_in_use(model: Model) -> bool:
+def _is_in_use(model: "Model") -> bool:
     return any(model in use.models for use in _uses)
-
-
-def _open() -> list[tuple[str, Model]]:
-    """Latest first."""
-    return [(name, model) for model, name in reversed(list(_names.items())) if not model.closed]

@@ -9,7 +9,7 @@ import pytest
 import jupyter_llm
 from jupyter_llm.api import registry
 from jupyter_llm.engines.decoder import Decoder
-from jupyter_llm.notebook.session.loaded import LoadedModels
+from jupyter_llm.notebook.session.loading import load, unload
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, MemoryError])
@@ -28,20 +28,17 @@ def test_its_traceback_does_not_keep_the_engine(engine, monkeypatch, failure):
     assert [each() for each in made] == [None]
 
 
-@pytest.mark.parametrize(
-    "leave", [lambda models: models.unload(), lambda models: models.load("minilm", None, {"n_ctx": 64})]
-)
+@pytest.mark.parametrize("leave", [lambda: unload("minilm"), lambda: load("minilm", None, {"n_ctx": 64})])
 def test_an_interrupt_cannot_leave_a_model_open_with_no_name(embedder, monkeypatch, leave):
     def interrupted(model, retire=registry.retire):
         signal.raise_signal(signal.SIGINT)
         return retire(model)
 
-    models = LoadedModels()
-    model = models.load("minilm", None, {}).model
+    model = load("minilm", None, {})
     with monkeypatch.context() as patch:
         patch.setattr(registry, "retire", interrupted)
         with pytest.raises(KeyboardInterrupt):
-            leave(models)
+            leave()
     assert model.closed
-    for name in models.all():
-        models.unload(name)
+    if registry.get("minilm").entry.from_notebook:
+        unload("minilm")

@@ -14,20 +14,20 @@ from support.scripted import scripted
 
 @pytest.fixture(autouse=True)
 def nothing_loaded(monkeypatch):
-    monkeypatch.setattr(registry, "_names", weakref.WeakKeyDictionary())
-    monkeypatch.setattr(registry, "_kept", {})
+    monkeypatch.setattr(registry, "_entries", weakref.WeakKeyDictionary())
+    monkeypatch.setattr(registry, "_kept", set())
 
 
 def loaded(name):
     model, _ = scripted()
-    registry.remember(model, name)
+    registry.register(model, registry.Entry(name, name, "chat"))
     return model
 
 
 def test_the_default_is_the_latest_model_that_is_open():
     old, new = loaded("old"), loaded("new")
     assert (registry.find(None, "chat"), registry.find("old", "chat")) == (new, old)
-    registry.remember(old, "old")
+    registry.register(old, registry.get("old").entry)
     assert registry.find(None, "embedding", "chat") is old
     old.close()
     assert registry.find(None, "chat") is new

@@ -174,7 +174,7 @@ def test_a_file_that_is_damaged_or_of_another_model_is_refused(embedder, tmp_pat
 
 
 def test_with_no_embedding_model_the_default_one_is_loaded(monkeypatch):
-    monkeypatch.setattr("jupyter_llm.api.registry._open", list)
+    monkeypatch.setattr("jupyter_llm.api.registry.listed", list)
     with pytest.warns(LLMWarning, match="this loads minilm"):
         assert tickets()[:9].llm.teach("text", LABELS, model=teacher()[0]).report.embedder == "minilm"
     with pytest.raises(ModelError, match="No chat model"):

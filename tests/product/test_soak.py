@@ -60,7 +60,7 @@ def kill_a_writer(folder, draws):
 
 
 def memory_when_unloaded(kernel):
-    kernel.ok("for name in models.all(): models.unload(name)")
+    kernel.ok("while registry.loaded(): unload()")
     kernel.run("raise ValueError")  # IPython keeps the last error's frames, with all that they held.
     holders = kernel.value("memory.holders()")
     print(holders, flush=True)
@@ -78,7 +78,7 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
                 f"%llm_load smollm2-135m --engine {engine} --quant f32 --n-ctx 256\n%llm_load minilm --engine {engine}"
             )
             ids = kernel.value(
-                f"models.get().model.generate({case['messages']}, temperature=0, max_tokens=6).token_ids"
+                f"registry.find(None).generate({case['messages']}, temperature=0, max_tokens=6).token_ids"
             )
             assert ids == case["greedy_ids"][:6]
             kernel.ok(f"%llm_load smollm2-135m --engine {engine} --n-ctx 256\n%llm --each ['a'] --regex [ab] {{item}}")
@@ -95,7 +95,8 @@ def test_the_kernel_lives_memory_is_flat_and_the_answer_is_right(reference, tmp_
         kernel.ok(
             f"%load_ext jupyter_llm\nimport jupyter_llm\nfrom pathlib import Path\n"
             "from support import memory, workloads\n"
-            f"models = get_ipython().meta.jupyter_llm.models\nfolder = {str(tmp_path)!r}"
+            "from jupyter_llm.api import registry\nfrom jupyter_llm.notebook.session.loading import unload\n"
+            f"folder = {str(tmp_path)!r}"
         )
         kernel.ok(IGNORE_LATE_INTERRUPTS)
         kernel.ok("%xmode Minimal")  # For a full traceback IPython parses each file in it, and keeps the tree.

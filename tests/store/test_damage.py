@@ -11,7 +11,7 @@ import jupyter_llm
 from jupyter_llm import LLMWarning, ModelError, SettingError
 from jupyter_llm.common import disk
 from jupyter_llm.common.paths import stamps
-from jupyter_llm.notebook.session.loaded import LoadedModels
+from jupyter_llm.notebook.session import loading
 from jupyter_llm.store.convert import damage, record
 from jupyter_llm.store.convert.versions import WRITER_VERSIONS
 from support import tiny
@@ -175,7 +175,7 @@ def test_stored_checksums_still_match(tmp_path, monkeypatch):
 
 
 def test_verify_reads_the_files_of_a_model_that_a_notebook_already_has(checkpoint, tmp_path):
-    folder, models = jupyter_llm.convert(checkpoint, tmp_path / "converted"), LoadedModels()
-    first = models.load(str(folder), None, {"verify": True})
-    assert models.load(str(folder), None, {"verify": True}).model is not first.model
-    models.unload()
+    folder = str(jupyter_llm.convert(checkpoint, tmp_path / "converted"))
+    first = loading.load(folder, None, {"verify": True})
+    assert loading.load(folder, None, {"verify": True}) is not first
+    loading.unload(folder)

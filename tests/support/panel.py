@@ -5,6 +5,7 @@ import re
 
 from IPython import get_ipython
 
+from jupyter_llm.api import registry as registry
 from jupyter_llm.notebook.panel.chat import chat_of
 from jupyter_llm.notebook.panel.panel import panel_of
 

@@ -1,18 +1,19 @@
 """The magics themselves. Heavy modules are imported on first use, so that `%load_ext` stays quick."""
 
+from jupyter_llm.api import registry
 from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.notebook.magics.conversations import llm_history, llm_reset, llm_restore, llm_save
 from jupyter_llm.notebook.magics.invocation import Invocation
 from jupyter_llm.notebook.magics.serve import llm_serve
 from jupyter_llm.notebook.render.front_end import has_front_end, is_vs_code
-from jupyter_llm.notebook.session.loaded import KINDS
 from jupyter_llm.notebook.session.variables import lines_of
 from jupyter_llm.settings.declared import FILTERS, SETTINGS, STRUCTURED_OUTPUTS
 from jupyter_llm.settings.resolve import merge_settings, resolve_settings
 
 
 def llm_load(call: Invocation) -> None:
+    from jupyter_llm.notebook.session.loading import load
     from jupyter_llm.reports import overview
 
     source, options = call.line.argument(call.fields), call.line.values(call.fields)
@@ -23,12 +24,13 @@ def llm_load(call: Invocation) -> None:
         return
     name = options.pop("as", None)
     try:
-        loaded = call.state.models.load(source, name or None, options)
+        model = load(source, name or None, options)
     except BaseException:
         if call.out.output.shown:
             call.out.say(f"{source} was not loaded.")
         raise
-    call.out.say(f"Loaded {source}{f' as {name}' if name else ''} ({overview.one_line_report(loaded.model)}).")
+    call.state.changed()  # The cell may run on for long.
+    call.out.say(f"Loaded {source}{f' as {name}' if name else ''} ({overview.one_line_report(model)}).")
 
 
 def llm(call: Invocation) -> None:
@@ -81,7 +83,7 @@ def llm_tokens(call: Invocation) -> None:
     from jupyter_llm.notebook.render.token_view import token_bundle
 
     flags, text = call.flags_and_text()
-    model = call.state.models.get(flags.get("model"), *KINDS).model
+    model = registry.get(flags.get("model")).model
     ids = model.tokenize(text, special=flags.get("special", False))
     call.out.output.show(token_bundle(ids, list(map(model.token_bytes, ids))))
 
@@ -99,21 +101,21 @@ def llm_embed(call: Invocation) -> None:
 
 
 def llm_models(call: Invocation) -> None:
-    from jupyter_llm.api.registry import paths_in_use
     from jupyter_llm.reports.overview import models_report
     from jupyter_llm.store.sources.inventory import remove
 
     call.refuse_words("To delete a model, write: %llm_models --remove SOURCE")
     if source := call.line.values(call.fields).get("remove"):
-        call.out.say(f"Freed {format_bytes(remove(source, paths_in_use()))}.")
+        call.out.say(f"Freed {format_bytes(remove(source, registry.paths_in_use()))}.")
     else:
-        call.out.say(models_report(call.state.models.all()))
+        call.out.say(models_report(registry.loaded()))
 
 
 def llm_info(call: Invocation) -> None:
     from jupyter_llm.reports.overview import model_report
 
-    call.out.say(model_report(call.state.models.get(call.line.argument(call.fields), "any").model))
+    name = call.line.argument(call.fields) or next(reversed(registry.loaded()), None)
+    call.out.say(model_report(registry.get(name).model))
 
 
 def llm_set(call: Invocation) -> None:
@@ -140,7 +142,10 @@ def llm_set(call: Invocation) -> None:
 
 
 def llm_unload(call: Invocation) -> None:
-    call.out.say(f"Unloaded {call.state.models.unload(call.line.argument(call.fields))}.")
+    from jupyter_llm.notebook.session.loading import unload
+
+    call.out.say(f"Unloaded {unload(call.line.argument(call.fields) or None)}.")
+    call.state.changed()
 
 
 ACTIONS = (

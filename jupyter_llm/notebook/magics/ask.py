@@ -7,6 +7,7 @@ from typing import Any
 from jupyter_llm.api import registry
 from jupyter_llm.api.conversation import Sender, makes_a_turn
 from jupyter_llm.api.model import Model
+from jupyter_llm.api.registry import Loaded
 from jupyter_llm.api.stream import Stream
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import counted, reporter, reporting_to
@@ -19,7 +20,6 @@ from jupyter_llm.notebook.render.display import CellReporter
 from jupyter_llm.notebook.render.thumbnails import show_thumbnails
 from jupyter_llm.notebook.session.background import run_in_background
 from jupyter_llm.notebook.session.code_cells import code_in, is_same_code
-from jupyter_llm.notebook.session.loaded import Loaded
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.pictures import marks
 from jupyter_llm.prompts.messages import Message, shown_content

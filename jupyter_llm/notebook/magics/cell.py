@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jupyter_llm.api import presets
+from jupyter_llm.api import presets, registry
 from jupyter_llm.api.conversation import Conversation
 from jupyter_llm.commands.specs import MAIN
 from jupyter_llm.common.reporting import BufferedReporter, reporter, reporting_to
@@ -31,7 +31,7 @@ class CellRequest:
         self.is_several = len(flags.get("model") or ()) > 1 or flags.get("samples") is not None
         self.index = _index(flags)
         self._check()
-        self.models = [state.models.get(name) for name in flags.get("model") or [None]]
+        self.models = [registry.get(name, "chat") for name in flags.get("model") or [None]]
         self.conversation = state.conversation(self.chat) if self.chat else Conversation()
         preset = presets.preset(flags["preset"]) if flags.get("preset") is not None else {}
         given = merge_settings(preset, {name: value for name, value in flags.items() if name in SETTINGS})

@@ -7,6 +7,7 @@ from typing import Any
 
 from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
 
+from jupyter_llm.api import registry
 from jupyter_llm.commands.specs import COMMANDS
 from jupyter_llm.errors import LLMError
 from jupyter_llm.notebook.session.state import NotebookState
@@ -49,7 +50,7 @@ def _words(state: NotebookState, magic: str, previous: str, typed: str) -> Itera
             return all_presets()
     known: dict[str, Iterable[str]] = {
         **dict.fromkeys(("llm_load", "remove"), catalogue()),
-        **dict.fromkeys(("model", "llm_unload", "llm_info"), state.models.all()),
+        **dict.fromkeys(("model", "llm_unload", "llm_info"), registry.loaded()),
         **dict.fromkeys(("chat", "llm_history", "llm_reset"), state.conversations),
     }
     return known.get(name, option.choices if option else ())

@@ -1,5 +1,6 @@
 """The magics that show, forget, save and restore a conversation."""
 
+from jupyter_llm.api import registry
 from jupyter_llm.api.conversation import Conversation
 from jupyter_llm.commands.specs import MAIN
 from jupyter_llm.errors import PromptError, SettingError, did_you_mean
@@ -32,7 +33,7 @@ def llm_save(call: Invocation) -> None:
     file, (name, conversation) = call.file(), _conversation(call)
     if not conversation.messages:
         raise PromptError(f"{name} has no turns to save. %%llm -c adds one, and --chat names another conversation.")
-    model = call.state.models.get(call.line.values(call.fields).get("model")).model
+    model = registry.get(call.line.values(call.fields).get("model"), "chat").model
     # Other defaults are the notebook's, but these are part of what was said.
     lasting = {name: value for name, value in call.state.defaults.chosen().items() if name in LASTING_SETTINGS}
     chat = model.chat(**conversation.settings_over(lasting, {}))
@@ -43,7 +44,7 @@ def llm_save(call: Invocation) -> None:
 
 def llm_restore(call: Invocation) -> None:
     file, flags = call.file(), call.line.values(call.fields)
-    chat, name = call.state.models.get(flags.get("model")).model.restore(file), flags.get("chat") or MAIN
+    chat, name = registry.get(flags.get("model"), "chat").model.restore(file), flags.get("chat") or MAIN
     settings, messages = chat.settings, chat.messages
     own = ", ".join(f"{setting}={value!r}" for setting, value in settings.items() if setting not in LASTING_SETTINGS)
     if messages and messages[0]["role"] == "system":

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from IPython.display import display
 
+from jupyter_llm.api import registry
 from jupyter_llm.common.extras import check_extra
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.texts import as_list, as_texts, in_order_of, is_null
@@ -26,7 +27,7 @@ def embed(state: NotebookState, given: Any, flags: Mapping[str, Any], out: CellR
         raise SettingError("The vectors would go nowhere. Add -o vectors to keep them, or --plot to draw them.")
     if name is not None:
         check_variable_name(name, "-o", "vectors")
-    loaded = state.models.get(flags.get("model"), "embedding", "chat")
+    loaded = registry.get(flags.get("model"), "embedding", "chat")
     rows = [given] if isinstance(given, str) else as_list(given, "a text or a list of texts")
     colours = _check_plot(state, rows, given, flags) if plots else None
     # In a variable, the vectors must line up with the rows.

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+from jupyter_llm.api import registry
 from jupyter_llm.errors import SettingError
 from jupyter_llm.notebook.magics.invocation import Invocation
 from jupyter_llm.notebook.session.state import Serving
@@ -9,8 +10,6 @@ from jupyter_llm.notebook.session.variables import check_variable_name
 
 
 def llm_serve(call: Invocation) -> None:
-    from jupyter_llm.api import registry
-
     call.refuse_words("It serves every loaded model. For some of them, use jupyter_llm.serve(model).")
     flags, state = call.line.values(call.fields), call.state
     if flags.pop("stop", False):

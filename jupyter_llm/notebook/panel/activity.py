@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from jupyter_llm.api import registry
 from jupyter_llm.api.model import Model
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import Advance, Reporter, reporting_to
@@ -66,9 +67,9 @@ class Activity(Reporter):
 
     def say(self, text: str, is_error: bool = False) -> None:
         """It is shown until the next thing is said, or until the loaded models change, which may make it untrue."""
-        models = self._model_names()
+        models = set(registry.loaded())
         self._message = markup.error_note(text) if is_error else markup.note(text)
-        self._holds_while = lambda: self.is_busy or self._model_names() == models
+        self._holds_while = lambda: self.is_busy or set(registry.loaded()) == models
         self.redraw()
 
     def notice(self, text: str) -> None:
@@ -95,6 +96,3 @@ class Activity(Reporter):
     def show_progress(self, label: str, share: float | None) -> None:
         self._bar = markup.meter(share, label)
         self.say(f"{label}…" if share is None else f"{label}: {share:.0%}")
-
-    def _model_names(self) -> set[str]:
-        return set(self.state.models.all())

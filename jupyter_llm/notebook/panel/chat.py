@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from jupyter_llm.api import registry
 from jupyter_llm.api.conversation import Conversation, Sender, makes_a_turn
+from jupyter_llm.api.registry import Loaded
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.errors import ModelError, PromptError
 from jupyter_llm.notebook.panel import markup
@@ -17,7 +19,6 @@ from jupyter_llm.notebook.panel.activity import Activity
 from jupyter_llm.notebook.render.answer import footer_of, plain_tool_call
 from jupyter_llm.notebook.render.display import pause_after
 from jupyter_llm.notebook.render.markdown import fenced
-from jupyter_llm.notebook.session.loaded import Loaded
 from jupyter_llm.notebook.session.replay import state_as_code
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.variables import user_variables
@@ -148,7 +149,7 @@ class PanelChat(Activity):
         return self._open or (self._exchanges.get(turns[-1].sender.id) if turns else None)
 
     def _ask(self, question: str, sender_id: str | None) -> None:
-        if (loaded := self.state.models.current("chat")) is None:
+        if (loaded := registry.current("chat")) is None:
             raise ModelError("No chat model is loaded yet. Press Load above.")
         if not question:
             raise PromptError("There is no question. Type one.")

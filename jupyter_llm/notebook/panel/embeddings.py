@@ -7,11 +7,11 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from jupyter_llm.api import registry
 from jupyter_llm.common.objects import is_a
 from jupyter_llm.errors import ModelError, PromptError
 from jupyter_llm.notebook.panel import markup
 from jupyter_llm.notebook.panel.section import Section, column, offer_options, row, show
-from jupyter_llm.notebook.session.loaded import Loaded
 from jupyter_llm.notebook.session.state import ClickedEmbedding, NotebookState
 from jupyter_llm.notebook.session.variables import check_variable_name, describe_vectors, lines_of, user_variables
 
@@ -40,15 +40,12 @@ class EmbeddingSection(Section):
 
     def refresh(self) -> None:
         offer_options(self._source, [_TYPED, *dict(self._variables())])
-        loaded = self._model()
+        loaded = registry.current("embedding", "chat")
         maker = f"They are made by {loaded.name}." if loaded else "No model is loaded yet."
         self._about.value = markup.note(f"Turn texts into vectors, to search, cluster or plot them. {maker}")
         self._embed.disabled = self._load.disabled = self.is_busy
-        show(self._load, not self.state.models.current("embedding"))
+        show(self._load, not registry.current("embedding"))
         show(self._cancel, self.is_busy)
-
-    def _model(self) -> Loaded | None:
-        return self.state.models.current("embedding") or self.state.models.current("chat")
 
     def _variables(self) -> Iterator[tuple[str, Callable[[], Any]]]:
         """Judged by their types alone, as this runs after every cell."""
@@ -67,13 +64,12 @@ class EmbeddingSection(Section):
                 yield name, partial(shell.user_ns.get, name)
 
     def _start_loading(self) -> None:
-        self.show_progress(f"Loading {_USUAL_MODEL}", None)
-        self.start(lambda: f"Loaded {self.state.models.load(_USUAL_MODEL, None, {}).name}.")
+        self.load(_USUAL_MODEL, None, {})
 
     def _ask_or_embed(self) -> None:
         name, namespace = self._name.value.strip(), self.state.shell.user_ns
         check_variable_name(name, "Embed into", "vectors")
-        if self._model() is None:
+        if registry.current("embedding", "chat") is None:
             raise ModelError(f"No model is loaded. Press “Load {_USUAL_MODEL}” above.")
         if name in namespace:
             held = type(namespace[name]).__name__
@@ -82,7 +78,7 @@ class EmbeddingSection(Section):
             self._start_embedding()
 
     def _start_embedding(self) -> None:
-        name, loaded = self._name.value.strip(), self.state.models.get(None, "embedding", "chat")
+        name, loaded = self._name.value.strip(), registry.get(None, "embedding", "chat")
         texts: Any = lines_of(self._lines.value) or None
         expression = repr(texts)
         if self._source.value != _TYPED:
@@ -93,7 +89,7 @@ class EmbeddingSection(Section):
 
         def embed() -> str:
             vectors = self.state.shell.user_ns[name] = loaded.model.embed(texts)
-            made = ClickedEmbedding(expression, loaded.source, loaded.options, weakref.ref(vectors))
+            made = ClickedEmbedding(expression, loaded.entry.source, loaded.entry.options, weakref.ref(vectors))
             self.state.clicked_embeddings[name] = made
             return describe_vectors(name, vectors, loaded.name)
 

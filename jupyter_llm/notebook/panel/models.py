@@ -5,14 +5,15 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from jupyter_llm.api import registry
+from jupyter_llm.api.registry import Loaded
 from jupyter_llm.common.disk import size_of
 from jupyter_llm.common.paths import user_path
 from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.errors import LLMError, SettingError
 from jupyter_llm.notebook.panel import markup
 from jupyter_llm.notebook.panel.section import Section, column, folded, heading, offer_options, row, show
-from jupyter_llm.notebook.session import last_model
-from jupyter_llm.notebook.session.loaded import Loaded
+from jupyter_llm.notebook.session import last_model, loading
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.reports import advice, overview
 from jupyter_llm.reports.advice import Offer
@@ -60,7 +61,7 @@ class ModelSection(Section):
         """What the chat opens on while no chat model is loaded."""
 
     def refresh(self) -> None:
-        models = sorted(self.state.models.in_order(), key=lambda loaded: loaded.name)
+        models = sorted(registry.listed(), key=lambda loaded: loaded.name)
         if self._listed_for != (listed_for := ([loaded.name for loaded in models], self.is_busy)):
             self._listed_for = listed_for
             self._list_offers()
@@ -71,11 +72,7 @@ class ModelSection(Section):
         self._load.disabled = self._load_first.disabled = self.is_busy
         show(self._cancel, self.is_busy)
         show(self._load_first, self._first)
-        show(self.welcome, not self.state.models.current("chat"))
-
-    def load(self, source: str, name: str | None, options: dict[str, Any]) -> None:
-        self.show_progress(f"Loading {source}", None)
-        self.start(lambda: f"Loaded {self.state.models.load(source, name, options).name}.")
+        show(self.welcome, not registry.current("chat"))
 
     def _list_offers(self) -> None:
         try:
@@ -126,7 +123,7 @@ class ModelSection(Section):
             raise SettingError("There is no model to load. Choose one, or type its source.")
         options = {name: each.value for name, each in self._options.items() if each.value != _AUTO}
         if self._keeps.value:
-            self.state.models.keep_all()
+            loading.keep_all()
         self.load(source, source if self._keeps.value else None, options or self._options_for(source))
 
     def _options_for(self, source: str) -> dict[str, Any]:
@@ -137,9 +134,9 @@ class _Card:
     """One loaded model."""
 
     def __init__(self, section: ModelSection) -> None:
-        self._section, self._models, self._name = section, section.state.models, ""
+        self._section, self._name = section, ""
         self._text = widgets.HTML()
-        self._use = section.button("Use", "Make it the current model of its kind", lambda: self._models.use(self._name))
+        self._use = section.button("Use", "Make it the current model of its kind", self._make_current)
         self._unload = section.button("Unload", "Give this model's memory back", self._start_unloading)
         self.widget = column(self._text, row(self._use, self._unload)).add_class("llm-card")
 
@@ -154,10 +151,15 @@ class _Card:
                 markup.note(f"The last answer used {used:,} of {model.info.n_ctx:,} tokens{speed}."),
             ]
         self._text.value, self._unload.disabled = "".join(lines), self._section.is_busy
-        show(self._use, self._models.current(model.info.kind) not in (None, loaded))
+        show(self._use, registry.current(loaded.entry.kind) != loaded)
+
+    def _make_current(self) -> None:
+        loaded = registry.get(self._name)
+        registry.register(loaded.model, loaded.entry)
+        self._section.state.changed()
 
     def _start_unloading(self) -> None:
-        unload = partial(self._models.unload, self._name)
+        unload = partial(loading.unload, self._name)
         self._section.start(lambda: f"Unloaded {unload()}.")
 
 

@@ -7,6 +7,7 @@ import ipywidgets as widgets
 
 from jupyter_llm.notebook.panel import markup
 from jupyter_llm.notebook.panel.activity import Activity
+from jupyter_llm.notebook.session import loading
 from jupyter_llm.notebook.session.state import NotebookState
 
 
@@ -65,6 +66,14 @@ class Section(Activity):
 
     def button(self, label: str, tooltip: str, action: Callable[[], object], is_primary: bool = False) -> Any:
         return button(label, tooltip, lambda: self.attempt(action), is_primary)
+
+    def load(self, source: str, name: str | None, options: dict[str, Any]) -> None:
+        def run() -> str:
+            loading.load(source, name, options)
+            return f"Loaded {name or source}."
+
+        self.show_progress(f"Loading {source}", None)
+        self.start(run)
 
     def ask(self, question: str, answer: str, action: Callable[[], object]) -> None:
         """The question has its own buttons, which go when it does."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from jupyter_llm.api import registry
 from jupyter_llm.api.batch import count_tokens
 from jupyter_llm.common.reporting import counted
 from jupyter_llm.errors import SettingError
@@ -49,11 +50,11 @@ class SettingsSection(Section):
         self._controls[name].show(in_force.get(name, SETTINGS[name].default))
 
     def _recommended(self) -> dict[str, Any]:
-        loaded = self.state.models.current("chat")
+        loaded = registry.current("chat")
         return dict(loaded.model.info.recommended) if loaded else {}
 
     def _count_system_prompt(self) -> None:
-        text, loaded = self.state.defaults.chosen().get("system"), self.state.models.current("chat")
+        text, loaded = self.state.defaults.chosen().get("system"), registry.current("chat")
         if text and loaded and not loaded.model.closed and self._counted != id(loaded.model):
             self._counted = id(loaded.model)
             count = counted(count_tokens(loaded.model, text), "token")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from jupyter_llm.api import registry
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.subshells import keep_on_subshell
 
@@ -43,7 +44,7 @@ class SidebarLink:
         with self._lock:
             if self._comm is None:
                 return
-            current = list(map(self._state.models.current, ("chat", "embedding")))
+            current = list(map(registry.current, ("chat", "embedding")))
             state: dict[str, Any] = {
                 "models": [each.name for each in current if each],
                 "canChat": current[0] is not None,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from jupyter_llm.notebook.session.loaded import KINDS
+from jupyter_llm.api import registry
 from jupyter_llm.notebook.session.state import ClickedEmbedding, NotebookState
 from jupyter_llm.runtime.as_code import imports_for, python_value
 from jupyter_llm.settings.declared import LOAD_OPTIONS, SETTINGS
@@ -17,10 +17,11 @@ _QUOTABLE = re.compile(r'[^"“”{}\\]*')
 def state_as_code(state: NotebookState, with_embeddings: bool = True) -> str:
     script = _Script(["%load_ext jupyter_llm", *imports_for(state.defaults.chosen())])
     # A load replaces an unnamed model of its kind, so those come last. Loading one again only makes it current.
-    models = sorted(state.models.in_order(), key=lambda each: not each.pinned)
-    latest = {each.model.info.kind: each for each in models}
-    models += [each for each in map(state.models.current, KINDS) if each and each is not latest[each.model.info.kind]]
-    names = {repr((each.source, each.options)): each.name for each in models}
+    listed = [each for each in registry.listed() if each.entry.kind != "vocabulary"]
+    models = sorted(listed, key=_is_unnamed)
+    last_loaded = {each.entry.kind: each for each in models}
+    models += [each for kind, each in {each.entry.kind: each for each in listed}.items() if each != last_loaded[kind]]
+    names = {repr((each.entry.source, each.entry.options)): each.name for each in models}
     embeddings = {
         variable: each
         for variable, each in dict(state.clicked_embeddings).items()
@@ -32,12 +33,16 @@ def state_as_code(state: NotebookState, with_embeddings: bool = True) -> str:
             script.embed(variable, each, "llm_embedder")
             script.lines.append("%llm_unload llm_embedder")
     for loaded in models:
-        script.load(loaded.source, loaded.name if loaded.pinned else None, loaded.options)
+        script.load(loaded.entry.source, None if _is_unnamed(loaded) else loaded.name, loaded.entry.options)
     script.add("%llm_set --reset", *script.flags(SETTINGS, state.defaults.chosen()))
     for variable, each in embeddings.items():
         if name := names.get(repr((each.source, each.options))):
             script.embed(variable, each, name)
     return "\n".join(script.lines)
+
+
+def _is_unnamed(loaded: registry.Loaded) -> bool:
+    return loaded.entry.replaceable and loaded.name == loaded.entry.source
 
 
 class _Script:

@@ -1,6 +1,6 @@
 """What the magics and the panel remember between cells. It outlives `%reload_ext`."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +12,6 @@ from jupyter_llm.errors import LLMError
 from jupyter_llm.notebook.render.front_end import request_metadata
 from jupyter_llm.notebook.session.defaults import LLM
 from jupyter_llm.notebook.session.failed_cell import FailedCell
-from jupyter_llm.notebook.session.loaded import LoadedModels
 from jupyter_llm.notebook.session.proposed_cells import ProposedCells
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ class BackgroundRun(NamedTuple):
 class ClickedEmbedding(NamedTuple):
     expression: str
     source: str
-    options: dict[str, Any]
+    options: Mapping[str, Any]
     vectors: Callable[[], object]
     """A weak reference, which tells whether the variable still holds them."""
 
@@ -44,7 +43,6 @@ class ClickedEmbedding(NamedTuple):
 class NotebookState:
     def __init__(self, shell: InteractiveShell) -> None:
         self.shell = shell
-        self.models = LoadedModels(self.changed)
         self.defaults = LLM(parent=shell)
         self.conversations: dict[str, Conversation] = {}
         self.unfinished_turns: dict[str, Work] = {}

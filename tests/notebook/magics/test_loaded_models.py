@@ -8,7 +8,7 @@ from support.kernel import Kernel
 @pytest.fixture(scope="module")
 def running():
     with Kernel() as kernel:
-        kernel.ok("%load_ext jupyter_llm\nimport jupyter_llm, pandas\nfrom support.panel import *")
+        kernel.ok("%load_ext jupyter_llm\nimport jupyter_llm.frames, pandas\nfrom support.panel import *")
         yield kernel
 
 
@@ -35,3 +35,32 @@ def test_a_name_means_one_model_however_often_the_loads_are_run(kernel, checkpoi
     kernel.ok(f"%llm_unload {name}")
     for code in (f"%llm -m {name} Hi", f"jupyter_llm.Index(['a'], model={name!r})"):
         assert f"No loaded model is named {name}. Loaded: tuned." in kernel.run(code).error
+
+
+def test_magics_and_the_panel_use_a_model_that_python_loaded(kernel, checkpoint):
+    kernel.ok(f"mine = jupyter_llm.load({str(checkpoint)!r}, n_ctx=128)\n%llm_panel")
+    assert f"[{checkpoint} ·" in kernel.ok("%llm --max-tokens 2 Hi").text
+    assert f"--as {checkpoint} --n-ctx 128" in kernel.value("copied()")
+    # A magic's load does not close it, and both can be reached although they were loaded under one name.
+    kernel.ok(f"%llm_load {checkpoint} --n-ctx 256")
+    assert listed(kernel) == [f"{checkpoint}~2", str(checkpoint)]
+    assert "in a context of 128" in kernel.ok(f"%llm -m {checkpoint}~2 --show-prompt Hi").text
+    kernel.ok("%llm_unload\npress('Unload')")
+    assert kernel.value("mine.closed")
+    assert listed(kernel) == ["nothing"]
+
+
+def test_a_model_that_a_table_method_loaded_is_listed_and_can_be_unloaded(kernel):
+    kernel.ok("pandas.DataFrame({'name': ['Acme Ltd', 'ACME Limited']}).llm.dedupe('name')")
+    assert listed(kernel) == ["minilm"]
+    assert kernel.ok("%llm_unload").text == "Unloaded minilm."
+    assert listed(kernel) == ["nothing"]
+
+
+def test_the_list_keeps_no_model_that_python_has_dropped_or_closed(kernel, checkpoint):
+    load = f"jupyter_llm.load({str(checkpoint)!r}, n_ctx=128)"
+    kernel.ok(f"%llm_panel\nmine = {load}")
+    kernel.ok(f"mine = {load}\nwords = jupyter_llm.load({str(checkpoint)!r}, vocab_only=True)")
+    assert len(listed(kernel)) == 2
+    kernel.ok("%llm --max-tokens 2 Hi\nmine.close(); del words")
+    assert listed(kernel) == ["nothing"]

@@ -20,7 +20,7 @@ from support.paths import ROOT
 @pytest.fixture(scope="module")
 def running():
     with Kernel() as kernel:
-        kernel.ok("%load_ext jupyter_llm")
+        kernel.ok("%load_ext jupyter_llm\nfrom jupyter_llm.api import registry")
         yield kernel
 
 
@@ -53,7 +53,9 @@ def test_loading_the_extension_imports_nothing_heavy_and_no_model_is_a_plain_err
         kernel.ok("import sys; before = set(sys.modules)\n%load_ext jupyter_llm")
         imported = {name.partition(".")[0] for name in kernel.value("set(sys.modules) - before")}
         assert not imported & {"numpy", "pandas", "onnxruntime_genai", "llama_cpp", "huggingface_hub", "tokenizers"}
-        assert kernel.run("%%llm\nHi").error == "ModelError: No model is loaded. Run %llm_load smollm2-360m first."
+        assert kernel.run("%%llm\nHi").error.startswith(
+            "ModelError: No chat model is loaded. Run %llm_load smollm2-360m"
+        )
 
 
 def test_an_answer_streams_into_one_output(real):
@@ -88,7 +90,7 @@ def test_an_interrupt_keeps_the_partial_answer_and_fails_the_cell(real, stage):
 
 
 def test_loading_again_is_free_and_a_failed_load_keeps_the_model(real, engine, tmp_path):
-    current = "id(get_ipython().meta.jupyter_llm.models.get().model)"
+    current = "id(registry.find(None, 'chat'))"
     before = real.value(current)
     assert real.ok(f"%llm_load smollm2-135m --engine {engine}").text.startswith(f"Loaded smollm2-135m ({engine}, int8")
     (tmp_path / "bad.gguf").write_text("<html>")
@@ -108,7 +110,7 @@ def test_named_models_stay_and_others_are_replaced(fake, checkpoint):
     assert fake.ok("%llm_unload").text == "Unloaded scripted."
     assert fake.value("scripted_engine.closed")
     fake.ok("%llm_unload tiny")
-    assert "No model is loaded" in fake.run("%llm Hi").error
+    assert "No chat model is loaded" in fake.run("%llm Hi").error
 
 
 @pytest.mark.parametrize(
@@ -358,7 +360,7 @@ def test_terminal_ipython_prints_the_answer_once():
 def test_a_question_in_the_cell_that_loads_the_extension_gets_a_notice():
     with Kernel() as kernel:
         assert "Run the cell again" in kernel.ok("%load_ext jupyter_llm\n%llm Why?").stderr
-        assert "No model is loaded" in kernel.run("%load_ext jupyter_llm\n%llm Why?").error
+        assert "No chat model is loaded" in kernel.run("%load_ext jupyter_llm\n%llm Why?").error
 
 
 def test_the_quickstart_streams_to_the_terminal():
@@ -378,7 +380,7 @@ def test_no_variable_or_table_cell_becomes_a_control_token(kernel, engine, tmp_p
         kernel.ok(f"r = None\n%llm -q --max-tokens 0 {prompt}")
         ids = kernel.value("r.prompt_ids")
         assert ids.count(32007) == 1
-        assert "a<|end|>b" in kernel.value(f"get_ipython().meta.jupyter_llm.models.get().model.detokenize({ids})")
+        assert "a<|end|>b" in kernel.value(f"registry.find(None).detokenize({ids})")
 
 
 def test_the_model_still_answers_after_each_kind_of_wrong_file(kernel, engine, checkpoint, tmp_path):

@@ -58,7 +58,7 @@ def test_copy_as_code_brings_a_new_kernel_to_the_same_state(kernel):
     with Kernel() as other:
         other.ok(f"x = 2\nfrom support.panel import *\n{kernel.value('copied()')}")
         assert other.value("state().defaults.chosen()") == {"system": system, "choices": ["a, b", "c"], "draft": False}
-        assert other.value("[each.info.engine for each in state().models.all().values()]") == ["llamacpp"]
+        assert other.value("[each.info.engine for each in registry.loaded().values()]") == ["llamacpp"]
         assert other.value("vectors.tolist()") == kernel.value("vectors.tolist()")
     kernel.ok("find('Engine').value = 'auto'; press('Unload'); vectors = 5")
     assert kernel.value("'Unloaded minilm' in said(), 'llm_embed' in copied()") == (True, False)
@@ -78,7 +78,7 @@ def test_a_load_shows_its_error_and_can_be_cancelled(kernel):
     kernel.ok("find('Or another source').value = '<b>nothing'; press('Load', 1)")
     assert "There is no model named &#x27;&lt;b&gt;nothing" in kernel.value("said()")
     kernel.ok("find('Or another source').value = 'smollm2-135m:f16'; press('Load', 1, wait=False); press('Cancel')")
-    assert kernel.value("'Stopped.' in said(), 'smollm2-135m:f16' in state().models.all()") == (True, False)
+    assert kernel.value("'Stopped.' in said(), 'smollm2-135m:f16' in registry.loaded()") == (True, False)
 
 
 def test_embedding_follows_the_namespace_and_asks_before_it_overwrites(kernel):
