@@ -1,4 +1,4 @@
-"""Writing down what made an answer: as Python that repeats it, and as JSON for a notebook's metadata."""
+"""Writing down what made an answer: as Python that repeats it, and as plain JSON."""
 
 import json
 from collections.abc import Mapping
@@ -73,17 +73,6 @@ def savable_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(settings.get("schema"), type):
         reporter().notice("A class is saved as its JSON Schema, so answers under the saved settings will be dicts.")
     return plain_settings({name: value for name, value in settings.items() if name != "tools"})
-
-
-def record_of(
-    source: str, quant: str | None, load_options: Mapping[str, Any], settings: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Strict JSON, as a browser reads no other."""
-    options = dict(load_options)
-    model = {"source": source, "revision": options.pop("revision", None), "quant": quant}
-    plain = {name: value for name, value in plain_settings(settings).items() if value not in (None, [])}
-    record = {"model": model, "engine": options.pop("engine", None), "load_options": options, "settings": plain}
-    return strict_json({**record, "seed": settings["seed"]})
 
 
 def strict_json(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ def llm_load(call: Invocation) -> None:
     from jupyter_llm.notebook.session.loading import load
     from jupyter_llm.reports import overview
 
-    source, options = call.line.argument(call.fields), call.line.values(call.fields)
+    source, options = call.line.argument(call.fields), call.flags()
     if not source:
         if options:
             raise SettingError("%llm_load has flags but no source. Name a model; %llm_load alone lists some.")
@@ -51,7 +51,7 @@ def llm_fix(call: Invocation) -> None:
     if call.state.failed_cell is None:
         raise PromptError("No cell has failed since the extension was loaded. Run the failing cell again.")
     has_hint = call.line.words or (call.body or call.line.rest.partition("#")[0]).strip()
-    given, hint = call.flags_and_text() if has_hint else (call.line.values(call.fields), "")
+    given, hint = call.flags_and_text() if has_hint else (call.flags(), "")
     flags = {**dict.fromkeys((*STRUCTURED_OUTPUTS, "tools")), **given, "format": "code", "repair": True}
     prompt = call.state.failed_cell.repair_prompt(call.state.shell.user_global_ns, hint)
     ask(call.state, prompt, flags | {"model": [flags.get("model")]})
@@ -120,7 +120,7 @@ def llm_info(call: Invocation) -> None:
 
 def llm_set(call: Invocation) -> None:
     call.refuse_words("Write settings as in: %llm_set --temperature 0")
-    values, defaults = call.line.values(call.fields), call.state.defaults
+    values, defaults = call.flags(), call.state.defaults
     kept = {} if values.pop("reset", False) else defaults.chosen()
     if (name := values.pop("preset", None)) is not None:
         from jupyter_llm.api.presets import preset

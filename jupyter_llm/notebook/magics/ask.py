@@ -85,7 +85,7 @@ class _Cell:
                     answer.history = self._history
                     if self._request.flags.get("background"):  # A reload or a restart can leave it as it stands.
                         answer.footer = f"{printable(loaded.name)} · incomplete so far"
-                    self._show(next(streams), answer)
+                    self._show(next(streams), answer, loaded.model)
         finally:
             with interrupts.deferred():
                 self._keep()
@@ -110,10 +110,11 @@ class _Cell:
         else:
             yield from loaded.model.stream_samples([question], request.samples, **request.settings)
 
-    def _show(self, stream: Stream, answer: RenderedAnswer) -> None:
+    def _show(self, stream: Stream, answer: RenderedAnswer, model: Model) -> None:
         try:
+            answer.record = self._request.record(model, stream.response.settings) | {"stored": stream.response.stored}
             if not self._request.is_several:
-                self.view.output.expect({"jupyter_llm": answer.record_of(stream.response)})
+                self.view.output.expect({"jupyter_llm": answer.record})
             with suppress(AnswerError):  # It is in the response, and is raised once all is shown and kept.
                 for piece in stream:
                     self.view.add(piece)

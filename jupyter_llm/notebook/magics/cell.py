@@ -5,12 +5,14 @@ from typing import Any
 
 from jupyter_llm.api import presets, registry
 from jupyter_llm.api.conversation import Conversation
+from jupyter_llm.api.model import Model
 from jupyter_llm.commands.specs import MAIN
 from jupyter_llm.common.reporting import BufferedReporter, reporter, reporting_to
 from jupyter_llm.errors import SettingError
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.variables import check_variable_name
 from jupyter_llm.retrieval.index import Index
+from jupyter_llm.runtime.as_code import plain_settings, strict_json
 from jupyter_llm.settings.declared import LASTING_SETTINGS, SETTINGS, STRUCTURED_OUTPUTS
 from jupyter_llm.settings.resolve import merge_settings
 
@@ -37,6 +39,7 @@ class CellRequest:
         given = merge_settings(preset, {name: value for name, value in flags.items() if name in SETTINGS})
         self.lasting = {name: given[name] for name in LASTING_SETTINGS if name in given}
         self.settings = self.conversation.seen_by(state.sender).settings_over(state.defaults.chosen(), given)
+        self._origins, self._unseen = state.origins, state.origins.unseen(self.settings)
         self.style: str = flags.get("format") or ("markdown" if self.settings.get("schema") is None else "json")
         if self.style == "json" and all(self.settings.get(name) is None for name in STRUCTURED_OUTPUTS):
             self.settings["schema"] = {"type": "object"}
@@ -52,6 +55,23 @@ class CellRequest:
         for flag, value in values.items():
             if self.flags.get(flag):
                 self._namespace[self.flags[flag]] = value
+
+    def record(self, model: Model, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """What made an answer, for its output's metadata. Nobody sees that, so it only names what no cell shows."""
+        info, options = model.info, dict(model.info.load_options)
+        engine, revision = options.pop("engine", None), options.pop("revision", None)
+        withheld = self._unseen | (self._origins.unseen(options) - {"quant"})
+        kept = {name: value for name, value in settings.items() if name not in withheld and value not in (None, [])}
+        return strict_json(
+            {
+                "model": {"source": info.source, "revision": revision, "quant": info.quant},
+                "engine": engine,
+                "load_options": {name: value for name, value in options.items() if name not in withheld},
+                "settings": plain_settings(kept),
+                "seed": kept.get("seed"),
+                "withheld": sorted(withheld),
+            }
+        )
 
     def withdraw(self) -> None:
         """From now on, results go into no variable."""

@@ -21,7 +21,6 @@ from jupyter_llm.notebook.session.background import run_in_background
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.pictures import marks
 from jupyter_llm.pictures.picture import Picture
-from jupyter_llm.runtime.as_code import record_of
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.settings.declared import SETTINGS
 from jupyter_llm.settings.resolve import resolve_settings
@@ -102,8 +101,8 @@ class _Run:
         self._in_force = resolve_settings(settings, self._model.info.recommended).as_dict() | {
             "seed": settings.get("seed", 0 if settings.get("reproducible") else None)
         }
-        info, count = self._model.info, len(columns[0])
-        self._metadata = {"jupyter_llm": record_of(info.source, info.quant, info.load_options, self._in_force)}
+        count = len(columns[0])
+        self._metadata = {"jupyter_llm": request.record(self._model, self._in_force)}
         self._values: list[Any] = [None] * count
         self._errors: list[str | None] = [None] * count
         # A response holds its whole prompt, so only those that are wanted are kept.

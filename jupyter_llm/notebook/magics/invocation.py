@@ -18,7 +18,7 @@ from jupyter_llm.common.reporting import reporting_to
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import LLMError, PromptError, SettingError
 from jupyter_llm.notebook.render.display import CellReporter
-from jupyter_llm.notebook.render.front_end import fitted
+from jupyter_llm.notebook.render.front_end import cell_source, fitted
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.pictures.marks import collecting, mark_of, pictures_first
 from jupyter_llm.pictures.picture import Picture, pictures_of
@@ -39,11 +39,18 @@ class Invocation:
         if self.line.words:
             raise SettingError(f"{self.line.words[0].text!r} is not a flag. {hint}")
 
+    def flags(self, fills: bool = True) -> dict[str, Any]:
+        values = self.line.values(self.fields, fills)
+        self.state.origins.note(
+            self.line, values, self.fields.namespace if fills else (), cell_source(self.state.shell)
+        )
+        return values
+
     def flags_and_text(self) -> tuple[dict[str, Any], str]:
         """For a magic whose text is its cell's body, or else the rest of its line."""
         self.refuse_words("The text goes below this line, and a value with spaces goes in quotes.")
         fills = not self.line.switched_on("literal")
-        flags = self.line.values(self.fields, fills)
+        flags = self.flags(fills)
         # The blank lines around a cell's text are not part of it, but the first line's indent is.
         text = self.line.rest if self.body is None else re.sub(r"\A\s*\n", "", self.body).rstrip()
         if not text:

@@ -34,8 +34,8 @@ _MOST_VARIABLES = 200
 class _Exchange:
     question: str
     sender: Sender
-    setup: str
-    """The code that gives a kernel the model and settings that it was asked with."""
+    setups: dict[bool, str]
+    """The code that gives a kernel the model and settings that it was asked with, by `keeps_fields`."""
     flags: str = ""
     """Those that make a cell repeat its answer."""
     text: str = ""
@@ -102,6 +102,7 @@ class PanelChat(Activity):
         conversation = conversation.seen_by(opened.sender) if opened else conversation
         ours = {id(turn.messages[-1]): self._exchanges.get(turn.sender.id) for turn in conversation.turns}
         system = conversation.settings_over(self.state.defaults.chosen(), {}).get("system")
+        system = " ".join(self.state.origins.fields_of("system", system)) or system
         wanted: list[tuple[str, ...]] = [("system", system)] if system else []
         for message in conversation.messages:
             made = ours.get(id(message))
@@ -113,7 +114,7 @@ class PanelChat(Activity):
         self._drawn = drawn = {each: self._drawn.get(each) or _draw(*each) for each in wanted}
         return [drawn[each] for each in wanted]
 
-    def as_cells(self) -> list[str]:
+    def as_cells(self, keeps_fields: bool = False) -> list[str]:
         """They load the same model and draw the same numbers, so the notebook needs no clicks."""
         names = (f"talk{number if number > 1 else ''}" for number in itertools.count(1))
         name = next(each for each in names if each not in self.state.conversations)
@@ -121,7 +122,7 @@ class PanelChat(Activity):
         ours = {id(turn.messages[0]): self._exchanges.get(turn.sender.id) for turn in conversation.turns}
         for message in (each for each in conversation.messages if each["role"] == "user"):
             made, question = ours.get(id(message)), shown_content(message["content"])
-            wanted = made.setup if made else setup or state_as_code(self.state, with_embeddings=False)
+            wanted = made.setups[keeps_fields] if made else setup or self._setup(keeps_fields)
             if wanted != setup:
                 cells.append((setup := wanted) + ("" if cells else f"\n%llm_reset {name}"))
             flags = f"{made.flags if made else ''}{' --literal' * ('{' in question or '}' in question)}"
@@ -141,6 +142,9 @@ class PanelChat(Activity):
     def tool_called(self, call: dict[str, Any]) -> None:
         self.notice(plain_tool_call(call))
 
+    def _setup(self, keeps_fields: bool) -> str:
+        return state_as_code(self.state, with_embeddings=False, keeps_fields=keeps_fields)
+
     def _conversation(self) -> Conversation:
         return self.state.conversations.get(_NAME, Conversation())
 
@@ -153,7 +157,7 @@ class PanelChat(Activity):
             raise ModelError("No chat model is loaded yet. Press Load above.")
         if not question:
             raise PromptError("There is no question. Type one.")
-        exchange = _Exchange(question, Sender(sender_id), state_as_code(self.state, with_embeddings=False))
+        exchange = _Exchange(question, Sender(sender_id), {each: self._setup(each) for each in (False, True)})
         seen = self._conversation().seen_by(exchange.sender)
         settings = seen.settings_over(self.state.defaults.chosen(), {})
         with reporting_to(BufferedReporter()):  # One that does not fit is refused while the user still has it.

@@ -42,7 +42,7 @@ class ChatWidgets:
                 offer_options(self._attachable, [*([_ERROR] if chat.state.failed_cell else []), *chat.variables()])
                 show(self._attachable, self._attachable.options)
                 show(self._attach, self._attachable.options)
-                self._links.value = _links_to(chat.as_cells())
+                self._links.value = _links_to(chat.as_cells(keeps_fields=True))
 
     def _send_prompt(self) -> None:
         if self._chat.send(self._prompt.value):

@@ -16,6 +16,7 @@ from jupyter_llm.templating.fields import Fields
 
 _SWITCH = {"auto": None, "on": True, "off": False}
 _HINTS = {"texts": "One on each line", "biases": "42=-5, 7=2", "functions": "f, g"}
+_FROM_A_VARIABLE = "The variable's value is in use, and is not shown. An edit here is taken as it stands. "
 
 
 class Control:
@@ -29,6 +30,7 @@ class Control:
         self.option, self._wording, self._on_edit = option, wording, on_edit
         self._box, self._help = _box_for(option, wording.label), widgets.HTML()
         self._slider: Any = None
+        self._caveat = ""
         self._shown: tuple[object, int] = self._box.value, 0
         self._box.observe(self._typed, "value")
         if wording.slider:
@@ -38,14 +40,19 @@ class Control:
         self.widget = column(*filter(None, [self._box, self._slider, self._help])).add_class("llm-setting")
         self.explain()
 
-    def show(self, value: Any) -> None:
-        self._shown = self._text_of(value), self._step_of(value)
+    def show(self, value: Any, fields: list[str]) -> None:
+        """A value that was filled from `fields` is shown as those, since a notebook may save its widgets."""
+        if (caveat := _FROM_A_VARIABLE * bool(fields)) != self._caveat:
+            self._caveat = caveat
+            self.explain()
+        self._shown = " ".join(fields) or self._text_of(value), self._step_of(value)
         self._box.value = self._shown[0]
         if self._slider:
             self._slider.value = self._shown[1]
 
     def explain(self, problem: str = "", more: str = "") -> None:
-        self._help.value = markup.error_note(problem) or markup.note(more or self._wording.help or self.option.help)
+        about = self._caveat + (more or self._wording.help or self.option.help)
+        self._help.value = markup.error_note(problem) or markup.note(about)
 
     def read(self, typed: Any, namespace: Mapping[str, Any]) -> Any:
         """None unsets the setting."""

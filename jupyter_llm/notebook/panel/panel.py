@@ -59,7 +59,7 @@ class Panel:
 
         def show_code() -> None:
             try:
-                footer.value = markup.copy_button(state_as_code(state), "Copy as code")
+                footer.value = markup.copy_button(state_as_code(state, keeps_fields=True), "Copy as code")
             except LLMError as error:
                 footer.value = markup.note(f"These settings cannot be written as code. {error}")
 

@@ -47,7 +47,8 @@ class SettingsSection(Section):
 
     def _show(self, name: str) -> None:
         in_force = {**self._recommended(), **self.state.defaults.chosen()}
-        self._controls[name].show(in_force.get(name, SETTINGS[name].default))
+        value = in_force.get(name, SETTINGS[name].default)
+        self._controls[name].show(value, self.state.origins.fields_of(name, value))
 
     def _recommended(self) -> dict[str, Any]:
         loaded = registry.current("chat")

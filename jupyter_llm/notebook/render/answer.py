@@ -14,7 +14,6 @@ from jupyter_llm.notebook.render.escaping import as_html, escape, small
 from jupyter_llm.notebook.render.markdown import GrowingMarkdown, fenced, safe_markdown
 from jupyter_llm.notebook.render.token_view import coloured_by_probability
 from jupyter_llm.prompts.messages import shown_content
-from jupyter_llm.runtime.as_code import record_of
 from jupyter_llm.runtime.response import Response, length_limit
 from jupyter_llm.runtime.sources import NOTHING_CLOSE, Sources, has_nothing_close, source_line, source_lines
 from jupyter_llm.runtime.tools import result_text, spelt_call
@@ -31,6 +30,8 @@ class RenderedAnswer:
         """Whether it is code with no fence, which Markdown would take for prose."""
         self.tool_calls: list[dict[str, Any]] = []
         self.response: Response | None = None
+        self.record: dict[str, Any] = {}
+        """What made it, for the output's metadata."""
         self._name, self._model, self._style = name, model, style
         self._text_markdown, self._thoughts_markdown = GrowingMarkdown(), GrowingMarkdown()
         self._final: Bundle | None = None
@@ -41,15 +42,6 @@ class RenderedAnswer:
         # Drawn afresh, in case an interrupt came in the middle of the last answer.
         self._text_markdown, self._thoughts_markdown = GrowingMarkdown(), GrowingMarkdown()
         self._final = self.bundle()
-
-    @property
-    def record(self) -> dict[str, Any]:
-        return self.record_of(self.response) if self.response else {}
-
-    def record_of(self, response: Response) -> dict[str, Any]:
-        """It is the same before the first token as after the last."""
-        info = self._model.info
-        return record_of(info.source, info.quant, info.load_options, response.settings) | {"stored": response.stored}
 
     def bundle(self) -> Bundle:
         if self._final is not None:

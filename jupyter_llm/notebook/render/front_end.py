@@ -15,8 +15,16 @@ def has_front_end(shell: InteractiveShell) -> bool:
 
 def request_metadata(shell: InteractiveShell) -> dict[str, Any]:
     """JupyterLab sends the cell's own metadata too."""
-    request: dict[str, Any] = shell.get_parent() if hasattr(shell, "get_parent") else {}
-    return request.get("metadata") or {}
+    return _request(shell).get("metadata") or {}
+
+
+def cell_source(shell: InteractiveShell) -> str:
+    """The running cell, as it stands on the screen."""
+    return str(_request(shell).get("content", {}).get("code", ""))
+
+
+def _request(shell: InteractiveShell) -> dict[str, Any]:
+    return shell.get_parent() if hasattr(shell, "get_parent") else {}
 
 
 def is_vs_code(shell: InteractiveShell) -> bool:

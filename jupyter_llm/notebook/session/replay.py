@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from jupyter_llm.api import registry
+from jupyter_llm.notebook.session.flag_origins import FlagOrigins
 from jupyter_llm.notebook.session.state import ClickedEmbedding, NotebookState
 from jupyter_llm.runtime.as_code import imports_for, python_value
 from jupyter_llm.settings.declared import LOAD_OPTIONS, SETTINGS
@@ -14,8 +15,10 @@ _BARE = re.compile(r"[\w./:@~+][\w./:@~+-]*")
 _QUOTABLE = re.compile(r'[^"“”{}\\]*')
 
 
-def state_as_code(state: NotebookState, with_embeddings: bool = True) -> str:
-    script = _Script(["%load_ext jupyter_llm", *imports_for(state.defaults.chosen())])
+def state_as_code(state: NotebookState, with_embeddings: bool = True, keeps_fields: bool = False) -> str:
+    """With `keeps_fields`, a text that came from a variable is written as it was typed, and not as its value."""
+    opening = ["%load_ext jupyter_llm", *imports_for(state.defaults.chosen())]
+    script = _Script(opening, state.origins if keeps_fields else FlagOrigins())
     # A load replaces an unnamed model of its kind, so those come last. Loading one again only makes it current.
     listed = [each for each in registry.listed() if each.entry.kind != "vocabulary"]
     models = sorted(listed, key=_is_unnamed)
@@ -46,8 +49,8 @@ def _is_unnamed(loaded: registry.Loaded) -> bool:
 
 
 class _Script:
-    def __init__(self, lines: list[str]) -> None:
-        self.lines = lines
+    def __init__(self, lines: list[str], origins: FlagOrigins) -> None:
+        self.lines, self._origins = lines, origins
 
     def add(self, *words: str) -> None:
         self.lines.append(" ".join(words))
@@ -63,14 +66,13 @@ class _Script:
         self.add("%llm_embed", texts, "-o", variable, "-m", self._word("name", model))
 
     def flags(self, options: Mapping[str, Option], values: Mapping[str, Any]) -> list[str]:
-        switches = {True: "--{}", False: "--no-{}"}
-        return [
-            switches[value].format(options[name].flag[2:])
-            if isinstance(value, bool)
-            else f"{options[name].flag} {self._word(name, value)}"
-            for name, value in values.items()
-            if value not in (None, [])
-        ]
+        return [self._flag(options[name], value) for name, value in values.items() if value not in (None, [])]
+
+    def _flag(self, option: Option, value: Any) -> str:
+        if isinstance(value, bool):
+            return option.flag if value else f"--no-{option.flag[2:]}"
+        words = self._origins.fields_of(option.name, value) or [self._word(option.name, value)]
+        return " ".join(f"{option.flag} {word}" for word in words)
 
     def _word(self, name: str, value: Any) -> str:
         """Whatever a flag could misread is passed in a variable."""

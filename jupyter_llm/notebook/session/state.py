@@ -12,6 +12,7 @@ from jupyter_llm.errors import LLMError
 from jupyter_llm.notebook.render.front_end import request_metadata
 from jupyter_llm.notebook.session.defaults import LLM
 from jupyter_llm.notebook.session.failed_cell import FailedCell
+from jupyter_llm.notebook.session.flag_origins import FlagOrigins
 from jupyter_llm.notebook.session.proposed_cells import ProposedCells
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class NotebookState:
     def __init__(self, shell: InteractiveShell) -> None:
         self.shell = shell
         self.defaults = LLM(parent=shell)
+        self.origins = FlagOrigins()
         self.conversations: dict[str, Conversation] = {}
         self.unfinished_turns: dict[str, Work] = {}
         self.background_runs: list[BackgroundRun] = []
