@@ -5,6 +5,7 @@ import linecache
 import re
 import traceback
 from collections.abc import Iterable
+from typing import Any
 
 _VISIBLE = {
     **{code: chr(0x2400 + code) for code in range(32) if chr(code) not in "\n\t"},
@@ -52,7 +53,15 @@ class PromptError(LLMError):
 
 
 class AnswerError(LLMError):
-    """An answer does not fit its shape. Its text is in `model.last_response`."""
+    """An answer does not fit its structured output.
+
+    `response` is the `Response` that failed. `responses` has all those of the call, such as `generate_many`'s.
+    """
+
+    def __init__(self, *args: object, response: Any = None, responses: Iterable[Any] = ()) -> None:
+        super().__init__(*args)
+        self.response = response
+        self.responses = list(responses) or ([] if response is None else [response])
 
 
 class LLMWarning(UserWarning):

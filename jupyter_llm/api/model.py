@@ -210,14 +210,15 @@ class Model:
             try:
                 requests.append((submit_or_fail if errors == "keep" else submit)(generation, prompt))
             except (PromptError, AnswerError) as error:
-                raise type(error)(f'Prompt {position}: {error} With errors="keep" the others are answered.') from error
+                error.args = (f'Prompt {position}: {error} With errors="keep" the others are answered.',)
+                raise
         self._last = requests
         with reporter().progress("Generating", len(requests), "prompt") as advance:
             run_all(self._runner.loop, requests, lambda _position, _request: advance(1))
         responses = [request.response for request in requests]
         if errors == "raise":
             for position, response in enumerate(responses):
-                raise_for(response, f"Prompt {position} (model.last_responses has every answer): ")
+                raise_for(response, responses, f"Prompt {position} (this error's responses has every answer): ")
         return responses
 
     @takes(SETTINGS)

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import reprlib
 import statistics
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -129,9 +130,12 @@ def response_of(
     return response
 
 
-def raise_for(response: Response, place: str = "") -> None:
+def raise_for(response: Response, among: Iterable[Response] = (), place: str = "") -> None:
+    """Raise the response's error, if it has one. `among` are all the responses of its call."""
+    if response.error is not None and response.prompt_ids:
+        raise AnswerError(place + response.error, response=response, responses=among)
     if response.error is not None:
-        raise (AnswerError if response.prompt_ids else PromptError)(place + response.error)
+        raise PromptError(place + response.error)
 
 
 def length_limit(written: int, max_tokens: int) -> str:

@@ -11,9 +11,10 @@ from typing import Any
 
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import reporter
-from jupyter_llm.errors import AnswerError, one_line
+from jupyter_llm.errors import one_line
 from jupyter_llm.prompts.messages import Message, ToolCall, tool_exchange
 from jupyter_llm.runtime.generation import Generation
+from jupyter_llm.runtime.response import raise_for
 from jupyter_llm.runtime.tool_choice import ToolChooser
 from jupyter_llm.schemas.functions import Function
 from jupyter_llm.templating.values import as_text
@@ -53,8 +54,7 @@ class ToolRounds:
     def _arguments(self, name: str) -> dict[str, Any]:
         # The user's limit is meant for the answer.
         response = self.chooser.write_arguments(name, max(self._settings.max_tokens, _ARGUMENT_TOKENS))
-        if response.error is not None:
-            raise AnswerError(f"{name} was not called. {response.error}")
+        raise_for(response, place=f"{name} was not called. ")
         return dict(response.value)
 
 

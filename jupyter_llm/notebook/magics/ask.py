@@ -90,7 +90,7 @@ class _Cell:
             with interrupts.deferred():
                 self._keep()
         for response in self._responses:
-            raise_for(response)
+            raise_for(response, self._responses)
 
     def _question(self, loaded: Loaded) -> Message:
         request = self._request
