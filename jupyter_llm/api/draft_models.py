@@ -9,7 +9,7 @@ from jupyter_llm.engines.decoder import Decoder
 from jupyter_llm.errors import SettingError
 from jupyter_llm.store.repos.selection import gguf_parts
 
-# A pass mostly reads weights, and a small model's spends more on other things.
+# A step's time goes mostly to loading weights, and a small model has more overhead on top.
 _OVERHEAD = 1.4
 # One family's sizes pad their vocabularies differently, and name some spare tokens differently.
 _MOST_DIFFERING = 0.01

@@ -138,7 +138,7 @@ def _try_out(engine: Engine) -> None:
         with engine.encoder() as encoder:
             numbers = encoder.encode(np.zeros((1, min(2, engine.n_ctx)), np.int64), encoder.recipe.pooling)
     if np.isnan(numbers).any():
-        raise ModelError("Its first pass gave NaN. Try another --quant or --engine.")
+        raise ModelError("Its first forward step gave NaN. Try another --quant or --engine.")
 
 
 def _model(name: str, checked: LoadOptions, template: str | None, started: _Started) -> Model:

@@ -218,7 +218,7 @@ class Model:
         responses = [request.response for request in requests]
         if errors == "raise":
             for position, response in enumerate(responses):
-                raise_for(response, responses, f"Prompt {position} (this error's responses has every answer): ")
+                raise_for(response, responses, f"Prompt {position} (every answer is in this error's .responses): ")
         return responses
 
     @takes(SETTINGS)

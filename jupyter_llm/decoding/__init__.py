@@ -1,1 +1,1 @@
-"""The one decoding loop, written once above both engines."""
+"""Scheduling, sampling and detokenizing, which both engines share."""

@@ -1,8 +1,8 @@
-"""The fixed way to compute a sequence, for `reproducible`: its logits are the same to the last bit, whatever else runs.
+"""Batch-invariant computation, for `reproducible`: a sequence gets the very same logits whatever else runs.
 
-Kernels round by the shape of a pass and by the order of the cache's cells, and 8-bit activations magnify that. So
-here one sequence runs at a time, in a cache of its own, and its passes follow from its own tokens. All that it takes
-over from the one before is chunks of a prefix, which it would have computed in the very same passes.
+Kernels round by the shape of a batch and by the order of the KV cache's cells, and 8-bit activations magnify that.
+So one sequence runs at a time, in a cache of its own, and its own tokens alone decide its forward steps. It reuses
+only those chunks of the previous sequence's prefix that it would have computed in the same steps itself.
 """
 
 import itertools
@@ -15,14 +15,14 @@ from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.decoding.slots import common_prefix
 from jupyter_llm.engines.decoder import Decoder, Feed, Logits
 
-Passes = Generator[list[Feed], list[Logits], None]
-"""It yields each pass, and is sent that pass's logits."""
+Steps = Generator[list[Feed], list[Logits], None]
+"""A generator that yields the batch of each forward step, and is sent that step's logits."""
 
 _PREFIX_SLOT = 0
 
 
-class Read(NamedTuple):
-    """A slot was cut to `kept` tokens, and given `tokens`."""
+class Append(NamedTuple):
+    """A record of one append: the slot was trimmed to `kept` tokens, and then fed `tokens`."""
 
     kept: int
     tokens: list[int]
@@ -30,45 +30,45 @@ class Read(NamedTuple):
 
 
 class _Branch(NamedTuple):
-    """A way through a tree of choices, of which the trunk has `shared` tokens."""
+    """A path through the tree of choices. Its first `shared` tokens are also the trunk's."""
 
     path: Path
     shared: int
-    starts: list[Path]
-    """The last few starts on it, whose logits no earlier branch gives."""
+    prefixes: list[Path]
+    """The prefixes of the path whose logits no earlier branch gives."""
 
 
 class BatchInvariantCache:
-    """The passes that compute a sequence. Whenever one begins, the cells lie in the order of their tokens."""
+    """Plans the forward steps of one sequence. Each sequence starts with the cells in the order of their tokens."""
 
     def __init__(self, model: Decoder) -> None:
         limits = model.limits
-        # One for the prefix, one for the sequence, and the rest for the branches of its choices.
+        # One slot holds the prefix, one the sequence, and the rest hold the branches of its choices.
         self._can_fork = limits.can_fork and limits.slots > 2
         self.engine = model.with_own_cache(min(limits.slots, limits.rows + 2) if self._can_fork else 1)
         self._slot = 1 if self._can_fork else _PREFIX_SLOT
         self._chunk_ends: list[int] = []
-        """Where each of the passes ended that made the prefix."""
+        """The position at which each chunk of the cached prefix ended."""
 
     def shares_prefix(self, sequence: Sequence) -> bool:
         return self._reusable(sequence) > 0 and self._prefix_ends(sequence) == self._chunk_ends
 
-    def passes(self, sequence: Sequence, reads: list[Read]) -> Passes:
-        """`reads` are those that it has had already, and grows with it."""
-        yield from self._read_prefix(sequence)
+    def steps(self, sequence: Sequence, history: list[Append]) -> Steps:
+        """`history` is replayed first, to rebuild the cache after a preemption. New appends are added to it."""
+        yield from self._prefill_prefix(sequence)
         if isinstance(sequence, ChoiceSequence) and self._can_fork:
-            yield from self._read_tree(sequence)
+            yield from self._score_tree(sequence)
             return
-        for read in reads:
-            self._cut(read.kept)
-            yield from self._read(read.tokens, read.outputs)
+        for past in history:
+            self._trim(past.kept)
+            yield from self._forward(past.tokens, past.outputs)
         while sequence.finish_reason is None:
-            limits, kept = self.engine.limits, self._cut(sequence.num_valid_tokens)
+            limits, kept = self.engine.limits, self._trim(sequence.num_valid_tokens)
             if limits.step_cost:
                 sequence.draft(limits.batch_tokens - (len(sequence.tokens) - kept), limits.step_cost)
-            read = Read(kept, sequence.tokens[kept:], sequence.outputs)
-            logits = yield from self._read(read.tokens, read.outputs)
-            reads.append(read)
+            new = Append(kept, sequence.tokens[kept:], sequence.outputs)
+            logits = yield from self._forward(new.tokens, new.outputs)
+            history.append(new)
             compute_masks([sequence.constraint] if sequence.constraint else [])
             sequence.advance(logits)
 
@@ -76,15 +76,15 @@ class BatchInvariantCache:
         return max(len(self.engine.slot_tokens[slot]) for slot in (_PREFIX_SLOT, self._slot))
 
     def _prefix_ends(self, sequence: Sequence) -> list[int]:
-        """Where its prefix is cut into passes. With no known start, the prefix is each turn before the last."""
+        """The end of each chunk of its prefix. Outside a table, the prefix is every turn before the last."""
         limits, ids = self.engine.limits, sequence.prompt_ids
-        if not limits.can_fork and limits.batch_tokens >= limits.n_ctx:  # It reads a prompt whole, or token by token.
+        if not limits.can_fork and limits.batch_tokens >= limits.n_ctx:  # This engine cannot prefill in chunks.
             return []
         if sequence.shared_tokens is None:
             stops = [end for end, token in enumerate(ids, 1) if token in self.engine.vocabulary.end_ids][:-1]
         else:
             stops = [min(sequence.shared_tokens, len(ids) - 1)]
-            # A row that begins otherwise takes the last chunk back, which would cost a recurrent model its prefix.
+            # A row that lacks this chunk has to trim it off, which would cost a recurrent model its whole prefix.
             if sequence.usual_tokens > sequence.shared_tokens and not limits.is_recurrent:
                 stops.append(min(sequence.usual_tokens, len(ids) - 1))
         return [
@@ -101,7 +101,7 @@ class BatchInvariantCache:
             reusable = held
         return reusable
 
-    def _read_prefix(self, sequence: Sequence) -> Passes:
+    def _prefill_prefix(self, sequence: Sequence) -> Steps:
         engine, ends = self.engine, self._prefix_ends(sequence)
         self._release_from(_PREFIX_SLOT + 1)
         engine.trim(_PREFIX_SLOT, self._reusable(sequence))
@@ -113,8 +113,8 @@ class BatchInvariantCache:
         if self._can_fork and ends:
             engine.fork(_PREFIX_SLOT, self._slot, ends[-1])
 
-    def _cut(self, length: int) -> int:
-        """Returns how many tokens are left, which on some engines is none."""
+    def _trim(self, length: int) -> int:
+        """Trim the slot, and return how many tokens are left. Some engines can only empty it."""
         self.engine.trim(self._slot, length)
         kept = len(self.engine.slot_tokens[self._slot])
         if self._chunk_ends and kept < self._chunk_ends[-1]:
@@ -123,7 +123,7 @@ class BatchInvariantCache:
                 self.engine.release(_PREFIX_SLOT)
         return kept
 
-    def _read(self, tokens: list[int], outputs: int) -> Generator[list[Feed], list[Logits], Logits]:
+    def _forward(self, tokens: list[int], outputs: int) -> Generator[list[Feed], list[Logits], Logits]:
         most = self.engine.limits.batch_tokens
         while len(tokens) > most:
             count = min(most, len(tokens) - outputs)
@@ -132,12 +132,12 @@ class BatchInvariantCache:
         (logits,) = yield [Feed(self._slot, tokens, outputs)]
         return logits
 
-    def _read_tree(self, sequence: ChoiceSequence) -> Passes:
-        """A trunk goes with the prompt. The other branches fork from that, and share their passes."""
+    def _score_tree(self, sequence: ChoiceSequence) -> Steps:
+        """Prefill the longest choice, the trunk, with the prompt. The other branches fork from it, and share steps."""
         engine, prompt = self.engine, sequence.prompt_ids
         trunk = self._trunk(sequence)
-        unread = [*prompt, *trunk][len(engine.slot_tokens[self._slot]) :]
-        logits = yield from self._read(unread, len(trunk) + 1)
+        uncomputed = [*prompt, *trunk][len(engine.slot_tokens[self._slot]) :]
+        logits = yield from self._forward(uncomputed, len(trunk) + 1)
         sequence.advance_to([trunk[:length] for length in range(len(trunk) + 1)], logits)
         most = engine.limits.batch_tokens
         for group in self._groups(_branches(sequence.choices.leaves, trunk), len(prompt) + len(trunk)):
@@ -145,14 +145,14 @@ class BatchInvariantCache:
             slots = range(self._slot + 1, self._slot + 1 + len(group))
             for slot, branch in zip(slots, group, strict=True):
                 engine.fork(self._slot, slot, len(prompt) + branch.shared)
-            # Only a branch that is alone in its group can take more than one pass.
+            # Only a branch that is alone in its group can take more than one step.
             for offset in range(0, len(group[0].path) - group[0].shared, most):
-                feeds, starts = [], []
+                feeds, prefixes = [], []
                 for slot, (path, shared, wanted) in zip(slots, group, strict=True):
                     first = shared + offset
-                    starts.append([start for start in wanted if first < len(start) <= first + most])
-                    feeds.append(Feed(slot, path[first : first + most], len(starts[-1])))
-                for each, logits in zip(starts, (yield feeds), strict=True):
+                    prefixes.append([each for each in wanted if first < len(each) <= first + most])
+                    feeds.append(Feed(slot, path[first : first + most], len(prefixes[-1])))
+                for each, logits in zip(prefixes, (yield feeds), strict=True):
                     if each:
                         sequence.advance_to(each, logits)
 
@@ -186,7 +186,7 @@ class BatchInvariantCache:
 def _branches(leaves: list[Path], trunk: Path) -> list[_Branch]:
     seen, branches = {trunk[:length] for length in range(len(trunk) + 1)}, []
     for leaf in leaves:
-        if starts := [leaf[:length] for length in range(len(leaf) + 1) if leaf[:length] not in seen]:
-            seen.update(starts)
-            branches.append(_Branch(leaf, common_prefix(list(leaf), list(trunk)), starts))
+        if prefixes := [leaf[:length] for length in range(len(leaf) + 1) if leaf[:length] not in seen]:
+            seen.update(prefixes)
+            branches.append(_Branch(leaf, common_prefix(list(leaf), list(trunk)), prefixes))
     return branches

@@ -1,24 +1,24 @@
-"""Which `reproducible` sequence has the fixed cache. To the loop this is a `Scheduler` whose batches hold one."""
+"""Schedules the `reproducible` sequences. It has the interface of `Scheduler`, and runs one sequence at a time."""
 
 import weakref
 from dataclasses import dataclass, field
 
-from jupyter_llm.decoding.batch_invariant import BatchInvariantCache, Passes, Read
+from jupyter_llm.decoding.batch_invariant import Append, BatchInvariantCache, Steps
 from jupyter_llm.decoding.scheduler import Batch, Priority
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.engines.decoder import Decoder, Feed, Logits
 from jupyter_llm.errors import LLMError, ModelError
 
-# Two tables would read their prefixes again for every row if they took turns, so one keeps the cache for so many.
+# Two tables that alternated would prefill their prefixes for every row, so one keeps the cache for this many rows.
 _LONGEST_RUN = 32
 
 
 @dataclass
 class _Progress:
-    reads: list[Read] = field(default_factory=list)
-    """To make the same cells again, if it loses them."""
-    has_given_way: bool = False
-    """It does so once, as going on costs all its passes again. After that it runs to its end."""
+    history: list[Append] = field(default_factory=list)
+    """Replaying these rebuilds the same cache after a preemption."""
+    was_preempted: bool = False
+    """A sequence is preempted at most once, because resuming repeats all its steps."""
 
 
 class BatchInvariantScheduler:
@@ -28,8 +28,8 @@ class BatchInvariantScheduler:
         self._priorities: dict[Sequence, Priority] = {}
         self._progress = weakref.WeakKeyDictionary[Sequence, _Progress]()
         self._current: Sequence | None = None
-        """The one whose cells are in the cache. A paused stream stays so until another sequence comes."""
-        self._passes: Passes | None = None
+        """The sequence that is in the cache. A paused stream stays there until another sequence comes."""
+        self._steps: Steps | None = None
         self._feeds: list[Feed] = []
         self._run_length = 0
 
@@ -47,12 +47,12 @@ class BatchInvariantScheduler:
         self._priorities.pop(sequence, None)
 
     def suspend(self) -> None:
-        """After a pass that was cut short, which may have cost the cache anything."""
-        self._passes = None
+        """Call this after an aborted step, which may have lost any part of the cache."""
+        self._steps = None
 
     def close(self) -> None:
         """Free the cache. The next sequence makes a new one."""
-        cache, self._cache, self._current, self._passes = self._cache, None, None, None
+        cache, self._cache, self._current, self._steps = self._cache, None, None, None
         if cache:
             cache.engine.close()
 
@@ -61,31 +61,31 @@ class BatchInvariantScheduler:
             return []
         self._cache = cache = self._cache or BatchInvariantCache(self._model)
         sequence = self._next(cache)
-        if sequence is not self._current or self._passes is None:
+        if sequence is not self._current or self._steps is None:
             if self._current is not None and sequence is not self._current:
-                self._progress[self._current].has_given_way = True
-            self._current, self._passes = sequence, None
-            passes = cache.passes(sequence, self._progress.setdefault(sequence, _Progress()).reads)
-            self._feeds = next(passes)
-            self._passes = passes
+                self._progress[self._current].was_preempted = True
+            self._current, self._steps = sequence, None
+            steps = cache.steps(sequence, self._progress.setdefault(sequence, _Progress()).history)
+            self._feeds = next(steps)
+            self._steps = steps
         return [(sequence, feed) for feed in self._feeds]
 
     def record(self, batch: Batch, results: list[Logits]) -> None:
-        if not batch or self._cache is None or self._passes is None:
+        if not batch or self._cache is None or self._steps is None:
             return
         sequence = batch[0][0]
         if sequence.finish_reason is None:  # It may have been cancelled since the plan.
             sequence.num_computed_tokens = self._cache.num_computed_tokens()
             try:
-                self._feeds = self._passes.send(results)
+                self._feeds = self._steps.send(results)
             except StopIteration:
                 pass
-            except ModelError as error:  # Such as NaN, which need not end the other rows.
+            except ModelError as error:  # A NaN, for example, need not end the other rows.
                 sequence.fail(error)
         if sequence.finish_reason is not None:
             self.remove(sequence)
             del self._progress[sequence]
-            self._current = self._passes = None
+            self._current = self._steps = None
 
     def make_room(self, batch: Batch) -> None:
         raise ModelError("The engine's cache is full. Load the model with a larger --n-ctx.")
@@ -95,14 +95,14 @@ class BatchInvariantScheduler:
         self.remove(sequence)
 
     def _next(self, cache: BatchInvariantCache) -> Sequence:
-        """A question goes before a table's row, and any sequence before a stream that nobody is reading."""
-        current, questions = self._current, self.sequences(Priority.INTERACTIVE)
+        """Interactive requests go before bulk ones, and any sequence goes before a paused stream."""
+        current, interactive = self._current, self.sequences(Priority.INTERACTIVE)
         if current is not None and current.finish_reason is None:
-            is_first = current in questions or (current in self._priorities and not questions)
-            if is_first or self._progress[current].has_given_way:
+            is_first = current in interactive or (current in self._priorities and not interactive)
+            if is_first or self._progress[current].was_preempted:
                 return current
-        if questions:
-            return questions[0]
+        if interactive:
+            return interactive[0]
         alike = next(filter(cache.shares_prefix, self._priorities), None) if self._run_length < _LONGEST_RUN else None
         self._run_length = 0 if alike is None else self._run_length + 1
         return alike or next(iter(self._priorities))

@@ -1,7 +1,7 @@
-"""Prefix reuse for recurrent and hybrid models, whose state cannot go back to an earlier token.
+"""Prefix caching for recurrent and hybrid models, whose state cannot be rolled back to an earlier token.
 
-While a prompt is read, its slot is forked at the places that other prompts are likely to go on from. Such a
-checkpoint is an idle slot like any other, so their number is fixed, and the least recently used gives way.
+During prefill, the slot is forked wherever another prompt is likely to continue from. Such a checkpoint is an
+ordinary idle slot, so their number is bounded, and the least recently used one is evicted first.
 """
 
 import collections
@@ -11,11 +11,11 @@ from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.decoding.slots import Slots, common_prefix
 from jupyter_llm.engines.decoder import Decoder
 
-# A checkpoint costs a slot and a pass, so it must be expected to save this many tokens.
+# A checkpoint costs a slot and a step, so it must be expected to save this many tokens.
 _WORTH_KEEPING = 16
-# A table's first rows may happen to begin alike, so one more checkpoint lies this far before the place where they part.
+# A table's first rows may begin alike by luck, so one more checkpoint lies this many tokens before they diverge.
 _MARGIN = 32
-# So many chats keep their last checkpoint through a table, which would otherwise use every slot in turn.
+# This many chats keep their last checkpoint while a table runs, which would otherwise evict every slot.
 _SPARED_CHATS = 2
 _BEFORE_ALL_OTHERS = -1
 
@@ -24,9 +24,9 @@ class CheckpointSlots(Slots):
     def __init__(self, engine: Decoder) -> None:
         super().__init__(engine)
         self._checkpoints: set[int] = set()
-        """Slots that are only forked. Any other idle slot is taken over by the sequence that goes on from it."""
+        """These slots are forked and kept. Any other idle slot is taken over by the sequence that continues it."""
         self._spared: list[list[int]] = []
-        """The tokens that the latest chats will go on from."""
+        """The prefixes that the latest chats will continue from."""
 
     def claim(self, tokens: list[int], busy: Collection[int]) -> int:
         source = self._source(tokens[:-1])
@@ -61,7 +61,7 @@ class CheckpointSlots(Slots):
                     lengths.append(end)
                     nearest = end
             self._spare(tokens[:nearest])
-        # A tree of choices comes back here for each of its branches.
+        # Each branch of a tree of choices restarts from here.
         if sequence.outputs > 1 and last > start:
             lengths.append(last)
         return sorted(set(lengths))
@@ -85,7 +85,7 @@ class CheckpointSlots(Slots):
         return is_restored
 
     def empty_oldest(self, busy: Collection[int]) -> bool:
-        """A checkpoint shares its cells with the rows that began from it, so sending one of those back comes first."""
+        """Running rows share cells with their checkpoint, so a row is preempted before that checkpoint is evicted."""
         held = self._engine.slot_tokens
         in_use = [each for each in self._checkpoints if any(_begins_with(held[row], held[each]) for row in busy)]
         return super().empty_oldest([*busy, *in_use] if len(busy) > 1 else busy)
@@ -99,7 +99,7 @@ class CheckpointSlots(Slots):
             self._spared = [*others, tokens][-_SPARED_CHATS:]
 
     def _source(self, tokens: list[int]) -> int | None:
-        """The slot that holds the longest start of `tokens`, and nothing after it."""
+        """The slot whose whole content is the longest prefix of `tokens`."""
         held = self._engine.slot_tokens
         fitting = [slot for slot in range(len(held)) if held[slot] and _begins_with(tokens, held[slot])]
         return max(fitting, key=lambda slot: len(held[slot]), default=None)
@@ -114,7 +114,7 @@ class CheckpointSlots(Slots):
 
 
 def _branch_points(tokens: list[int], start: int, known: list[list[int]]) -> list[int]:
-    """Where the `known` texts part from `tokens`, after `start`. Each stands for one that is yet to come."""
+    """The positions after `start` where the `known` prompts diverge from `tokens`. Future prompts may do so too."""
     parting = collections.Counter(common_prefix(tokens, other) for other in known)
     lengths, previous = [], start
     for length in sorted(parting):
@@ -126,7 +126,7 @@ def _branch_points(tokens: list[int], start: int, known: list[list[int]]) -> lis
 
 
 def _last_turn_ends(tokens: list[int], end_ids: frozenset[int]) -> list[int]:
-    """Before the last message, which may be edited, and after it, as templates write an answer anew in the history."""
+    """The positions before the last message, which may be edited, and after it, as templates may rewrite an answer."""
     return [position + 1 for position, token in enumerate(tokens) if token in end_ids][-2:]
 
 

@@ -20,7 +20,7 @@ _MOST_OUTPUTS = 16
 
 
 class Choices:
-    """The texts as a tree of tokens, so that a start which several share is read once."""
+    """The choices as a trie of tokens, so that a shared prefix is computed once."""
 
     def __init__(
         self,
@@ -30,9 +30,9 @@ class Choices:
         whole: bool,
         among: Iterable[int] | None = None,
     ) -> None:
-        """A `whole` text is scored to the end of the turn, and any other just until no second one begins that way.
+        """With `whole`, a choice is scored to the end of the turn. Otherwise it is scored until its prefix is unique.
 
-        `among` keeps only some, each scored as far as it would be beside all the others.
+        `among` keeps only the choices at these positions, and scores each as far as it would beside all the others.
         """
         kept = range(len(texts)) if among is None else list(among)
         self.texts, self.ids, self.end_ids = (
@@ -50,13 +50,13 @@ class Choices:
                 lengths[each] = max(lengths[each], common_prefix(paths[first], paths[second]) + 1)
         self.paths: list[Path] = [tuple(paths[each][: None if whole else lengths[each]]) for each in kept]
         self.branches: dict[Path, set[int]] = {}
-        """Each start that must be read, in the order of reading, and the tokens that can follow it."""
+        """Each prefix that must be computed, in order, with the tokens that can follow it."""
         for path in sorted(self.paths):
             for length, token in enumerate(path):
                 self.branches.setdefault(path[:length], set()).add(token)
-        inner = {start[:-1] for start in self.branches if start}
-        self.leaves = [start for start in self.branches if start not in inner]
-        """The starts that no other goes on from."""
+        inner = {prefix[:-1] for prefix in self.branches if prefix}
+        self.leaves = [prefix for prefix in self.branches if prefix not in inner]
+        """The prefixes that no other one extends."""
 
 
 class ChoiceSequence(Sequence):
@@ -66,39 +66,40 @@ class ChoiceSequence(Sequence):
             raise too_long(f"With its longest choice the prompt has {needed:,} tokens", limits.n_ctx)
         self.choices = choices
         self._most = min(_MOST_OUTPUTS, limits.batch_tokens)
-        self._unread = list(reversed(choices.branches))
-        self._reading: list[Path] = []
+        self._pending = list(reversed(choices.branches))
+        self._computing: list[Path] = []
         self._scored: set[Path] = set()
         self._found: dict[Path, float] = {}
         self._found_alternatives: dict[Path, dict[int, float]] = {}
-        self._read_next()
+        self._plan_next_step()
 
-    def advance_to(self, starts: list[Path], rows: Logits) -> None:
-        """For a reader that takes the starts in an order of its own: the logits that follow each of these."""
-        self._reading = starts
+    def advance_to(self, prefixes: list[Path], rows: Logits) -> None:
+        """Take the logits that follow each of these prefixes, from a scheduler that picks its own order."""
+        self._computing = prefixes
         self.advance(rows)
 
-    def _read_next(self) -> None:
-        """Starts that each go one token further than the last take one pass together."""
-        reading = [self._unread.pop()]
-        while self._unread and self._unread[-1][:-1] == reading[-1] and len(reading) < self._most:
-            reading.append(self._unread.pop())
-        self.tokens = [*self.prompt_ids, *reading[-1]]
-        self._reading, self.outputs, self.num_valid_tokens = reading, len(reading), len(self.tokens) - len(reading)
+    def _plan_next_step(self) -> None:
+        """Prefixes that each extend the previous one by a token share one step."""
+        computing = [self._pending.pop()]
+        while self._pending and self._pending[-1][:-1] == computing[-1] and len(computing) < self._most:
+            computing.append(self._pending.pop())
+        self.tokens = [*self.prompt_ids, *computing[-1]]
+        self._computing, self.outputs = computing, len(computing)
+        self.num_valid_tokens = len(self.tokens) - len(computing)
 
     def _advance(self, rows: Logits) -> None:
         check_finite(float(rows.max()))
-        for start, logprobs in zip(self._reading, log_softmax(rows), strict=True):
-            for token in self.choices.branches[start]:
+        for prefix, logprobs in zip(self._computing, log_softmax(rows), strict=True):
+            for token in self.choices.branches[prefix]:
                 ids = self.choices.end_ids if token == END else [token]
-                self._found[*start, token] = float(np.logaddexp.reduce(logprobs[ids])) if ids else 0.0
+                self._found[*prefix, token] = float(np.logaddexp.reduce(logprobs[ids])) if ids else 0.0
             if self.settings.logprobs is not None:
-                self._found_alternatives[start] = self._alternatives(logprobs)
-        self._scored.update(self._reading)
+                self._found_alternatives[prefix] = self._alternatives(logprobs)
+        self._scored.update(self._computing)
         if len(self._scored) == len(self.choices.branches):
             self._decide()
-        elif self._unread:
-            self._read_next()
+        elif self._pending:
+            self._plan_next_step()
 
     def _decide(self) -> None:
         paths = self.choices.paths
@@ -106,9 +107,9 @@ class ChoiceSequence(Sequence):
         chosen = Sampler(self.settings.without_token_rules(), self.prompt_ids).choose(np.array(self.scores, np.float32))
         self.answer_ids = list(self.choices.ids[chosen])
         if self.settings.logprobs is not None:
-            starts = [paths[chosen][:length] for length in range(len(paths[chosen])) if paths[chosen][length] != END]
-            self.logprobs = [self._found[paths[chosen][: len(start) + 1]] for start in starts]
-            self.top_logprobs = [self._found_alternatives[start] for start in starts]
+            prefixes = [paths[chosen][:length] for length in range(len(paths[chosen])) if paths[chosen][length] != END]
+            self.logprobs = [self._found[paths[chosen][: len(prefix) + 1]] for prefix in prefixes]
+            self.top_logprobs = [self._found_alternatives[prefix] for prefix in prefixes]
         self.text.pieces.append(self.choices.texts[chosen])
         self.finish("stop")
 

@@ -1,4 +1,4 @@
-"""Holding an answer to a grammar, through llguidance."""
+"""Constrained decoding with a grammar, through llguidance."""
 
 import reprlib
 from collections.abc import Sequence
@@ -13,34 +13,36 @@ from jupyter_llm.prompts.tokenizer import Tokenizer
 
 
 class Grammars:
-    """One model's vocabulary as llguidance needs it. Making it takes a moment, so it waits for the first shape."""
+    """One model's vocabulary in llguidance's form. It is slow to build, so it waits for the first grammar."""
 
     def __init__(self, tokenizer: Tokenizer, threads: int) -> None:
         import llguidance
 
         ends = sorted(tokenizer.vocabulary.end_ids)
         if not ends:
-            raise SettingError("This model has no token that ends an answer, so it cannot keep to a shape.")
+            raise SettingError("This model has no token that ends an answer, so it cannot give structured output.")
         self._tokenizer = llguidance.LLTokenizer(llguidance.TokenizerWrapper(_Adapter(tokenizer)), eos_token=ends)
         self.executor = llguidance.LLExecutor(max(1, threads))
         self.words = (tokenizer.vocabulary.size + 31) // 32
         self._last: tuple[str, Any] = "", None
 
     def constraint(self, grammar: str, prefill: str = "") -> "Constraint":
-        """For an answer that has begun with `prefill`."""
+        """Make the constraint for one answer, which has already begun with `prefill`."""
         import llguidance
 
         if self._last[0] != grammar:
             limits = llguidance.LLParserLimits(verbose_errors=False)
             matcher = llguidance.LLMatcher(self._tokenizer, grammar, log_level=0, limits=limits)
-            # Some faults show only once the first token is asked for.
+            # Some errors in a grammar show only when the first mask is computed.
             (trial := matcher.deep_copy()).compute_bitmask()
             if trial.is_error():
-                raise SettingError(f"The shape cannot be used: {one_line(trial.get_error(), 200)}. Correct it.")
+                raise SettingError(
+                    f"The structured output cannot be used: {one_line(trial.get_error(), 200)}. Correct it."
+                )
             self._last = grammar, matcher
         matcher = self._last[1].deep_copy()
         if prefill and not matcher.consume_tokens(self._tokenizer.tokenize_str(prefill)):
-            raise SettingError(f"No answer of this shape can begin with {reprlib.repr(prefill)}. Change prefill.")
+            raise SettingError(f"No answer in this format can begin with {reprlib.repr(prefill)}. Change prefill.")
         return Constraint(matcher, self)
 
 
@@ -52,7 +54,7 @@ class _Adapter:
         pieces = [vocabulary.piece(token) for token in range(vocabulary.size)]
         controls = {text.encode() for text in tokenizer.controls}
         self.eos_token_id = min(vocabulary.end_ids)
-        # No grammar's text may be spelt with a control token, or with one that has no text.
+        # A grammar must never allow a control token, or a token that has no text.
         self.special_token_ids = [
             token for token, piece in enumerate(pieces) if not piece or piece in controls or token in vocabulary.end_ids
         ]
@@ -63,7 +65,7 @@ class _Adapter:
         ids = self._tokenizer.encode_following(text.decode())
         if b"".join(map(self._tokenizer.piece, ids)) == text:
             return ids
-        # The tokenizer has normalized it, or lacks a character. The grammar needs these very bytes.
+        # The tokenizer normalized the text or lacks a character, and the grammar needs the exact bytes.
         single = {piece: token for token, piece in enumerate(self.tokens) if len(piece) == 1}
         return [single[piece] for piece in (bytes([byte]) for byte in text) if piece in single]
 
@@ -95,12 +97,12 @@ class Constraint:
     def _check(self) -> None:
         if self._matcher.is_error():
             raise AnswerError(
-                f"The shape could not be followed: {one_line(self._matcher.get_error(), 200)}. Simplify it."
+                f"The structured output could not be followed: {one_line(self._matcher.get_error(), 200)}. Simplify it."
             )
 
 
 def compute_masks(constraints: Sequence[Constraint]) -> None:
-    """For a whole batch at once, on all of the model's threads."""
+    """Compute the token masks of a whole batch in parallel, on the model's threads."""
     if len(constraints) > 1:
         from llguidance.numpy import fill_next_token_bitmask_par
 

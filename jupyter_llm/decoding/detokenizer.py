@@ -19,12 +19,12 @@ class TextAssembler:
         marks: ThoughtMarks = TAGS,
         is_structured: bool = False,
     ) -> None:
-        """An answer that `is_structured` is read as it stands, since its grammar may spell any mark."""
+        """No thought marks are looked for in an answer that `is_structured`, since its grammar may spell any."""
         self.pieces: list[str] = []
         self.thoughts: list[str] = []
         self.stopped = False
         self.marks = marks
-        """Those of the thoughts that were last opened."""
+        """The marks of the thoughts that were opened last."""
         self._family = marks
         self._is_structured = is_structured
         self._stops = [*stops]
@@ -56,7 +56,7 @@ class TextAssembler:
         self._read()
 
     def finish(self) -> None:
-        """Release what was held back. Half a character at the very end is not text, nor is half a header."""
+        """Release what was held back, but drop an incomplete character or header at the very end."""
         if self._read in (self._read_opening, self._read_gap):
             self._read_answer()
         if self._read not in (self._read_label, self._read_header):

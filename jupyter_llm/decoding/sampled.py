@@ -1,4 +1,4 @@
-"""An answer that is written one token after another."""
+"""An answer that is decoded one sampled token after another."""
 
 import itertools
 
@@ -41,8 +41,8 @@ class SampledSequence(Sequence):
         self._has_shifted = False
         self._drafter = drafter
         self._shortcut: list[int] = []
-        """The tokens still to be written to end thoughts that were not wanted."""
-        # A shape holds for the answer, and not for the thoughts before it.
+        """The tokens that are still to be forced, to close thoughts that were not wanted."""
+        # The grammar applies to the answer, and not to the thoughts before it.
         self._waiting_constraint = constraint
         if settings.max_tokens == 0:
             self.finish("length")
@@ -61,7 +61,7 @@ class SampledSequence(Sequence):
             self.outputs += len(guess)
 
     def _advance(self, rows: Logits) -> None:
-        """Each token is drawn as if there were no draft, which only decides whether the next row still applies."""
+        """Sample as if there were no draft. The next row of logits is used only while the samples match the draft."""
         known = len(self.tokens) - (self.outputs - 1)
         guess, self.outputs, self.num_valid_tokens = self.tokens[known:], 1, known
         del self.tokens[known:]
@@ -94,11 +94,11 @@ class SampledSequence(Sequence):
             self.top_logprobs.append(self._alternatives(logprobs))
         was_thinking = self.text.is_thinking
         self._add(token)
-        # Not every template has a switch, and not every model heeds it.
+        # Some templates cannot turn thinking off, and some models think anyway.
         if self.settings.think is False and self.text.is_thinking and not was_thinking:
             self._shortcut = self._tokenizer.encode(["", self.text.marks.shortcut])
         if self._waiting_constraint and self.text.pieces:
-            raise AnswerError("The model answered without thinking, so the shape came too late. Leave out think.")
+            raise AnswerError("The model answered without thinking, so the format came too late. Leave out think.")
         if self.constraint or (self._waiting_constraint and self.text.has_thought):
             self._follow_constraint()
 
@@ -109,10 +109,10 @@ class SampledSequence(Sequence):
         return not (self.text.is_thinking and self._tokenizer.piece(token) == self.text.marks.closing.encode())
 
     def _follow_constraint(self) -> None:
-        """Take the tokens that the shape leaves no choice about. They are then read in one pass."""
+        """Append the tokens that the grammar forces (jump-forward decoding). They are then computed in one step."""
         if self.constraint is None:
             self.constraint, self._waiting_constraint = self._waiting_constraint, None
-        # Their log-probabilities need the logits before each.
+        # This is skipped for `logprobs`, which needs the logits before each token.
         for token in self.constraint.forced() if self.constraint and self.settings.logprobs is None else ():
             if self.finish_reason is None:
                 self._add(token)
@@ -146,7 +146,7 @@ class SampledSequence(Sequence):
         return len(self.prompt_ids) if keep < 0 else max(keep, self._tokenizer.vocabulary.adds_bos)
 
     def _shift(self, kept: int) -> None:
-        """Forget the older half of what follows the kept tokens. The rest is read again, at its new positions."""
+        """Drop the older half of what follows the kept tokens. The rest is prefilled again at its new positions."""
         del self.tokens[kept : (kept + len(self.tokens)) // 2]
         self.num_valid_tokens = min(self.num_valid_tokens, kept)
         if self._drafter is not None:

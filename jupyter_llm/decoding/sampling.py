@@ -13,7 +13,7 @@ from jupyter_llm.engines.decoder import Logits
 from jupyter_llm.errors import AnswerError, ModelError
 from jupyter_llm.settings.declared import Settings
 
-# The most that all the unlikely tokens can weigh together, where the best token weighs 1.
+# An upper bound on the total weight of the unlikely tokens, where the best token weighs 1.
 _TAIL_SHARE = 0.03
 _COLDEST = 1e-6
 _FILTERS = {
@@ -22,7 +22,7 @@ _FILTERS = {
 
 
 class Sampler:
-    """One sequence's draws, so that a seed means the same whatever shares the batch."""
+    """Samples one sequence with its own random state, so that a seed's result does not depend on the batch."""
 
     def __init__(self, settings: Settings, prompt_ids: Sequence[int] = ()) -> None:
         self._settings = settings
@@ -62,7 +62,7 @@ class Sampler:
 
 def check_finite(best: float) -> None:
     if best == -math.inf:
-        raise AnswerError("logit_bias bans every token that the shape allows here. Ban fewer.")
+        raise AnswerError("logit_bias bans every token that the structured output allows here. Ban fewer.")
     if not math.isfinite(best):
         raise ModelError("The model computed NaN. Its weights may be damaged: fetch them, or try another --quant.")
 
@@ -87,7 +87,7 @@ def penalized(logits: Logits, history: Sequence[int], settings: Settings) -> Log
 
 
 def soften(gaps: Logits, temperature: float) -> Weights:
-    """Weights from each logit's distance below the best one. It works in place."""
+    """Turn each logit's distance below the best one into a weight, in place."""
     with np.errstate(over="ignore", under="ignore"):
         gaps *= np.float32(max(1 / temperature, 1e-30))
         return np.exp(gaps, out=gaps)
@@ -101,14 +101,14 @@ def draw(weights: Weights, uniform: float) -> int:
 
 
 def draw_unfiltered(logits: Logits, best: float, temperature: float, uniform: Callable[[], float]) -> int:
-    """An exact draw from the whole vocabulary that nearly always weighs only the likely tokens.
+    """Sample exactly from the whole vocabulary, while nearly always computing only the likely tokens' weights.
 
-    The others stand in as an upper bound on their weight. Only a draw that lands there weighs them, and it is
-    made again if it falls in the bound's slack.
+    This is rejection sampling. The unlikely tokens count as an upper bound on their total weight. Only a draw that
+    lands there computes their true weights, and it is repeated if it falls beyond them.
     """
     is_likely = logits >= max(best - temperature * math.log(len(logits) / _TAIL_SHARE), -1e38)
     (likely,) = is_likely.nonzero()
-    # A pass leaves the CPU's caches cold, so each call here shows in a stream's speed.
+    # A forward step leaves the CPU's caches cold, so each NumPy call here slows a stream measurably.
     ends = np.exp((logits[likely] - best) * max(1 / temperature, 1e-30)).cumsum(dtype=np.float64)
     head = float(ends[-1])
     while True:

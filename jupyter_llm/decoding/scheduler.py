@@ -1,4 +1,4 @@
-"""Continuous batching: sequences join as rows come free. Each step is `plan`, the engine's pass, then `record`."""
+"""Continuous batching: sequences join as rows come free. Each step is `plan`, the engine's `forward`, then `record`."""
 
 import collections
 import enum
@@ -13,11 +13,11 @@ from jupyter_llm.decoding.slots import Slots, common_prefix
 from jupyter_llm.engines.decoder import Decoder, Feed, Logits
 from jupyter_llm.errors import LLMError, ModelError
 
-# A newcomer waits for a prefix that another row is still reading, if that saves it this many tokens.
+# A new sequence waits for a prefix that another row is still prefilling, if that saves it this many tokens.
 _WORTH_WAITING = 8
-# Bulk rows may make an interactive pass take this many times as long.
+# Bulk rows may make an interactive step take this many times as long.
 _MOST_SLOWDOWN = 2
-# Where they fit into none, they get a pass of their own after so many.
+# If bulk rows have fitted into none of this many steps, they get a step of their own.
 _LONGEST_STALL = 64
 
 Batch = list[tuple[Sequence, Feed]]
@@ -36,11 +36,11 @@ class _Row:
     priority: Priority
     slot: int
     checkpoints: list[int]
-    """The lengths at which its slot is yet to be copied. Only a recurrent model has any."""
+    """The lengths at which its slot is still to be checkpointed. Only a recurrent model has any."""
 
 
 class Scheduler:
-    """Decides what each pass of one model computes. It knows nothing of threads."""
+    """Decides what each forward step of one model computes. It knows nothing of threads."""
 
     def __init__(self, engine: Decoder) -> None:
         self.slots = CheckpointSlots(engine) if engine.limits.is_recurrent else Slots(engine)
@@ -50,7 +50,7 @@ class Scheduler:
         self._rows: list[_Row] = []
         """The running sequences, oldest first."""
         self._crowded: set[Priority] = set()
-        """Those that found the cache full, and add no row until one leaves."""
+        """The priorities that ran out of KV cache. They admit no new row until a row leaves."""
         self._stalled_steps = 0
 
     def sequences(self, priority: Priority | None = None) -> list[Sequence]:
@@ -63,7 +63,7 @@ class Scheduler:
                 self._waiting[priority].append(sequence)
 
     def remove(self, sequence: Sequence) -> None:
-        """Its tokens stay in their slot for as long as no other sequence needs it."""
+        """The sequence's tokens stay cached in their slot until another sequence needs it."""
         priority = self._priorities.pop(sequence, None)
         if row := next((row for row in self._rows if row.sequence is sequence), None):
             self._vacate(row)
@@ -72,7 +72,7 @@ class Scheduler:
             self._waiting[priority].remove(sequence)
 
     def suspend(self) -> None:
-        """Send every row back to wait, so that work outside the batches may use any slot."""
+        """Preempt every row, so that work outside the batches may use any slot."""
         while self._rows:
             self._preempt(self._rows[-1])
         self._crowded.clear()
@@ -92,17 +92,17 @@ class Scheduler:
 
     def record(self, batch: Batch, results: list[Logits]) -> None:
         """Give each sequence its logits. Some may have been cancelled since the plan."""
-        passed = [
+        computed = [
             (*planned, logits) for planned, logits in zip(batch, results, strict=True) if planned[0] in self._priorities
         ]
-        compute_masks([sequence.constraint for sequence, feed, _ in passed if feed.outputs and sequence.constraint])
-        for sequence, feed, logits in passed:
+        compute_masks([sequence.constraint for sequence, feed, _ in computed if feed.outputs and sequence.constraint])
+        for sequence, feed, logits in computed:
             sequence.num_computed_tokens = len(self.engine.slot_tokens[feed.slot])
             if feed.outputs:
                 self._advance(sequence, feed.slot, logits)
 
     def make_room(self, batch: Batch) -> None:
-        """After `CacheFull`: empty an idle slot, or else send the newest row back to wait, without its cache."""
+        """Handle `CacheFull`: evict an idle slot, or else preempt the newest row and free its cache."""
         has_shrunk = any(sequence not in self._priorities for sequence, _ in batch)
         if has_shrunk or self.slots.empty_oldest(self._busy()):
             return
@@ -124,10 +124,13 @@ class Scheduler:
                 self.slots.keep_checkpoint(row.slot, self._busy())
 
     def _draft(self) -> None:
-        """Drafts take only the room that a pass has left. Beside a question, a table's rows have little."""
+        """Drafts use only the tokens that a step has to spare, and none while both priorities are running."""
         limits, rows = self._limits, self._rows
         if limits.step_cost and len({row.priority for row in rows}) == 1:
-            room, cost = limits.batch_tokens - sum(map(self._unread, rows)), limits.step_cost.shared_by(len(rows))
+            room, cost = (
+                limits.batch_tokens - sum(map(self._num_uncomputed, rows)),
+                limits.step_cost.shared_by(len(rows)),
+            )
             for row in rows:
                 known = len(row.sequence.tokens)
                 row.sequence.draft(room, cost)
@@ -135,7 +138,7 @@ class Scheduler:
 
     def _admit(self) -> None:
         interactive, bulk = self._waiting[Priority.INTERACTIVE], self._waiting[Priority.BULK]
-        # With a row of its own running, a table's shared prefix cannot be evicted.
+        # A table keeps one row running, so that its shared prefix cannot be evicted.
         if bulk and interactive and not self._running(Priority.BULK) and len(self._rows) + 1 < self._limits.slots:
             self._start(Priority.BULK)
         while interactive and self._has_room(Priority.INTERACTIVE):
@@ -147,18 +150,18 @@ class Scheduler:
         if not self._rows:
             return True
         limits, peers = self._limits, self._running(priority)
-        # A table leaves one slot free, so that a question need not wait for one of its rows to end.
+        # Bulk rows leave one slot free, so that an interactive request need not wait for one to end.
         most = limits.rows if priority is Priority.INTERACTIVE else min(limits.rows, limits.slots - 1)
         if priority in self._crowded or len(self._rows) == limits.slots or len(peers) >= most:
             return False
-        if sum(map(self._unread, peers)) >= limits.batch_tokens:
+        if sum(map(self._num_uncomputed, peers)) >= limits.batch_tokens:
             return False
         tokens = self._waiting[priority][0].tokens
         coming = max((self._will_offer(row, tokens) for row in peers), default=0)
         return not limits.can_fork or coming - self.slots.longest_prefix(tokens) < _WORTH_WAITING
 
     def _will_offer(self, row: _Row, tokens: list[int]) -> int:
-        """How many of the first `tokens` can be forked once a row has read its prompt."""
+        """How many of the first `tokens` can be forked from a row once its prefill is done."""
         shared = common_prefix(row.sequence.tokens, tokens)
         if self._limits.is_recurrent:
             return max((length for length in row.checkpoints if length <= shared), default=0)
@@ -183,20 +186,20 @@ class Scheduler:
         return min(most, cost.tokens_within(_MOST_SLOWDOWN * cost.of(used))) - used
 
     def _feeds(self, priority: Priority, budget: int, most_rows: int) -> Batch:
-        """The rows that are answering come first; the rest of the budget goes to prompts, oldest first."""
+        """Decoding rows come first. The rest of the token budget goes to prefill, oldest first."""
         batch: Batch = []
         is_alone = priority is Priority.INTERACTIVE and len(self._priorities) == 1
         for row in sorted(self._running(priority), key=lambda row: row.sequence.is_prefilling)[:most_rows]:
-            sequence, unread = row.sequence, self._unread(row)
-            # A repeated prompt has only its last token left to read, and kernels round a lone token
-            # differently. Reading it alone the first time too makes a seed repeat at any precision.
-            holds_last_back = is_alone and sequence.is_prefilling and unread > sequence.outputs
-            start = len(sequence.tokens) - unread
+            sequence, uncomputed = row.sequence, self._num_uncomputed(row)
+            # A repeated prompt has only its last token to compute, and kernels round a lone token
+            # differently. Computing it alone the first time too makes a seed repeat at any precision.
+            holds_last_back = is_alone and sequence.is_prefilling and uncomputed > sequence.outputs
+            start = len(sequence.tokens) - uncomputed
             room = min(budget, row.checkpoints[0] - start) if row.checkpoints else budget
-            if unread <= room and not holds_last_back:
-                count, outputs = unread, sequence.outputs
+            if uncomputed <= room and not holds_last_back:
+                count, outputs = uncomputed, sequence.outputs
             else:
-                count, outputs = min(room, unread - sequence.outputs), 0
+                count, outputs = min(room, uncomputed - sequence.outputs), 0
             if count > 0:
                 batch.append((sequence, Feed(row.slot, sequence.tokens[start : start + count], outputs)))
                 budget -= count
@@ -205,7 +208,7 @@ class Scheduler:
     def _advance(self, sequence: Sequence, slot: int, logits: Logits) -> None:
         try:
             sequence.advance(logits)
-        except ModelError as error:  # Such as NaN, which need not end the other rows.
+        except ModelError as error:  # A NaN, for example, need not end the other rows.
             self.fail(sequence, error)
         if sequence.finish_reason is None:
             self.slots.rewind(slot, sequence.num_valid_tokens)
@@ -229,5 +232,5 @@ class Scheduler:
     def _busy(self) -> set[int]:
         return {row.slot for row in self._rows}
 
-    def _unread(self, row: _Row) -> int:
+    def _num_uncomputed(self, row: _Row) -> int:
         return len(row.sequence.tokens) - len(self.engine.slot_tokens[row.slot])

@@ -1,4 +1,4 @@
-"""What the scheduler runs: some tokens to read, and what to do with their logits."""
+"""What the scheduler runs: the tokens to compute, and what to do with their logits."""
 
 import copy
 import time
@@ -15,17 +15,17 @@ FinishReason = Literal["stop", "length", "interrupted"]
 
 
 class Sequence:
-    """On its own, an answer that is already known. Its subclasses compute theirs."""
+    """The base class holds an answer that is already known, such as a stored one. Subclasses compute theirs."""
 
     def __init__(self, prompt_ids: list[int], settings: Settings, text: TextAssembler | None = None) -> None:
         self.settings = settings
         self.prompt_ids = prompt_ids
         self.tokens = list(prompt_ids)
-        """What the model has to read next."""
+        """The tokens that its slot must hold after the next step."""
         self.outputs = 1
-        """How many of the last of those must give logits."""
+        """How many of the last `tokens` need logits."""
         self.num_valid_tokens = len(prompt_ids)
-        """How many of the tokens that were last read still stand."""
+        """How many computed tokens are still valid. The rest, such as a rejected draft, are trimmed."""
         self.constraint: Constraint | None = None
         self.answer_ids: list[int] = []
         self.text = text or TextAssembler(())
@@ -35,17 +35,17 @@ class Sequence:
         """Each choice's log-probability."""
         self.finish_reason: FinishReason | None = None
         self.error: str | None = None
-        """Why its prompt or its answer is no good. Others in the same call go on."""
+        """Why its prompt or its answer is invalid. The other sequences of the same call go on."""
         self.failure: LLMError | None = None
-        """What the model raised, for whoever waits for this sequence. Another thread may have run the step."""
+        """The model's error, kept for this sequence's caller, as another thread may have run the step."""
         self.notices: list[str] = []
-        """Likewise for its own caller to report."""
+        """Notices, kept for this sequence's caller to report."""
         self.is_stored = False
         """Whether it came from the answer cache."""
         self.shared_tokens: int | None = None
-        """How many of its first tokens are those of its table's template, if it is `reproducible` and has one."""
+        """The length of the prefix that all rows of its table share, if it is a `reproducible` row."""
         self.usual_tokens = 0
-        """Likewise, up to the row itself, if the template's last characters are read as they are before a word."""
+        """The length of the prefix shared by rows that begin with a word, or 0 if this row lacks that prefix."""
         self.cached_tokens = 0
         self.num_computed_tokens = 0
         self.num_steps = 0
@@ -62,7 +62,7 @@ class Sequence:
             self._started, self.cached_tokens = time.perf_counter(), min(cached_tokens, len(self.prompt_ids))
 
     def draft(self, most: int, cost: StepCost) -> None:
-        """There is room in the next pass for so many guessed tokens."""
+        """Append up to `most` draft tokens, for which the next step has room."""
 
     def advance(self, rows: Logits) -> None:
         self._advance(rows)
@@ -82,7 +82,7 @@ class Sequence:
 
     def fail(self, error: LLMError) -> None:
         if self.finish_reason is None:
-            self.failure = copy.copy(error)  # Without the traceback, which would keep the weights alive.
+            self.failure = copy.copy(error)  # A copy has no traceback, which would keep the weights alive.
             self.finish("interrupted")
 
     def _advance(self, rows: Logits) -> None:

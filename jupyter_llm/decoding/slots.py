@@ -1,7 +1,7 @@
-"""Prefix reuse: which slot a sequence gets, and which is emptied when room runs out.
+"""Prefix caching: which slot a sequence gets, and which slot is evicted when the KV cache is full.
 
-A slot keeps its tokens after its sequence ends or pauses. One that goes on finds the best prefix again, like any
-new prompt, so nothing can leak a slot.
+A slot keeps its tokens after its sequence ends or pauses. A sequence that resumes looks for the best prefix again,
+like any new prompt, so a slot can never leak.
 """
 
 import bisect
@@ -13,7 +13,7 @@ from jupyter_llm.common import interrupts
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.engines.decoder import CacheFull, Decoder, Feed, Logits
 
-# Losing this few cached tokens is not worth another slot.
+# Overwriting this few cached tokens is cheaper than taking another slot.
 _CHEAP_LOSS = 64
 
 
@@ -24,7 +24,7 @@ def common_prefix(first: list[int], second: list[int]) -> int:
 
 
 class Slots:
-    """For a model whose slots can be cut at any token. `checkpoints.py` has those of the others."""
+    """The slots of a model that can be trimmed at any token. Recurrent models use `CheckpointSlots`."""
 
     def __init__(self, engine: Decoder) -> None:
         self._engine = engine
@@ -64,7 +64,7 @@ class Slots:
         return bool(engine.slot_tokens[slot])
 
     def claim(self, tokens: list[int], busy: Collection[int]) -> int:
-        """A slot outside `busy` that holds as much of `tokens` as can be had, short of the last one."""
+        """Take a slot outside `busy`, and fill it with the longest cached prefix of `tokens[:-1]`."""
         engine = self._engine
         shared = self._reusable(tokens[:-1])
         lost = [len(held) - kept for held, kept in zip(engine.slot_tokens, shared, strict=True)]
@@ -86,23 +86,23 @@ class Slots:
         return slot
 
     def rewind(self, slot: int, length: int) -> None:
-        """Leave as many of its first `length` tokens in a slot as can be had."""
+        """Trim a slot to its first `length` tokens, or to as many of them as the engine can keep."""
         self._engine.trim(slot, length)
 
     def plan_checkpoints(
         self, slot: int, sequence: Sequence, others: Iterable[Sequence], may_have_next_turn: bool
     ) -> list[int]:
-        """The lengths, in order, at which the scheduler is to call `keep_checkpoint` for a slot just claimed."""
+        """The lengths, in order, at which the scheduler must call `keep_checkpoint` for a newly claimed slot."""
         return []
 
     def keep_checkpoint(self, slot: int, busy: Collection[int]) -> None:
         raise NotImplementedError
 
     def give_up(self, slot: int, prompt_ids: list[int]) -> None:
-        """A table's row has ended, so what was kept for it alone may go first."""
+        """A bulk row has ended, so what was cached for it alone may be evicted first."""
 
     def touch(self, slot: int) -> None:
-        """Count it as used just now."""
+        """Mark the slot as the most recently used."""
         self._used_at[slot] = next(self._clock)
 
     def empty(self, slot: int) -> None:
@@ -114,7 +114,7 @@ class Slots:
             self.empty(slot)
 
     def empty_oldest(self, busy: Collection[int]) -> bool:
-        """Make room in the cache, and say whether there was any to make."""
+        """Evict the least recently used idle slot, and return whether there was one."""
         oldest = next((slot for slot in self._idle(busy) if self._engine.slot_tokens[slot]), None)
         if oldest is not None:
             self.empty(oldest)
@@ -126,5 +126,5 @@ class Slots:
         return [length if length >= self._engine.shortest_prefix(slot) else 0 for slot, length in enumerate(shared)]
 
     def _idle(self, busy: Collection[int]) -> list[int]:
-        """Least recently used first."""
+        """The slots outside `busy`, least recently used first."""
         return sorted((slot for slot in range(len(self._used_at)) if slot not in busy), key=self._used_at.__getitem__)

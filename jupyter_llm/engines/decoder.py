@@ -50,20 +50,20 @@ def split_logits(rows: Logits, batch: Sequence[Feed]) -> list[Logits]:
 
 @dataclass(frozen=True)
 class StepCost:
-    """The time of a pass of several tokens, where that of one token is 1. No clock sets it, so answers repeat."""
+    """The time of a forward step of several tokens, where one token takes 1. It is never timed, so answers repeat."""
 
     fixed: float
     per_group: float
     group: int = 1
-    """The kernels take so many tokens at once, and fewer cost as much."""
+    """The kernels take this many tokens at once, and fewer cost as much."""
     rows: int = 1
-    """How many sequences share the pass."""
+    """How many sequences share the step."""
 
     def of(self, tokens: int) -> float:
         return self.fixed + self.per_group * math.ceil(tokens / self.group)
 
     def shared_by(self, rows: int) -> "StepCost":
-        """One row's part of a pass. The more there are, the less it saves by needing fewer passes."""
+        """One row's share of a step. The more rows there are, the less one saves by needing fewer steps."""
         if rows == 1:
             return self
         fixed, per_token = self.fixed / rows, self.per_group / self.group
@@ -73,7 +73,7 @@ class StepCost:
         return math.floor((time - self.fixed) / self.per_group) * self.group
 
 
-# An estimate: a GPU spends a short pass on starting kernels and reading weights, whatever its length.
+# This is an estimate. A GPU spends most of a short step on launching kernels and loading weights.
 GPU_STEP_COST = StepCost(1.1, 0.04)
 
 
@@ -89,11 +89,11 @@ class Limits:
     batch_tokens: int
     can_fork: bool
     step_cost: StepCost | None = None
-    """None unless several tokens' logits come from one pass and the tokens can be taken back, as drafts need."""
+    """None unless one step gives several tokens' logits and the tokens can be trimmed, as drafts need."""
     is_recurrent: bool = False
     """Whether some layers keep one state for all of a slot's tokens, so that a fork takes them all, and a trim none."""
     repeats_cheaply: bool = False
-    """Whether a second cache takes little memory, and a short prompt is read about as fast alone as in a batch."""
+    """Whether a second cache takes little memory, and a short prefill is about as fast alone as in a batch."""
 
 
 class Decoder(Engine):

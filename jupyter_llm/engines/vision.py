@@ -15,7 +15,7 @@ _PICTURES_KEPT = 8
 
 
 class Tile:
-    """A picture, or a part. It is encoded when the model first reads it, which a stored answer never needs."""
+    """A picture, or a part of one. It is encoded at its first prefill, which a stored answer never needs."""
 
     def __init__(self, key: str, encode: Callable[[], NDArray[np.float32]]) -> None:
         self.key = key

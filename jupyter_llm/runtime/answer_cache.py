@@ -1,4 +1,4 @@
-"""The answer cache's file: JSON records, and vectors as bytes, under their keys; in SQLite, for its owner alone."""
+"""The answer cache's SQLite file, which holds JSON records and vectors by key. Only its owner can read it."""
 
 import json
 import math
@@ -19,7 +19,7 @@ FORMAT = 2
 DEFAULT_LIMIT = 1_000_000_000
 PATIENCE_SECONDS = 3.0
 """How long another process may keep the file locked."""
-# Dropping a tenth at a time spares the next answers from each dropping one.
+# A tenth is evicted at a time, so that the next writes need not each evict something.
 _SHARE_KEPT = 0.9
 _IS_VECTOR = "typeof(answer) = 'blob'"
 
@@ -64,7 +64,7 @@ def count(vectors: bool = False) -> int:
 
 
 def limit() -> int:
-    """In bytes. It is kept in the file, so that it holds for every process."""
+    """The size limit in bytes. It is kept in the file, so that it holds for every process."""
     return _using(_limit) if cache_file().exists() else DEFAULT_LIMIT
 
 
@@ -74,7 +74,7 @@ def set_limit(size: int) -> None:
             connection.execute("UPDATE size_limit SET bytes = ?", [size])
             notice = _keep_within_limit(connection)
         if cache_file().stat().st_size > size:
-            connection.execute("VACUUM")  # Free pages are used again, but do not go back to the disk by themselves.
+            connection.execute("VACUUM")  # SQLite reuses free pages, and only this shrinks the file.
         return notice
 
     if notice := _using(update):
@@ -104,7 +104,7 @@ def _write(entries: Mapping[str, str | bytes]) -> None:
 
 
 def _using(action: Callable[[sqlite3.Connection], Result]) -> Result:
-    """Each use has a connection of its own. SQLite's own wait for a lock is deaf to Ctrl-C, so it gets short ones."""
+    """Run `action` on a new connection. SQLite ignores Ctrl-C while it waits for a lock, so it waits in short tries."""
     file, deadline = cache_file(), time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
@@ -140,7 +140,7 @@ def _prepare(connection: sqlite3.Connection) -> None:
         )
     if version < FORMAT:
         with _transaction(connection):
-            # Format 1 had no limit, so what it holds comes on top: an upgrade drops nothing.
+            # Format 1 had no limit, so its content is added to the default, and an upgrade evicts nothing.
             size = DEFAULT_LIMIT + (_bytes_used(connection) if version else 0)
             connection.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer TEXT NOT NULL)")
             connection.execute(f"CREATE TABLE IF NOT EXISTS size_limit AS SELECT {size} AS bytes")
@@ -155,7 +155,7 @@ def _transaction(connection: sqlite3.Connection) -> Iterator[None]:
 
 
 def _keep_within_limit(connection: sqlite3.Connection) -> str | None:
-    """Drop what was stored first, and give a notice if anything was. Vectors go before answers, which cost more."""
+    """Evict the oldest entries, and return a notice if any were. Vectors go before answers, which cost more."""
     most = _limit(connection)
     if _bytes_used(connection) <= most:
         return None
@@ -173,7 +173,7 @@ def _drop_oldest(connection: sqlite3.Connection, condition: str, most: int) -> i
         rows = _number(connection, f"SELECT COUNT(*) FROM answers WHERE {condition}")
         if not rows:
             break
-        # Half the estimate at a time, as old answers may be longer than new ones.
+        # Evict half the estimated count at a time, as old answers may be longer than new ones.
         oldest = f"SELECT rowid FROM answers WHERE {condition} ORDER BY rowid LIMIT ?"
         step = math.ceil(rows * (1 - most * _SHARE_KEPT / used) / 2)
         dropped += connection.execute(f"DELETE FROM answers WHERE rowid IN ({oldest})", [step]).rowcount

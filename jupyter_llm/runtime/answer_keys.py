@@ -1,4 +1,4 @@
-"""Which stored answer stands for which request, so that the same call does only what is left."""
+"""The answer cache's keys, and looking up and storing a request's answer under them."""
 
 import collections
 import dataclasses
@@ -21,25 +21,25 @@ from jupyter_llm.schemas.structured_output import StructuredOutput
 from jupyter_llm.settings.declared import Settings
 
 DECODING_VERSION = 1
-"""Raise it with any change that makes other text of the same prompt tokens: in sampling, scoring or assembling.
+"""Raise it with any change to sampling, scoring or detokenizing that gives another text for the same prompt.
 
-A change to one of our own prompts or grammars needs none, since the key holds the very tokens and grammar.
+A change to one of our own prompts or grammars needs no raise, since the key holds the tokens and the grammar.
 """
 BATCH_INVARIANT_VERSION = 1
-"""Raise it with any change to the passes of `decoding/batch_invariant.py`."""
+"""Raise it with any change to the steps that `decoding/batch_invariant.py` plans."""
 _KEPT = ("answer_ids", "logprobs", "scores", "finish_reason", "seconds_to_first_token", "tokens_per_second")
 
 
 class Key(NamedTuple):
     current: str
     format_1: str
-    """It left out the decoding's version, and on ONNX the device, the tokenizer and the end ids."""
+    """Format 1's key, which lacks the decoding version, and on ONNX the device, the tokenizer and the end ids."""
     think_unset: "Key | None" = None
-    """With think off, the key of the same tokens with think unset. An answer there that has no thoughts is as good."""
+    """With `think=False`, the key for `think` unset. An answer there can be used if it has no thoughts."""
 
 
 class CachedAnswers:
-    """One generation's use of the cache. If the file cannot be used, a notice says so, and it goes on without."""
+    """One generation's use of the cache. If the file is unusable, it gives a notice and goes on without it."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class CachedAnswers:
     def key_of(
         self, prompt: BuiltPrompt, seed: int | None, shared_tokens: int | None = None, grammar: str | None = None
     ) -> Key:
-        # Counted from the end, as a template's date may stand before it.
+        # The prefix is measured from the prompt's end, as a template's date may change its length.
         cut = "" if shared_tokens is None else f" cut {len(prompt.ids) - shared_tokens}"
         cut += (grammar or "") + " ".join(tile_keys(prompt.ids))
         key = self._key(self._starts, prompt, seed, cut)
@@ -127,7 +127,7 @@ class CachedAnswers:
                 answer_cache.write(key.current, record)
         except answer_cache.Unusable as error:
             self._give_up(error)
-        except KeyboardInterrupt:  # It may have been waiting for a lock, and the other rows need not wait again.
+        except KeyboardInterrupt:  # It may have interrupted a wait for the lock, which other rows must not repeat.
             self._is_usable = False
             raise
 
@@ -141,7 +141,7 @@ class CachedAnswers:
         return bool(marks.opening in text if marks.resumes else text.lstrip().startswith(marks.opening))
 
     def _from_format_1(self, key: Key) -> Any:
-        """Such a record is used if what its key left out is known to be the same, or can be seen to make no odds."""
+        """Use a format 1 record only if what its key lacks is known to be the same, or can be seen not to matter."""
         runner = self._runner
         if DECODING_VERSION != 1 or runner.engine.info.identity_lacks_device:
             return None

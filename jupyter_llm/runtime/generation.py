@@ -1,4 +1,4 @@
-"""From settings and a prompt to a request. A cell, a list and a table all come this way."""
+"""Turning settings and a prompt into a request. Cells, lists of prompts and tables all use this."""
 
 import dataclasses
 import secrets
@@ -28,7 +28,7 @@ from jupyter_llm.schemas.structured_output import structured_output_of
 from jupyter_llm.settings.declared import Settings
 from jupyter_llm.settings.resolve import is_seeded, resolve_settings
 
-# A tokenizer may join a template's last characters to a row's first, so these begin in each way that it tells apart.
+# A tokenizer may merge a template's last characters with a row's first, so these rows begin in all the usual ways.
 _SAMPLE_ROWS = ("a", "1", ". a", " a", "\na")
 _USUAL_ROWS = ("a", "B")
 
@@ -37,7 +37,7 @@ class Generation:
     """One set of settings, checked once, for any number of prompts."""
 
     def __init__(self, runner: Runner, given: Mapping[str, object], outlives_date: bool = False) -> None:
-        """With `outlives_date`, an answer is stored whatever date the chat template wrote into its prompt."""
+        """With `outlives_date`, the cache key leaves out any date that the chat template writes into the prompt."""
         info = runner.engine.info
         if kind := {"embedding": "an embedding model", "tagger": "a tagger", "reranker": "a reranker"}.get(info.kind):
             raise ModelError(f"{runner.origin.source} is {kind}, and writes no text. Load one such as smollm2-360m.")
@@ -69,13 +69,13 @@ class Generation:
         return self.settings.reproducible is None and isinstance(engine, Decoder) and engine.limits.repeats_cheaply
 
     def make_reproducible(self) -> None:
-        """As the setting does, but any draws stay random."""
+        """Make it batch-invariant, as `reproducible=True` does, but leave the seed random."""
         self.settings = dataclasses.replace(self.settings, reproducible=True)
 
     def share_start(self, prompt_of: Callable[[str], BuiltPrompt]) -> None:
-        """Find the start of a table's prompts from made-up rows, so that it does not depend on the real ones."""
+        """Find the prefix that a table's prompts share. It uses made-up rows, so as not to depend on the real ones."""
         if self.settings.reproducible:
-            with reporting_to(BufferedReporter()), suppress(PromptError):  # The rows will tell of both.
+            with reporting_to(BufferedReporter()), suppress(PromptError):  # The real rows report both again.
                 self._template_start = _common_start([prompt_of(text).ids for text in _SAMPLE_ROWS])
                 self._usual_start = _common_start([prompt_of(text).ids for text in _USUAL_ROWS])
 
@@ -100,7 +100,7 @@ class Generation:
         self.choices = Choices(texts, ids, tokenizer.vocabulary.end_ids, whole, among)
 
     def with_format_instruction(self, messages: list[Message]) -> list[Message]:
-        """With the shape described at the end of the user's last message, unless it is there. Raw text gets none."""
+        """Describe the structured output after the user's last message, unless it is there or the text is raw."""
         instruction = self.output.instruction if self.output and self.uses_template else ""
         last = max((position for position, each in enumerate(messages) if each.role == "user"), default=None)
         if last is None or instruction in messages[last].text:
@@ -116,7 +116,7 @@ class Generation:
 
     @property
     def prompt_settings(self) -> Settings:
-        """A shaped or started answer comes at once, unless thinking is asked for."""
+        """Thinking is off by default for a structured answer, and for one that begins with `prefill`."""
         is_direct = self.output is not None or self.choices is not None or self.settings.prefill
         if is_direct and self.settings.think is None and self.uses_template:
             return dataclasses.replace(self.settings, think=False)
@@ -125,7 +125,7 @@ class Generation:
     def request(
         self, prompt: BuiltPrompt, messages: list[Message], seed: int | None = None, grammar: str | None = None
     ) -> Request:
-        """`messages` are the user's own, for the record. `grammar` narrows the shape's, for this prompt alone."""
+        """`messages` are kept for the response. `grammar` replaces the structured output's for this prompt alone."""
         system = messages[0].text if messages[0].role == "system" else self.settings.system
         settings = dataclasses.replace(self.settings, system=system, seed=self.next_seed() if seed is None else seed)
         if not settings.cache:
@@ -137,7 +137,7 @@ class Generation:
         return Request(self.runner, self._sequence(prompt, settings, grammar), messages, self.output, store)
 
     def failed(self, error: Exception) -> Request:
-        """In the place of a prompt that cannot be run."""
+        """Make a request that has already ended with `error`, for a prompt that cannot be run."""
         sequence = Sequence([], self.settings)
         sequence.error = str(error)
         return Request(self.runner, sequence)
@@ -165,7 +165,7 @@ class Generation:
             return SampledSequence(prompt, settings, runner.tokenizer, runner.engine.n_ctx, constraint, drafter)
 
     def _drafter(self) -> Drafter:
-        """A draft model's guesses depend on what it read before, which a `reproducible` answer's passes must not."""
+        """A draft model's guesses depend on earlier requests, so a `reproducible` answer does not use one."""
         small = self.runner.draft_model
         return PromptLookup() if small is None or self.settings.reproducible else ModelDrafter(small)
 

@@ -1,6 +1,6 @@
-"""A model's schedulers, each with a cache of its own, and whose turn it is to have a pass.
+"""A lane is a scheduler with its own KV cache. This decides which of a model's lanes runs the next step.
 
-Most sequences share one lane. The `reproducible` ones have another, and a table may have one for itself.
+Most sequences share one lane. The `reproducible` ones use the batch-invariant lane, and a table may have its own.
 """
 
 import threading
@@ -12,7 +12,7 @@ from jupyter_llm.decoding.scheduler import Batch, Scheduler
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.engines.decoder import Decoder, StepCost
 
-# A lane that was idle may use so many one-token passes' time before the others go on. A short answer takes less.
+# A lane that was idle may run this many one-token steps before the others go on, which covers a short answer.
 _HEAD_START = 64
 _DEFAULT_STEP_COST = StepCost(0.7, 0.3)
 
@@ -21,9 +21,9 @@ _DEFAULT_STEP_COST = StepCost(0.7, 0.3)
 class Lane:
     scheduler: Scheduler | BatchInvariantScheduler
     owner: int | None = None
-    """The only thread that may run its passes, so that no other's Ctrl-C cuts one short."""
+    """The only thread that may run its steps, so that another thread's Ctrl-C cannot abort one."""
     is_owner_ready: Callable[[], bool] | None = None
-    """While the owner waits. It adds rows in between, and a pass before that would make the batches a race."""
+    """Set while the owner waits. Otherwise it is adding rows, and a step would make the batches depend on timing."""
     time_used: float = 0
 
     @property
@@ -37,7 +37,7 @@ class Lane:
 
 
 class Lanes:
-    """Those with work get equal shares of time, as the engine's `StepCost` reckons it."""
+    """The lanes that have work get equal shares of time, as the engine's `StepCost` estimates it."""
 
     def __init__(self, engine: Decoder) -> None:
         self.shared, self.batch_invariant = Scheduler(engine), BatchInvariantScheduler(engine)
@@ -61,7 +61,7 @@ class Lanes:
             lane.scheduler.remove(sequence)
 
     def close_caches(self) -> None:
-        """All but the shared one, which is the engine's own."""
+        """Free every lane's KV cache but the shared lane's, which belongs to the engine."""
         self.batch_invariant.close()
         for lane in self.all:
             if lane.owner is not None:

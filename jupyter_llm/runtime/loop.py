@@ -1,13 +1,13 @@
-"""The one loop of a model, which all its callers share.
+"""The engine loop of one model, which all its callers share.
 
-It has no thread of its own. Whoever waits for an answer runs the next step, for every sequence in the next lane,
-while the other callers sleep. So a lone caller pays for no hand-over, and an idle model does nothing. Only
-coroutines, which must not block, have a thread started for them.
+It has no thread of its own. A caller that waits for an answer runs the next step, for every sequence in the next
+lane, while the other callers sleep. So a lone caller pays for no thread switch, and an idle model does nothing.
+Only coroutines, which must not block, have a thread started for them.
 
-A step runs no user's code and writes no file: pieces, notices and errors wait in their sequence for its own caller.
+A step runs no user's code and writes no file. Text, notices and errors wait in their sequence for its caller.
 
-Work outside the batches takes a turn with the engine alone. It first lets a few steps pass, and then goes before
-any other, so neither kind can starve the other. A turn may take the runner's vocabulary lock, and never the reverse.
+Work outside the batches takes a "turn": exclusive use of the engine. It lets a few steps run first, and then goes
+before any more, so neither can starve. A turn may take the runner's vocabulary lock, and never the reverse.
 """
 
 import asyncio
@@ -29,11 +29,11 @@ from jupyter_llm.engines.decoder import CacheFull, Decoder, Logits
 from jupyter_llm.errors import LLMError, ModelError
 from jupyter_llm.runtime.lanes import Lane, Lanes
 
-# While its reader handles a piece, a stream stays in other threads' batches for up to so many more.
+# While its consumer is busy, a stream keeps decoding in other threads' batches for up to this many pieces.
 _READ_AHEAD = 16
-# What interactive answers get before each turn. A table's steps are long, so it gets one.
+# Interactive answers get this many steps before each turn. A table's steps are long, so it gets one.
 _STEPS_BEFORE_A_TURN = 16
-# How often a sleeper looks for an interrupt, and how long the coroutines' thread lingers.
+# How often a waiting thread checks for an interrupt, and how long the coroutines' thread stays idle.
 _POLL_SECONDS = 0.1
 _ASYNC_THREAD = "jupyter-llm-async"
 
@@ -50,13 +50,13 @@ class Loop:
         self._engine = engine
         self._lanes = Lanes(engine) if isinstance(engine, Decoder) else None
         self._lock = threading.RLock()
-        """Guards the lanes, their sequences and all that follows. It is not held during the engine's pass."""
-        # Never entered itself: that is Python code, in which Ctrl-C could leave the lock held.
+        """Guards the lanes, their sequences and the attributes below. It is not held during a forward step."""
+        # Never use `with self._changed`: that runs Python code, in which Ctrl-C could leave the lock held.
         self._changed = threading.Condition(self._lock)
         self._is_stepping = False
         self._steps = 0
         self._turns: collections.deque[object] = collections.deque()
-        """Those that want the engine alone. The first has it as soon as no step runs."""
+        """The queue for turns. The first in it gets the engine as soon as no step runs."""
         self._readers: dict[Sequence, _Reader] = {}
         self._awaited: dict[Future[None], Callable[[], bool]] = {}
         self._has_async_thread = False
@@ -69,14 +69,14 @@ class Loop:
 
     @property
     def scheduler(self) -> Scheduler:
-        """That of the shared lane."""
+        """The shared lane's scheduler."""
         return self.lanes.shared
 
     def start(
         self, sequence: Sequence, priority: Priority, wanted_pieces: int | None = None, lane: Lane | None = None
     ) -> None:
-        """Put a sequence into the batches, if it is not there. With `wanted_pieces` it pauses soon after so many."""
-        self._engine.check_process()  # Before the lock, which a fork may have copied while held.
+        """Schedule a sequence, if it is not yet. With `wanted_pieces`, it pauses soon after that many pieces."""
+        self._engine.check_process()  # Check first, as `os.fork` may have copied the lock while it was held.
         with self._lock:
             if sequence.finish_reason is None:
                 self._engine.check_usable()
@@ -87,7 +87,7 @@ class Loop:
                     self._readers[sequence] = _Reader(threading.get_ident(), wanted_pieces)
 
     def cancel(self, sequence: Sequence) -> None:
-        """End it as interrupted, unless it has ended. This waits for no pass."""
+        """End a running sequence as interrupted, without waiting for the current step."""
         self._engine.check_process()
         with interrupts.deferred(), self._lock:
             sequence.finish("interrupted")
@@ -97,7 +97,7 @@ class Loop:
             self._wake_all()
 
     def wait(self, is_ready: Callable[[], bool], own_lane: Lane | None = None) -> None:
-        """Run steps, or sleep through another thread's, until `is_ready`, which never sees half a step."""
+        """Run steps, or sleep through another thread's, until `is_ready()`. That is called under the lock."""
         with interrupts.deferred(), self._running(own_lane, is_ready):
             while True:
                 with self._lock:
@@ -132,7 +132,7 @@ class Loop:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """A turn with the engine alone. Within it, Ctrl-C arrives only at `interrupts.check`. Turns do not nest."""
+        """Take a turn. Within it, Ctrl-C arrives only at `interrupts.check`. Turns do not nest."""
         self._engine.check_usable()
         self._give_way()
         with self._turn(can_stop=True):
@@ -149,7 +149,7 @@ class Loop:
 
     @contextmanager
     def own_lane(self) -> Iterator[Lane]:
-        """Batches that only this thread fills, from an empty cache, so that the same rows are computed the same way."""
+        """Add a lane that only this thread fills, with an empty cache, so that the same rows form the same batches."""
         engine, lanes, lane = self.scheduler.engine, self.lanes, None
         try:
             with self.locked():
@@ -169,13 +169,13 @@ class Loop:
             self.lanes.batch_invariant.close()
 
     def close_caches(self) -> None:
-        """Within a turn, before the engine is closed."""
+        """Call this within a turn, before the engine is closed."""
         with self._lock:
             if self._lanes is not None:
                 self._lanes.close_caches()
 
     def locked_to_free(self) -> AbstractContextManager[None]:
-        """A turn for freeing native memory: it comes next, cannot be stopped, and is given on a closed model too."""
+        """Take a turn to free memory. It lets no step go first, ignores Ctrl-C, and works on a closed model."""
         return self._turn(can_stop=False)
 
     @property
@@ -240,7 +240,7 @@ class Loop:
 
     def _pause_unread_streams(self) -> None:
         for sequence, reader in list(self._readers.items()):
-            # A reader that is here for something else is not about to come back.
+            # If the stream's consumer is this thread, it is waiting for something else, so do not decode ahead.
             allowed = 0 if reader.thread == threading.get_ident() else _READ_AHEAD
             if sequence.finish_reason or len(sequence.text.pieces) >= reader.wanted_pieces + allowed:
                 del self._readers[sequence]

@@ -18,7 +18,7 @@ from jupyter_llm.schemas.structured_output import StructuredOutput
 
 
 class Request:
-    """It joins the batches when it is first read or waited for. An interrupt or error while waiting cancels it."""
+    """It is scheduled when it is first iterated or waited for. An interrupt or error while waiting cancels it."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class Request:
         output: StructuredOutput | None = None,
         store: Callable[[Sequence], object] | None = None,
     ) -> None:
-        """`messages` are the user's own, for the record. `store` gets a whole answer, once."""
+        """`messages` are kept for the response. `store` is called once, if the answer completes without an error."""
         self.sequence = sequence
         self.tool_calls: list[dict[str, Any]] = []
         self._loop, self._origin = runner.loop, runner.origin
@@ -86,7 +86,7 @@ class Request:
         self._keep()
 
     def settle(self) -> None:
-        """Once it has ended: do in the caller's thread what a step may not, and raise what the model raised."""
+        """Call this in the caller's thread once it has ended. It reports notices, stores the answer and raises."""
         self._report_notices()
         self._keep()
         if self.sequence.failure is not None:
@@ -113,7 +113,7 @@ class Request:
             raise
 
     def _needs_a_piece(self) -> bool:
-        """Ask the loop for one, if none is at hand and more may come."""
+        """Whether the caller must wait for a piece. If none is ready, this also schedules the sequence."""
         if not self._has_piece():
             self._loop.start(self.sequence, Priority.INTERACTIVE, wanted_pieces=self._pieces_given + 1)
         return not self.has_ended and not self._has_piece()
@@ -127,9 +127,9 @@ class Request:
 
     def _has_news(self) -> bool:
         sequence = self.sequence
-        has_read_on = sequence.is_prefilling and sequence.num_computed_tokens != self._tokens_reported
+        has_prefilled_more = sequence.is_prefilling and sequence.num_computed_tokens != self._tokens_reported
         has_thought = len(sequence.text.thoughts) > self._thoughts_reported
-        return self._has_piece() or self.has_ended or has_read_on or has_thought
+        return self._has_piece() or self.has_ended or has_prefilled_more or has_thought
 
     def _report(self) -> None:
         sequence = self.sequence
@@ -175,7 +175,7 @@ def run_all(
             if request.has_ended:
                 collect()
                 continue
-            if in_own_lane and lane is None:  # Only now, as stored answers need no cache.
+            if in_own_lane and lane is None:  # This is put off, as stored answers need no KV cache.
                 lane = closing.enter_context(loop.own_lane())
             loop.start(request.sequence, Priority.BULK, lane=lane)
             if len(running) > loop.scheduler.engine.limits.rows:
@@ -186,6 +186,6 @@ def run_all(
         with interrupts.deferred(), closing:
             for request in running:
                 loop.cancel(request.sequence)
-        # Only then is what has ended stored, as that can be interrupted too.
+        # Finished answers are stored only after all have been cancelled, as storing can be interrupted too.
         for request in running:
             request.cancel()

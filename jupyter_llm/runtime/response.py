@@ -37,7 +37,7 @@ class Timings:
 class Response:
     text: str = ""
     value: Any = None
-    """The parsed answer under a shape, and otherwise the text. Never half a value: None, with an `error`."""
+    """The parsed structured output, or else the text. If it cannot be parsed whole, this is None and `error` is set."""
     reasoning: str = ""
     """A thinking model's thoughts, which are no part of `text`."""
     prompt_ids: list[int] = dataclasses.field(default_factory=list)
@@ -125,7 +125,7 @@ def response_of(
         stored=sequence.is_stored,
         error=error,
     )
-    # No field, so that `dataclasses.asdict` gives only what is public.
+    # This is not a field, so that `dataclasses.asdict` gives only what is public.
     vars(response)["_made_by"] = origin, messages
     return response
 
@@ -138,13 +138,13 @@ def raise_for(response: Response, among: Iterable[Response] = (), place: str = "
         raise PromptError(place + response.error)
 
 
-def length_limit(written: int, max_tokens: int) -> str:
+def length_limit(decoded: int, max_tokens: int) -> str:
     """The name of the limit that cut an answer."""
-    return "max_tokens" if written == max_tokens else "n_ctx"
+    return "max_tokens" if decoded == max_tokens else "n_ctx"
 
 
 def _parse(sequence: Sequence, output: StructuredOutput | None, text: str) -> tuple[Any, str | None]:
-    """The value, and the error."""
+    """Return the value and the error, of which at least one is None."""
     if sequence.error is not None:
         return None, sequence.error
     if output is None:

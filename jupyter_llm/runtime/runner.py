@@ -18,7 +18,7 @@ from jupyter_llm.runtime.loop import Loop
 
 
 class Runner:
-    """One model's engine with its loop, and its means of making prompts."""
+    """One model's engine, with its loop, tokenizer and prompt builder."""
 
     def __init__(self, engine: Engine, origin: Origin, draft_model: DraftModel | None = None) -> None:
         self.engine, self.origin, self.draft_model = engine, origin, draft_model
@@ -33,8 +33,8 @@ class Runner:
 
     @contextmanager
     def tokenizing(self) -> Iterator[None]:
-        """For any use of the tokenizer, builder or grammars, whose vocabulary `close` frees. It waits for no pass."""
-        self.engine.check_usable()  # Before the lock too, which a fork may have copied while held.
+        """Hold this to use the tokenizer, builder or grammars, as `close` frees their vocabulary. No step holds it."""
+        self.engine.check_usable()  # Check first too, as `os.fork` may have copied the lock while it was held.
         with interrupts.deferred(), self._vocabulary_lock:
             self.engine.check_usable()
             yield
@@ -56,4 +56,4 @@ class Runner:
                 self.draft_model.engine.close()
             self.builder.vision = None
             self.loop.fail_all(ModelError("This model was closed during the answer. Load it again."))
-            vars(self).pop("grammars", None)  # A closed model may be kept, and this takes tens of MB.
+            vars(self).pop("grammars", None)  # It takes tens of MB, and the user may keep the closed model.

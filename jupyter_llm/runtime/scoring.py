@@ -22,16 +22,16 @@ from jupyter_llm.runtime.runner import Runner
 class ScoringPrompt(NamedTuple):
     messages: list[Message]
     prefill: str
-    """The text that the answer is taken to open with, up to where the endings differ."""
+    """The text that the answer begins with, up to where the endings differ."""
 
 
 @dataclass(frozen=True)
 class ChoiceScores:
     logprobs: NDArray[np.float64]
-    """One for each ending, as far as it takes to tell it from the others; none if there is an `error`."""
+    """One for each ending, summed over the tokens that tell it from the others. It is empty if there is an `error`."""
     error: str | None
     sampler: Sampler
-    """For a draw among the endings, at the temperature and with this prompt's own seed."""
+    """Samples one of the endings, at the call's temperature and with this prompt's own seed."""
 
 
 def score_choices(
@@ -42,7 +42,7 @@ def score_choices(
     template: Callable[[str], ScoringPrompt] | None = None,
     among: Sequence[int] | None = None,
 ) -> None:
-    """The start that prompts share is read once, as is the start that endings share."""
+    """Score the endings after each prompt. A prefix that prompts or endings share is computed once."""
     generation.choose_among(endings, whole=False, among=among)
 
     def request_for(prompt: ScoringPrompt) -> Request:
@@ -107,7 +107,7 @@ def checked_ids(ids: Iterable[int], n_vocab: int) -> list[int]:
 
 
 def _plain_ids(runner: Runner, text: str | Iterable[int]) -> tuple[int, list[int]]:
-    """How many tokens were given, and what the model reads: text gets the model's BOS, and ids do not."""
+    """Return how many tokens were given, and the ids to compute. Text gets the model's BOS, and ids do not."""
     if isinstance(text, str):
         with runner.tokenizing():
             estimate = runner.tokenizer.estimate_if_huge(text, runner.engine.n_ctx)

@@ -13,12 +13,12 @@ from jupyter_llm.settings.declared import EmbedOptions
 
 EMBEDDING_VERSION = 1
 """Raise it with any change that makes another vector of the same text."""
-# So many are stored together, and so at most this many are lost to an interrupt. Fewer would make smaller batches.
+# This many are stored together, so an interrupt loses at most this many. Fewer would make smaller batches.
 _STEP = 2048
 
 
 def embed_stored(runner: Runner, texts: list[str], options: EmbedOptions, step: int = _STEP) -> Embedded:
-    """A text that is cut or unread is not stored, so that it is reported each time."""
+    """A text that is truncated or has unknown characters is not stored, so that it is reported each time."""
     vectors, cut, limit = np.zeros((len(texts), runner.engine.info.n_embd), np.float32), dict[int, str](), 0
     store, unread = _Store(runner, options), set[int]()
     with reporter().progress("Embedding", len(texts), "text") as advance:
@@ -41,7 +41,7 @@ def embed_stored(runner: Runner, texts: list[str], options: EmbedOptions, step: 
 
 
 class _Store:
-    """If the file cannot be used, a notice says so, and the call goes on without."""
+    """One call's use of the cache. If the file is unusable, it gives a notice and goes on without it."""
 
     def __init__(self, runner: Runner, options: EmbedOptions) -> None:
         info = runner.engine.info

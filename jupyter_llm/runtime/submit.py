@@ -1,4 +1,4 @@
-"""The way into a model's loop."""
+"""Making a request from a user's prompt."""
 
 from collections.abc import Callable
 
@@ -13,9 +13,9 @@ from jupyter_llm.runtime.tools import ToolRounds
 def submit(
     generation: Generation, prompt: object, seed: int | None = None, grammar: Callable[[], str] | None = None
 ) -> Request:
-    """The request for a user's prompt. Any tools that the model calls for it run first, in this thread.
+    """Make the request for a prompt. Any tools that the model calls for it run first, in this thread.
 
-    `grammar` gives one that narrows the shape's. It is called only for a prompt that fits.
+    `grammar` returns a narrower grammar for this prompt. It is called only if the prompt fits the context.
     """
     messages = as_messages(prompt, generation.settings.system)
     if not generation.settings.tools:
@@ -30,7 +30,7 @@ def submit(
 
 
 def submit_or_fail(generation: Generation, prompt: object, grammar: Callable[[], str] | None = None) -> Request:
-    """For one of many prompts: a bad one gives a request that has ended with its error."""
+    """As `submit`, but a bad prompt gives a request that has ended with its error, so that other prompts go on."""
     try:
         return submit(generation, prompt, grammar=grammar)
     except (PromptError, AnswerError) as error:

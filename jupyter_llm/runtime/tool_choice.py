@@ -47,7 +47,7 @@ class ToolChooser:
         if is_required and len(names) == 1:
             return names[0]
         if form is None:
-            # Models with no format of their own lean to some names, which an empty request shows.
+            # A model with no tool format favours some names, so its scores for an empty request are subtracted.
             step.choose_among([f'{name}"' for name in (*names, _NO_TOOL)], whole=False)
             scores = self._scores(step, self._menu(step, self._request())) - self._scores(step, self._menu(step, "N/A"))
             return [*names, None][int((scores[:-1] if is_required else scores).argmax())]
@@ -57,7 +57,7 @@ class ToolChooser:
         step.choices = Choices([form.opening], [first], frozenset(), whole=False)
         if not is_required and self._scores(step, self._prompt(step, ""))[0] < math.log(0.5):
             return None
-        # What follows a name tells it from a longer one that begins the same way.
+        # The next character tells a name from a longer one that begins the same way.
         step.choose_among([name + form.middle[:1] for name in names], whole=False)
         return names[self._scores(step, self._prompt(step, form.opening)).argmax()]
 
@@ -74,7 +74,7 @@ class ToolChooser:
         return self._finish(step, prompt).response
 
     def has_called(self, name: str, arguments: object) -> bool:
-        """Small models ask again for what they already have."""
+        """Whether this very call was made already. Small models tend to repeat a call."""
         calls = (call for message in self.exchanges for call in message.tool_calls)
         return any((call.name, call.arguments) == (name, arguments) for call in calls)
 

@@ -20,7 +20,7 @@ from jupyter_llm.schemas.functions import Function
 from jupyter_llm.templating.values import as_text
 
 _ARGUMENT_TOKENS = 512
-# More than any context holds, so an endless generator ends in an error and not in a cut.
+# This is more than any context holds, so an endless generator gives an error and is never silently truncated.
 _MOST_ITEMS = 1_000_000
 
 
@@ -52,7 +52,7 @@ class ToolRounds:
             self.calls.append(made)
 
     def _arguments(self, name: str) -> dict[str, Any]:
-        # The user's limit is meant for the answer.
+        # The user's `max_tokens` is meant for the answer, so the arguments may take more.
         response = self.chooser.write_arguments(name, max(self._settings.max_tokens, _ARGUMENT_TOKENS))
         raise_for(response, place=f"{name} was not called. ")
         return dict(response.value)

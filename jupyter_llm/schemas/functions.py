@@ -1,4 +1,4 @@
-"""A tool as a model is told of it, and a Python function as one, from its signature and docstring."""
+"""A tool's description for the model, and making one from a Python function's signature and docstring."""
 
 import functools
 import inspect
@@ -20,7 +20,7 @@ class Tool:
 
     @property
     def described(self) -> dict[str, Any]:
-        """In the form that chat templates expect."""
+        """The description in the form that chat templates expect."""
         return {
             "type": "function",
             "function": {"name": self.name, "description": self.summary, "parameters": self.schema},
@@ -53,7 +53,7 @@ class Function(Tool):
                 for each in parameters
                 if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and each.name not in fixed
             ]
-            # Under aliases, since a parameter may have a name that Pydantic keeps for itself.
+            # The fields use aliases, since a parameter may have a name that Pydantic reserves.
             fields: dict[str, Any] = {
                 f"field_{number}": (
                     Annotated[_type_of(each), pydantic.Field(alias=each.name, **about.get(each.name, {}))],
@@ -78,7 +78,7 @@ class Function(Tool):
 
 
 def _is_lazy(function: Any) -> bool:
-    """Whether calling it runs none of its body."""
+    """Whether it is asynchronous, so that calling it runs none of its body."""
     inner = unwrapped(function)
     bodies = (inner, type(inner).__call__)
     return any(inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each) for each in bodies)
@@ -90,14 +90,14 @@ def _docstring_of(function: Any) -> str:
 
 
 def _signature_of(function: Any) -> inspect.Signature:
-    """`inspect` looks through a `partial` that `update_wrapper` has named, and so would offer what it has settled."""
+    """`inspect` unwraps a `partial` that went through `update_wrapper`, and would list the arguments that it binds."""
     if isinstance(function, functools.partial):
         function = functools.partial(function.func, *function.args, **function.keywords)
     return inspect.signature(function, eval_str=True)
 
 
 def _fixed_keywords(function: Any) -> set[str]:
-    """What a `partial` has settled is not the model's to change."""
+    """The keywords that a `partial` binds, which the model must not change."""
     if isinstance(function, functools.partial):
         return {*function.keywords, *_fixed_keywords(function.func)}
     return _fixed_keywords(function.__wrapped__) if hasattr(function, "__wrapped__") else set()

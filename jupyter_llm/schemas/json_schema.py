@@ -1,4 +1,4 @@
-"""Any kind of schema as a JSON Schema."""
+"""Converting any kind of schema to a JSON Schema."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -9,7 +9,7 @@ from jupyter_llm.schemas.short_schemas import read_short_schema
 
 DEEPEST = 32
 LARGEST = 200_000
-"""Characters in a schema, a regex or a grammar."""
+"""The most characters in a schema, a regex or a grammar."""
 _NAMED_PARTS = ("properties", "$defs", "definitions", "patternProperties")
 _PARTS = ("items", "additionalProperties", "anyOf", "oneOf", "prefixItems")
 
@@ -19,7 +19,7 @@ class MissingField(ValueError):
 
 
 def read_schema(given: Any) -> tuple[dict[str, Any], Callable[[str], Any]]:
-    """The JSON Schema, and what turns an answer into its value."""
+    """Return the JSON Schema, and the function that parses an answer into its value."""
     parse: Callable[[str], Any] | None = None
     try:
         if isinstance(given, str):
@@ -50,12 +50,12 @@ def _validator_of(schema: dict[str, Any]) -> Any:
 
 
 def _checking(schema: dict[str, Any]) -> Callable[[str], Any]:
-    """A grammar cannot hold an answer to every keyword, nor to the days of a month."""
+    """Make a parser that also validates, as a grammar cannot enforce every keyword or the days of a month."""
     from jsonschema import FormatChecker, validators
     from jsonschema.exceptions import best_match
     from referencing import Registry
 
-    # The grammar holds multiples exactly, and floats do not: 0.3 is no multiple of 0.1.
+    # The grammar enforces `multipleOf` exactly, and a check in floats would find 0.3 no multiple of 0.1.
     kind = validators.extend(_validator_of(schema), {"multipleOf": lambda *_: ()})  # type: ignore[no-untyped-call]
     # With a registry of our own, no $ref is fetched.
     validator = kind(schema, registry=Registry(), format_checker=FormatChecker(["date"]))
@@ -86,7 +86,7 @@ def _check_depth(value: object, left: int) -> None:
 
 
 def _closed(schema: Any) -> Any:
-    """An object with named fields gets no others unless it asks for them, as a model would never stop adding some."""
+    """Forbid additional properties unless the schema allows them, as a model would never stop adding some."""
     if isinstance(schema, list):
         return list(map(_closed, schema))
     if not isinstance(schema, dict):
@@ -105,7 +105,7 @@ def _has_all_fields(schema: dict[str, Any]) -> bool:
 
 
 def resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
-    """A part of a schema, with what its `$ref` names."""
+    """A part of a schema, merged with the target of its `$ref`."""
     if not isinstance(schema, dict):
         return {}
     target: Any = root if str(schema.get("$ref")).startswith("#") else {}

@@ -1,4 +1,4 @@
-"""A schema as a small model can follow it. Given a JSON Schema, they copy it out."""
+"""Describing a schema briefly for the prompt. A small model that is shown a JSON Schema copies it out."""
 
 import json
 from typing import Any
@@ -23,14 +23,14 @@ _BOUNDS = {
 
 
 def outline(root: dict[str, Any]) -> str:
-    """Such as {"name": string (in full), "tags": [string, ...]}."""
+    """Return an outline such as {"name": string (in full), "tags": [string, ...]}."""
     shown: set[str] = set()
 
     def draw(part: Any) -> str:
         schema, name = resolved(part, root), part.get("$ref") if isinstance(part, dict) else None
         if not name:
             return body(schema) + _notes(schema)
-        # Once is enough for all but a list of values, and a recursive one would never end.
+        # A definition is shown once, unless it is an enum. A recursive one would otherwise never end.
         if name in shown and "enum" not in schema:
             return f"{name.rpartition('/')[2].strip('#') or 'this shape'}, as above{_notes(part)}"
         shown.add(name)
@@ -51,7 +51,7 @@ def outline(root: dict[str, Any]) -> str:
         return " or ".join(kind) if isinstance(kind, list) else str(kind)
 
     def entries(schema: dict[str, Any]) -> list[str]:
-        """Those of a mapping, whose keys the model chooses."""
+        """Describe the entries of a mapping, whose keys the model chooses."""
         told = [f"key matching {key}: {draw(part)}" for key, part in schema.get("patternProperties", {}).items()]
         if isinstance(values := schema.get("additionalProperties"), dict):
             keys = schema.get("propertyNames")

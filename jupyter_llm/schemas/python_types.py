@@ -1,4 +1,4 @@
-"""A Python type as a JSON Schema that a model can keep to, and as the parser of its answers."""
+"""Converting a Python type to a JSON Schema for the model, and to a parser for its answers."""
 
 import functools
 import json
@@ -31,7 +31,7 @@ def _with_all_digits(number: str) -> float | str:
 
 class _Schemas(GenerateJsonSchema):
     def decimal_schema(self, schema: Any) -> dict[str, Any]:
-        """Pydantic also offers a string, in which a model writes "$8.99"."""
+        """Allow only a number. Pydantic also allows a string, in which a model writes "$8.99"."""
         number: dict[str, Any] = super().decimal_schema(schema)["anyOf"][0]
         return number | {"format": DECIMAL}
 

@@ -14,7 +14,7 @@ QUOTE = "_quote"
 
 
 def quoted_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """The form of any text's answer."""
+    """The schema of the answer, which is the same for every text."""
     moved = _under_defs(schema)
     values = {name: _nullable(part) for name, part in _fields_of(moved).items()}
     fields = values | {name + QUOTE: _nullable({"type": "string"}) for name in values}
@@ -22,7 +22,7 @@ def quoted_schema(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def quoted_grammar(schema: dict[str, Any], text: str) -> str:
-    """That form in Lark, with quotes that are whole words of `text`."""
+    """A Lark grammar for `quoted_schema`, in which each quote is a run of whole words of `text`."""
     moved = _under_defs(schema)
     steps, rules = [], []
     for number, (name, part) in enumerate(_fields_of(moved).items()):
@@ -48,7 +48,7 @@ def _fields_of(moved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _under_defs(schema: Any) -> Any:
-    """With its references as they are once it is the definition "given" of another schema."""
+    """Rewrite the schema's references, so that it can be nested as the definition "given" of another schema."""
     if isinstance(schema, list):
         return list(map(_under_defs, schema))
     if not isinstance(schema, dict):

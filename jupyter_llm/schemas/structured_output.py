@@ -11,10 +11,10 @@ from jupyter_llm.schemas.json_schema import check_size, read_schema
 from jupyter_llm.schemas.outline import outline
 from jupyter_llm.settings.declared import Settings
 
-# The one way to space JSON, so that whitespace cannot run away.
+# JSON is spaced in one fixed way, so that a model cannot emit endless whitespace.
 SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 LENIENT: Any = {"lenient": True, "coerce_one_of": True}
-"""The grammar then leaves out the keywords that it cannot enforce, and the parser checks them."""
+"""With these options the grammar skips the keywords that it cannot enforce, and the parser checks them."""
 _LONGEST_TOLD_GRAMMAR = 2000
 
 
@@ -23,7 +23,7 @@ class StructuredOutput:
     setting: str
     instruction: str
     grammar: str | None = None
-    """In llguidance's form. Choices have none, as they are scored and not sampled."""
+    """The grammar in llguidance's form. Choices have none, as they are scored and not sampled."""
     parse: Callable[[str], Any] = str
     schema: dict[str, Any] | None = None
 
@@ -58,7 +58,7 @@ def json_output(given: Any) -> StructuredOutput:
     _validate(grammar, "schema")
     try:
         told = f"Answer with JSON of this shape: {outline(schema)}"
-    except (TypeError, AttributeError, RecursionError) as error:  # A part that llguidance had no need to read.
+    except (TypeError, AttributeError, RecursionError) as error:  # llguidance skips the parts that it does not need.
         raise SettingError(f"The schema has a malformed part: {one_line(error)}. Correct it.") from error
     return StructuredOutput("schema", told, grammar, parse, schema)
 

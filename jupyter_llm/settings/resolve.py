@@ -72,9 +72,9 @@ def resolve_settings(given: Mapping[str, object], recommended: Mapping[str, Any]
     settings = Settings(**merge_settings(recommended, values))
     if settings.mirostat and settings.filters:
         raise SettingError(f"mirostat takes the place of {' and '.join(settings.filters)}. Set one or the other.")
-    shapes = [name for name in STRUCTURED_OUTPUTS if values.get(name) is not None]
-    if len(shapes) > 1:
-        raise SettingError(f"An answer has one shape, and {' and '.join(shapes)} are both set. Keep one.")
+    outputs = [name for name in STRUCTURED_OUTPUTS if values.get(name) is not None]
+    if len(outputs) > 1:
+        raise SettingError(f"An answer has one structured output, and {' and '.join(outputs)} are both set. Keep one.")
     if settings.choices is not None and settings.think:
         raise SettingError(
             "choices are scored straight after the prompt, with no thinking. Use regex, or leave out think."
@@ -82,9 +82,9 @@ def resolve_settings(given: Mapping[str, object], recommended: Mapping[str, Any]
     if settings.prefill and (settings.choices is not None or settings.think):
         rival = "think" if settings.think else "choices"
         raise SettingError(f"prefill and {rival} each decide how the answer begins. Keep one.")
-    for name in ("stop", *TOKEN_RULES) if settings.choices is not None else ("stop",) if shapes else ():
+    for name in ("stop", *TOKEN_RULES) if settings.choices is not None else ("stop",) if outputs else ():
         if values.get(name):
-            reporter().notice(f"{name} has no effect with {shapes[0]}.")
+            reporter().notice(f"{name} has no effect with {outputs[0]}.")
     needs = {"keep": "overflow set to shift"} if settings.overflow != "shift" else {}
     needs |= {} if settings.mirostat else {"mirostat_tau": "mirostat", "mirostat_eta": "mirostat"}
     for name, need in needs.items():
@@ -99,7 +99,7 @@ def is_seeded(given: Mapping[str, object]) -> bool:
 
 
 def merge_settings(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win. A shape displaces any other shape beneath it; so do Mirostat and the filters each other."""
+    """Later layers win. A structured output displaces any other beneath it, as do Mirostat and the filters."""
     merged: dict[str, Any] = {}
     for layer in layers:
         for winners, losers in _RIVALS:

@@ -150,7 +150,7 @@ def nested(depth):
         ({"choices": ["a", ""]}, "not empty"),
         ({"choices": ["a", "a"]}, "'a' twice"),
         ({"choices": ["long"], "max_tokens": 2}, "longest choice"),
-        ({"choices": ["a"], "regex": "a"}, "one shape"),
+        ({"choices": ["a"], "regex": "a"}, "one structured output"),
     ],
 )
 def test_bad_structured_output_is_refused_before_any_work(output, message):

@@ -1,1 +1,1 @@
-"""Drafters, which guess an answer's next tokens so that one pass can check several."""
+"""Speculative decoding: drafters guess the next tokens, so that one forward step can verify several."""

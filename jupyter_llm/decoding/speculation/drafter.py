@@ -1,4 +1,4 @@
-"""What a sequence needs of whatever guesses its next tokens."""
+"""The interface of whatever drafts a sequence's next tokens."""
 
 from typing import Protocol
 
@@ -7,7 +7,7 @@ from jupyter_llm.engines.decoder import StepCost
 
 class Drafter(Protocol):
     def guess(self, tokens: list[int], most: int, cost: StepCost) -> list[int]:
-        """What may follow `tokens`, as far as checking it is worth its cost. They only grow between calls."""
+        """Up to `most` tokens that may follow and are worth verifying. Between calls, `tokens` only grows."""
 
     def reset(self) -> None:
-        """The next tokens will not begin with the last ones."""
+        """Start afresh, because the next call's `tokens` will not extend the last call's."""

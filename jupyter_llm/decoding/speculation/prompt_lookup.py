@@ -1,14 +1,14 @@
-"""Guessing an answer's next tokens from the last place where the same ones stood.
+"""Prompt lookup decoding: a draft is what followed an earlier occurrence of the latest tokens.
 
-Every token shows for free whether the guess for it would have been right. So a draft is paid for only while
-matches of its length have been paying off, in this answer.
+Each decoded token shows at no cost whether a guess would have been right. So a draft is offered only while
+matches of its length have been paying off in this answer.
 """
 
 import collections
 
 from jupyter_llm.engines.decoder import StepCost
 
-# How often a match of each length goes on, before this answer has shown otherwise.
+# For each length of match, the prior probability that it continues.
 _PRIORS = (0.0, 0.1, 0.25, 0.4, 0.55, 0.65, 0.75, 0.85, 0.93)
 _LONGEST = len(_PRIORS) - 1
 _PRIOR_WEIGHT = 4
@@ -22,10 +22,10 @@ class PromptLookup:
 
     def reset(self) -> None:
         self._after: dict[int | tuple[int, int], list[int]] = collections.defaultdict(list)
-        """Where the text went on after each token, and after each pair."""
+        """The positions that follow each token, and each pair of tokens."""
         self._seen = 0
         self._source = self._matched = 0
-        """The position that is expected to repeat next, and how many tokens before it already have."""
+        """The position of the token that is expected next, and the length of the match before it."""
         self._hits, self._tries = [0] * len(_PRIORS), [0] * len(_PRIORS)
 
     def guess(self, tokens: list[int], most: int, cost: StepCost) -> list[int]:
@@ -61,7 +61,7 @@ class PromptLookup:
                 tokens[end - 1], []
             )
             near = sorted(places[-8 * _PLACES_TRIED :], key=lambda place: abs(place - self._source - 1))[:_PLACES_TRIED]
-            # After a small edit the copying goes on from about where it stopped, so the nearest wins a tie.
+            # After a small edit, copying resumes near where it stopped, so the nearest match wins a tie.
             best = max(near, key=lambda place: _match_length(tokens, place, end), default=None)
             self._source, self._matched = (
                 (self._source, 0) if best is None else (best, _match_length(tokens, best, end))

@@ -1,7 +1,7 @@
 """Keeping weights away from llama.cpp's AMX kernels.
 
 They set up the CPU's tiles only once for each thread. ONNX Runtime then sets them up otherwise, and they compute
-nonsense. Older compilers, such as GCC 12.2, drop the set-up altogether, and the first pass kills the process.
+nonsense. Older compilers, such as GCC 12.2, drop the set-up altogether, and the first step kills the process.
 """
 
 import ctypes

@@ -166,11 +166,11 @@ class LlamaEngine(Decoder):
     def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
         self._choose_layout(batch)
         if self._has_pictures:
-            parts = [part for feed in batch if (part := self._read_through_pictures(feed))]
+            parts = [part for feed in batch if (part := self._prefill_pictures(feed))]
         else:
             parts = [(feed.slot, len(self.slot_tokens[feed.slot]), feed.tokens, feed.outputs) for feed in batch]
         if parts:
-            self._read_text(parts)
+            self._forward_text(parts)
         count, width = sum(feed.outputs for feed in batch), self.info.n_vocab
         # A copy, as the next call writes over llama.cpp's own.
         copied = ctypes.string_at(native.llama_get_logits(self._context.pointer), 4 * count * width) if count else b""
@@ -187,30 +187,30 @@ class LlamaEngine(Decoder):
                     self._is_flash = was_flash
                     self._layout.is_settled = True
 
-    def _read_through_pictures(self, feed: Feed) -> Part | None:
-        """A tile needs a pass of its own. The text after the last one is left, to share a pass with other feeds."""
+    def _prefill_pictures(self, feed: Feed) -> Part | None:
+        """A tile needs a step of its own. The text after the last tile is returned, to be batched with other feeds."""
         position, text = positions_after(self.slot_tokens[feed.slot])[-1], list[int]()
         for token in feed.tokens:
             if not isinstance(token, PictureToken):
                 text.append(token)
             elif text:
-                self._read_text([(feed.slot, position, text, 0)])
+                self._forward_text([(feed.slot, position, text, 0)])
                 position, text = position + len(text), []
             if tile := tile_ended_by(token):
-                self._read_tile(feed.slot, position, tile)
+                self._prefill_tile(feed.slot, position, tile)
                 position += tile.chunk.n_positions
         if len(text) < feed.outputs:
             raise PromptError("On llama.cpp a prompt cannot end in a picture. Put some text after it.")
         return (feed.slot, position, text, feed.outputs) if text else None
 
-    def _read_text(self, parts: list[Part]) -> None:
+    def _forward_text(self, parts: list[Part]) -> None:
         self._with_room(lambda: self._context.decode(parts))
         for slot, start, _, _ in parts:
             self._pin(slot, start)
 
-    def _read_tile(self, slot: int, position: int, tile: ProjectedTile) -> None:
+    def _prefill_tile(self, slot: int, position: int, tile: ProjectedTile) -> None:
         vectors, count = tile.vectors(), tile.chunk.n_tokens
-        # Between two passes, the first one's tokens would neither see the second's nor be pinned.
+        # If a tile took two steps, the first one's tokens would neither see the second's nor be pinned.
         if count > self._context.batch_tokens and (tile.projector.looks_both_ways or self._window):
             self._move(max(self._context.n_ctx, count), count)
 
@@ -229,7 +229,7 @@ class LlamaEngine(Decoder):
                 if not self._grow():
                     raise
             except BaseException:
-                # A pass also moves idle slots' states about, and one that is cut short leaves any of them wrong.
+                # A step also moves idle slots' states about, so an aborted one may leave any of them wrong.
                 for slot in range(self.limits.slots) if self.limits.is_recurrent else ():
                     self._cut(slot, 0)
                 raise

@@ -16,7 +16,7 @@ from jupyter_llm.store.formats.gguf_header import GgufHeader
 
 # In these, every layer has keys and values of one width.
 _PLAIN_FAMILIES = ("llama", "qwen2", "qwen3", "phi3", "smollm3")
-# One of a batch that is left alone may soon have company again, so it waits so many passes, and must be long.
+# The last row left of a batch may soon be joined by others, so it switches only if long, and after this many steps.
 _PATIENCE, _LONG = 32, 256
 _F16, _F16_BYTES = 1, 2
 _LAYER_HEADER, _DATA_HEADER = 12, 16

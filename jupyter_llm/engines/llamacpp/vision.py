@@ -94,7 +94,7 @@ def placeholder_in(vocabulary: Vocabulary) -> str | None:
 
 
 def tile_ended_by(token: int) -> ProjectedTile | None:
-    """A tile's tokens may have to be read in one pass, so they all enter the cache with the last."""
+    """A tile's tokens may have to be prefilled in one step, so they all enter the cache with the last."""
     if not isinstance(token, PictureToken):
         return None
     tile = cast(ProjectedTile, token.tile)
@@ -103,7 +103,7 @@ def tile_ended_by(token: int) -> ProjectedTile | None:
 
 def positions_after(tokens: Iterable[int]) -> Sequence[int]:
     """The cache's next position after none of the tokens, after one, and so on."""
-    # This runs for each row of each pass, so a text token costs no call of ours.
+    # This runs for each row of each step, so a text token costs no call of ours.
     steps = [_positions_in(token) if type(token) is PictureToken else 1 for token in tokens]
     return list(itertools.accumulate(steps, initial=0))
 

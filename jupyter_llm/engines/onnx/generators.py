@@ -60,7 +60,7 @@ class GeneratorEngine(Decoder):
         self.check_files()
         if not self._has_states:
             raise self._cannot_embed()
-        # A text stops short of LongRoPE's switch, where it would have to be read again.
+        # A text stops short of LongRoPE's switch, where it would have to be prefilled again.
         yield _GeneratorEncoder(self, min(self.limits.n_ctx, self._rope_switch))
 
     def _limits(self, plan: OnnxLoadPlan) -> Limits:
@@ -88,7 +88,7 @@ class GeneratorEngine(Decoder):
 
     def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
         (feed,) = batch
-        # Many graphs give the last token's logits alone, so each output takes a pass.
+        # Many graphs give the last token's logits alone, so each output takes a step.
         first = min(len(feed.tokens), len(feed.tokens) + 1 - feed.outputs)
         rows, held = np.empty((feed.outputs, self.info.n_vocab), np.float32), list(self.slot_tokens[feed.slot])
         try:

@@ -57,7 +57,7 @@ class _Runner:
         return result
 
     def _run_one(self, feed: Feed) -> Logits:
-        """A pass leaves the CPU's caches cold, so each call here shows in a stream's speed. Most inputs stay bound."""
+        """A step leaves the CPU's caches cold, so each call here slows a stream. Most inputs therefore stay bound."""
         if self._lone is None:
             self._lone = self._bind("logits")
             inputs = {"input_ids": self._token, POSITIONS: self._position, WANTED: self._first, **self._no_pictures}

@@ -1,4 +1,4 @@
-"""Rewriting a GenAI graph so that several sequences share a pass. The weights' file is not touched.
+"""Rewriting a GenAI graph so that several sequences share a forward step. The weights' file is not touched.
 
 Every rewrite computes logits for the wanted positions alone. `GroupQueryAttention` appends several tokens only in
 a batch of one, so a packed graph also takes each token's position, and a bias that hides the other sequences'

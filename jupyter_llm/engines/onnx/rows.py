@@ -1,7 +1,7 @@
 """The ONNX engine for CUDA: each slot is a row of one cache, which stays on the device.
 
-`GroupQueryAttention` takes one token for each of many rows, or many tokens for one. So a step is one pass for all
-the rows that are answering, and one more for each prompt. The cache is never copied, so there are no forks.
+`GroupQueryAttention` takes one token for each of many rows, or many tokens for one. So a step runs the graph once
+for all the decoding rows, and once for each prefill. The cache is never copied, so there are no forks.
 """
 
 from collections.abc import Iterator, Sequence
@@ -108,7 +108,7 @@ class RowsEngine(Decoder):
         stepped = run(rows, [text[-1:]] * len(rows), [1, len(text) - 1][-len(rows) :], 1, "logits")[-1]
         if not np.std(stepped - whole) <= np.std(other - whole) / 4:  # A NaN fails too.
             raise ModelError(
-                f"On this GPU, {self._plan.folder.path} gives other logits in steps than in one pass. "
+                f"On this GPU, {self._plan.folder.path} gives other logits in several steps than in one. "
                 "Use --engine llamacpp, or --device cpu."
             )
 
@@ -116,15 +116,15 @@ class RowsEngine(Decoder):
         self._rows = _Rows(self._session, self._plan, self.limits.slots)
 
     def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
-        found = self._step({feed.slot: feed.tokens[0] for feed in batch if len(feed.tokens) == 1})
+        found = self._decode_step({feed.slot: feed.tokens[0] for feed in batch if len(feed.tokens) == 1})
         for feed in batch:
             if feed.slot not in found:
                 row, start = range(feed.slot, feed.slot + 1), len(self.slot_tokens[feed.slot])
                 found[feed.slot] = self._rows.run(row, [feed.tokens], [start], feed.outputs, "logits")[0]
         return [found[feed.slot][: feed.outputs] for feed in batch]
 
-    def _step(self, tokens: dict[int, int]) -> dict[int, Logits]:
-        """One pass for a token in each of several slots. A slot between them gets one past its end, which is unread."""
+    def _decode_step(self, tokens: dict[int, int]) -> dict[int, Logits]:
+        """Decode one token in each of several slots. An idle slot between them gets a dummy token past its end."""
         rows = range(min(tokens, default=0), max(tokens, default=-1) + 1)
         starts = [len(self.slot_tokens[slot]) for slot in rows]
         if not rows or self.limits.n_ctx in starts:

@@ -31,7 +31,7 @@ def open_session(graph: Path | bytes, weights_in: Path, threads: int, options: L
     settings.intra_op_num_threads, settings.log_severity_level = threads, SEVERITIES[options.log_level]
     # It would plan the memory anew for each length, and no length comes twice in a row.
     settings.enable_mem_pattern = False
-    # Between passes the cores are wanted for the display, or for a draft model's threads.
+    # Between steps the cores are wanted for the display, or for a draft model's threads.
     settings.add_session_config_entry("session.force_spinning_stop", "1")
     if isinstance(graph, bytes):
         settings.add_session_config_entry("session.model_external_initializers_file_folder_path", str(weights_in))
