@@ -10,13 +10,14 @@ from jupyter_llm.api.probes import is_same
 from jupyter_llm.classifiers import saved_classifiers
 from jupyter_llm.classifiers.labels import Chances, Label
 from jupyter_llm.classifiers.report import Report
-from jupyter_llm.classifiers.saved_classifiers import Learnt, digest
+from jupyter_llm.classifiers.saved_classifiers import Learnt
 from jupyter_llm.classifiers.vectors import DEFAULT_EMBEDDER, Vectorizer, find_embedder
 from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.texts import as_texts
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import LLMError, ModelError
+from jupyter_llm.labelling.hashes import digest
 from jupyter_llm.store.catalogue import catalogue
 
 
@@ -75,7 +76,7 @@ class Classifier:
         return predict(self._learnt, list(rows), vectors).chances[[rows[text] for text in texts]]
 
     def save(self, path: PathLike) -> None:
-        """Write one file, for `Classifier.open`. It holds the teacher's prompt with any examples, and no row's text.
+        """Write one file, for `Classifier.open`. It holds the text of no row and of no example.
 
         Args:
             path: Where to write. An earlier classifier there is replaced; any other file is an error.

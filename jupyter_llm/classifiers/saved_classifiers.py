@@ -1,7 +1,6 @@
 """The file of a saved classifier: a zip of `classifier.json` and two matrices as little-endian floats."""
 
 import dataclasses
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from jupyter_llm.classifiers.report import Report
 from jupyter_llm.classifiers.student import Student
 from jupyter_llm.common.archives import ArchiveKind, is_plain
 from jupyter_llm.errors import PromptError, SettingError
+from jupyter_llm.labelling.hashes import without_examples
 from jupyter_llm.settings.resolve import check_embed_options
 
 _KIND = ArchiveKind("classifier", "classifier.json", format=1)
@@ -33,10 +33,6 @@ class Learnt:
     report: Report
     teacher: dict[str, Any]
     """The provenance of the teacher's labels."""
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:24]
 
 
 def write(path: Path, learnt: Learnt) -> None:
@@ -81,5 +77,5 @@ def read(path: Path) -> Learnt:
             record["embed_options"],
             record["probes"],
             report,
-            record["teacher"],
+            without_examples(record["teacher"]),
         )

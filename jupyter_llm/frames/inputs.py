@@ -1,6 +1,5 @@
 """What a verb reads of a row: a column, a list of columns, or a template."""
 
-import reprlib
 from collections.abc import Hashable, Sequence
 from typing import Any, Protocol
 
@@ -73,7 +72,8 @@ class _Column:
         if not isinstance(cell, str):
             if is_picture(cell):
                 return (stand_in(cell, str(name)),)
-            raise PromptError(f"{name} is not text: {reprlib.repr(cell)} ({type(cell).__name__}). Convert it first.")
+            # The value is not quoted, as the error column may be shared where the text may not.
+            raise PromptError(f"{name} is not text: its type is {type(cell).__name__}. Convert it first.")
         if not cell.strip():
             raise all_empty(self.columns)
         return (cell,)

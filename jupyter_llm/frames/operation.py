@@ -84,6 +84,10 @@ class Operation(ABC):
         """What a row asks, wherever `uses_settings` holds."""
         raise NotImplementedError
 
+    def recorded_prompt(self, texts: Texts) -> ScoringPrompt:
+        """The prompt for provenance, with a stand-in for any examples."""
+        return self.prompt(texts)
+
     def arguments(self) -> dict[str, Any]:
         """Whatever decides the result besides the prompt and the settings, ready for JSON."""
         return {}

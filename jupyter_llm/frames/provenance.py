@@ -12,12 +12,13 @@ from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.common.version import __version__
 from jupyter_llm.frames.operation import Operation
 from jupyter_llm.frames.rows import table_settings
+from jupyter_llm.labelling.hashes import without_examples
 from jupyter_llm.runtime.as_code import plain_settings, strict_json
 from jupyter_llm.settings.resolve import check_embed_options, resolve_settings
 
 KEY = "jupyter_llm.provenance"
 """Its name in pandas' `attrs` and in a Spark column's metadata."""
-FORMAT = 1
+FORMAT = 2
 
 Record = dict[str, Any]
 
@@ -54,7 +55,7 @@ def _of_model(operation: Operation, model: Model) -> Record:
 
 
 def _prompt(operation: Operation) -> dict[str, Any]:
-    prompt = operation.prompt(operation.reader.fields)
+    prompt = operation.recorded_prompt(operation.reader.fields)
     return {"messages": [message.as_dict() for message in prompt.messages], "prefill": prompt.prefill}
 
 
@@ -70,7 +71,7 @@ def _settings(operation: Operation, model: Model) -> dict[str, Any]:
 def with_record(records: list[Record], new: Record) -> list[Record]:
     """The records of a frame after one more operation, which may have replaced columns."""
     kept = [each | {"columns": [name for name in each["columns"] if name not in new["columns"]]} for each in records]
-    return [*(each for each in kept if each["columns"]), new]
+    return [*(without_examples(each) for each in kept if each["columns"]), new]
 
 
 def by_column(records: list[Record], columns: list[Any]) -> dict[str, Record]:

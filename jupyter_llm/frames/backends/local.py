@@ -14,6 +14,7 @@ from jupyter_llm.frames.failures import report_failures
 from jupyter_llm.frames.operation import Operation
 from jupyter_llm.frames.provenance import Record
 from jupyter_llm.frames.tables import Table, table_of
+from jupyter_llm.labelling.hashes import without_examples
 
 
 def apply(table: Table, operation: Operation, model: Model | None, record: Record, is_retry: bool) -> Any:
@@ -31,7 +32,7 @@ def apply(table: Table, operation: Operation, model: Model | None, record: Recor
     record = record | {"counts": {"rows": len(errors), "errors": sum(map(bool, errors))}}
     if earlier is not None:
         record["counts"]["kept"] = sum(operation.is_done(earlier, row) for row in range(len(errors)))
-        record["earlier"] = provenance_of(table).get(operation.error_column)
+        record["earlier"] = without_examples(provenance_of(table).get(operation.error_column, {})) or None
     frame = operation.assemble(table, results)
     if result := table_of(frame):
         result.notes[provenance.KEY] = provenance.with_record(table.notes.get(provenance.KEY, []), record)

@@ -27,6 +27,7 @@ _CHAT_WEIGHT = 0.25
 # Of several labels, one is given if it is this likely beside the best one, and likelier than none.
 _RUNNER_UP = 0.25
 _NONE = "none of these"
+_STAND_IN = (("{example}", "{label}"),)
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Task:
 class Labeller(Protocol):
     def label(self, model: Model, rows: list[Texts], settings: Mapping[str, Any]) -> list[Choice]: ...
 
-    def prompt(self, texts: Texts) -> ScoringPrompt: ...
+    def prompt(self, texts: Texts, hide_examples: bool = False) -> ScoringPrompt: ...
 
 
 class ByVectors:
@@ -79,7 +80,7 @@ class ByVectors:
         choices = {text: Choice(int(chances.argmax()), chances, note) for text, chances, note in found}
         return [choices[text] for (text,) in rows]
 
-    def prompt(self, texts: Texts) -> ScoringPrompt:
+    def prompt(self, texts: Texts, hide_examples: bool = False) -> ScoringPrompt:
         raise NotImplementedError
 
 
@@ -101,8 +102,8 @@ class ByWords:
             return choices
         return [each if each.chances is None else each._replace(chances=_each_alone(each.chances)) for each in choices]
 
-    def prompt(self, texts: Texts) -> ScoringPrompt:
-        return self._form.of(texts[0])
+    def prompt(self, texts: Texts, hide_examples: bool = False) -> ScoringPrompt:
+        return self._form.of(texts[0], _STAND_IN if hide_examples and self._task.examples else ())
 
 
 class ByShortlist:
@@ -136,10 +137,10 @@ class ByShortlist:
         merge = _reweighted if is_multi else _with_the_rest
         return [merge(choice, chances[text]) for choice, (text,) in zip(choices, rows, strict=True)]
 
-    def prompt(self, texts: Texts) -> ScoringPrompt:
+    def prompt(self, texts: Texts, hide_examples: bool = False) -> ScoringPrompt:
         task, (text,) = self._task, texts
-        if not task.examples:
-            return self._form.of(text)
+        if not task.examples or hide_examples:
+            return self._form.of(text, _STAND_IN if task.examples else ())
         vector = self._vectors.get(text)
         if vector is None:
             vector = self.by_vectors.vectorizer.quietly(self._embedder(), [text])[0]

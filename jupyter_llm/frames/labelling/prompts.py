@@ -80,7 +80,7 @@ class QuotedLabelPrompt(LabelPrompt):
         meanings = sorted(zip(self._labels.names, self._labels.descriptions, strict=True))
         listed = ", ".join(f'"{name}" ({meaning})' if meaning else f'"{name}"' for name, meaning in meanings)
         question = Message.of("user", f"Which of these labels fits each text best? {listed}{self._guidance}")
-        shown = "".join(f'{each}\nThe best label is "{label}".\n\n' for each, label in self._examples)
+        shown = "".join(f'{each}\nThe best label is "{label}".\n\n' for each, label in examples or self._examples)
         return ScoringPrompt([question], f'{shown}{text}\nThe best label is "')
 
     def prior(self, chooser: Chooser) -> Scores:

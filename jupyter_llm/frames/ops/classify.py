@@ -18,6 +18,7 @@ from jupyter_llm.frames.labelling.chooser import Choice
 from jupyter_llm.frames.labelling.labellers import ByShortlist, ByVectors, ByWords, Labeller, Task
 from jupyter_llm.frames.operation import Operation, RowResult, Share
 from jupyter_llm.frames.rows import table_settings
+from jupyter_llm.labelling.hashes import describe_examples
 from jupyter_llm.runtime.scoring import ScoringPrompt
 
 _FEWEST_TO_JUDGE = 20
@@ -58,8 +59,12 @@ class Classify(Operation):
     def prompt(self, texts: Texts) -> ScoringPrompt:
         return self._labeller.prompt(texts)
 
+    def recorded_prompt(self, texts: Texts) -> ScoringPrompt:
+        return self._labeller.prompt(texts, hide_examples=True)
+
     def arguments(self) -> dict[str, Any]:
-        own: dict[str, Any] = {"examples": len(self.task.examples), "calibrate": self.task.calibrate}
+        examples = [(text, self.task.written(chances)) for text, chances in self.task.examples]
+        own = describe_examples(examples) | {"calibrate": self.task.calibrate}
         if isinstance(self._labeller, ByShortlist):
             own["shortlisted_by"] = self._labeller.by_vectors.source
         return label_arguments(self.task.labels) | own

@@ -15,6 +15,7 @@ from jupyter_llm.frames.inputs import RowReader, Texts
 from jupyter_llm.frames.operation import RowResult
 from jupyter_llm.frames.ops.generate import Generate
 from jupyter_llm.frames.quoting import Fields, Quoted, Quoter, extraction_prompt
+from jupyter_llm.labelling.hashes import describe_examples
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.scoring import ScoringPrompt
 from jupyter_llm.schemas.json_schema import MissingField, read_schema
@@ -59,7 +60,11 @@ class Extract(Generate):
             self.settings = self._quoter.settings
 
     def arguments(self) -> dict[str, Any]:
-        return ({"quotes": True} if self._quotes else {}) | ({"long": "fold"} if self._folds else {})
+        own = ({"quotes": True} if self._quotes else {}) | ({"long": "fold"} if self._folds else {})
+        return describe_examples(self._examples) | own
+
+    def recorded_prompt(self, texts: Texts) -> ScoringPrompt:
+        return ScoringPrompt(self.prompt(texts).messages[-1:], "")
 
     def process_rows(self, model: Model, rows: list[Texts]) -> list[RowResult]:
         if not self._quotes and not self._folds:
