@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from jupyter_llm.api import registry
+from jupyter_llm.errors import LLMError
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.subshells import keep_on_subshell
 
@@ -74,7 +75,7 @@ class SidebarLink:
     def _do(self, want: str | None, asked: Mapping[str, Any]) -> dict[str, Any]:
         if want == "follow":
             self._state.follow(list(map(str, asked["cells"])))
-        if want in ("follow", "state", None):
+        if want in ("follow", "state"):
             return {}
         from jupyter_llm.notebook.panel.chat import chat_of
         from jupyter_llm.notebook.panel.panel import panel_of
@@ -82,8 +83,6 @@ class SidebarLink:
 
         chat = chat_of(self._state)
         match want:
-            case "panel":  # The extension of release 0.1.0 shows it whole.
-                return {"panel": panel_of(self._state).widget.model_id}
             case "panes":
                 if self._chat is None:
                     chat.listeners.append(self.update)
@@ -100,7 +99,8 @@ class SidebarLink:
                 return {"text": chat.attachment(str(asked["name"]))}
             case "stop" | "retry" | "clear":
                 getattr(chat, want)()
-        return {}
+                return {}
+        raise LLMError("JupyterLab and this kernel have different versions of jupyter-llm. Install the same in both.")
 
     def _forget(self, _message: object) -> None:
         self._comm, self._state.cell_order = None, []

@@ -74,6 +74,15 @@ def test_models_kept_side_by_side_are_copied_with_the_current_one_last(kernel):
     kernel.ok("%llm_unload\n%llm_unload\n%llm_unload")
 
 
+def test_a_request_from_another_version_of_the_extension_gets_an_error(kernel):
+    kernel.ok(
+        "from unittest import mock\nfrom jupyter_llm.notebook.panel.sidebar import link_sidebar\n"
+        "with mock.patch.object(link := link_sidebar(state()), '_comm') as comm:\n"
+        "    link._answer({'content': {'data': {'want': 'panel', 'id': 1}}})"
+    )
+    assert "different versions of jupyter-llm" in kernel.value("comm.send.call_args.args[0]['error']")
+
+
 def test_a_load_shows_its_error_and_can_be_cancelled(kernel):
     kernel.ok("find('Or another source').value = '<b>nothing'; press('Load', 1)")
     assert "There is no model named &#x27;&lt;b&gt;nothing" in kernel.value("said()")
