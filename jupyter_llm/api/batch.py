@@ -114,7 +114,7 @@ def tag_texts(model: Model, texts: list[str]) -> list[Tagged]:
 
 
 def tags_of(model: Model) -> set[str]:
-    return {tag.rpartition("-")[2] for tag in model._runner.engine.info.tags}
+    return {tag.rpartition("-")[2] for tag in model._runner.engine.info.labels}
 
 
 def count_tokens(model: Model, text: str) -> int:

@@ -7,16 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jupyter_llm.common import interrupts
 from jupyter_llm.errors import ModelError, SettingError, did_you_mean
+from jupyter_llm.store.formats.heads import HEADS
 
 if TYPE_CHECKING:  # `%load_ext` imports this module, and must not wait for NumPy.
     from jupyter_llm.api.model import Model
 
-Kind = Literal["chat", "embedding", "tagger", "reranker"]
-_EXAMPLES = {"chat": "smollm2-360m", "embedding": "minilm", "tagger": "bert-ner", "reranker": "minilm-reranker"}
+Kind = str
+"""Either "chat" or the kind of an encoder's head."""
 
 
 @dataclass
@@ -85,7 +86,7 @@ def loaded() -> dict[str, "Model"]:
     return {each.name: each.model for each in listed()}
 
 
-def current(*kinds: str) -> Loaded | None:
+def current(*kinds: Kind) -> Loaded | None:
     """The latest model of the first of `kinds` that is loaded."""
     models = listed()[::-1]
     return next((each for kind in kinds for each in models if each.entry.kind == kind), None)
@@ -101,7 +102,8 @@ def get(name: str | None, *kinds: Kind) -> Loaded:
         raise ModelError(f"No loaded model is named {name}. {did_you_mean(name, models, otherwise)}")
     if found := current(*(kinds or ["chat", "embedding", *(each.entry.kind for each in reversed(models.values()))])):
         return found
-    wanted, example = (f"{kinds[0]} model", _EXAMPLES[kinds[0]]) if kinds else ("model", _EXAMPLES["chat"])
+    wanted = f"{kinds[0]} model" if kinds else "model"
+    example = HEADS[kinds[0]].example if kinds and kinds[0] in HEADS else "smollm2-360m"
     raise ModelError(f'No {wanted} is loaded. Run %llm_load {example}, or jupyter_llm.load("{example}").')
 
 

@@ -34,9 +34,9 @@ class EngineInfo:
     identity_lacks_device: bool = False
     """Whether the same `identity` can also be computed on a device other than this one."""
     kind: str = "chat"
-    """Or "embedding", "tagger", "reranker" or "vocabulary"."""
-    tags: tuple[str, ...] = ()
-    """A tagger's encoder gives each token a logit for each of these."""
+    """Or "vocabulary", or the kind of an encoder's head."""
+    labels: tuple[str, ...] = ()
+    """The name of each output of an encoder's head."""
 
 
 class Engine(ABC):
@@ -99,7 +99,7 @@ class Engine(ABC):
 
 
 class EmbeddingEngine(Engine):
-    """An embedding model, a tagger or a reranker, which is an encoder and nothing else."""
+    """An encoder with any head. It writes no text."""
 
     def __init__(self, info: EngineInfo, vocabulary: Vocabulary, encoder: Encoder, mapped: Iterable[Path]) -> None:
         super().__init__(info, encoder.recipe.limit, vocabulary, mapped)

@@ -1,4 +1,4 @@
-"""The embedding interface: texts' token ids in, their vectors out."""
+"""The encoder interface: texts' token ids go in, and what the model's head computes comes out."""
 
 from abc import ABC, abstractmethod
 
@@ -14,12 +14,12 @@ Vectors = NDArray[np.float32]
 
 
 class Encoder(ABC):
-    """A batch holds texts of one length. With no padding, no work is wasted and no text can sway another."""
+    """A batch holds texts of one length. With no padding, no work is wasted and no text affects another."""
 
     def __init__(self, recipe: Recipe, n_vocab: int, batch_tokens: int, workers: int = 1) -> None:
         self.recipe = recipe
         self.batch_tokens = batch_tokens
-        """A batch may pass this only if it is one text."""
+        """A batch may have more tokens than this only if it is one text."""
         self.workers = workers
         """How many threads may call `encode` at once."""
         self._n_vocab = n_vocab
@@ -53,5 +53,5 @@ def chat_recipe(n_ctx: int) -> Recipe:
 
 
 def length_limit(asked: int | None, recipe: Recipe, positions: int) -> int:
-    """The recipe's limit is where the model was tuned, and `--n-ctx` may go as far as it has positions."""
+    """The default is the length that the model was trained on. `--n-ctx` may go up to its number of positions."""
     return context_size(asked, positions) if asked else min(recipe.limit, positions)

@@ -8,6 +8,7 @@ from jupyter_llm.common import machine
 from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.engines.budget import context_size, memory_needed
 from jupyter_llm.store.catalogue import Entry, catalogue
+from jupyter_llm.store.formats.heads import HEADS
 from jupyter_llm.store.sources.inventory import stored_models
 
 # About ten tokens a second on a CPU, which is as slow as a reader will bear.
@@ -36,7 +37,7 @@ class Offer(NamedTuple):
 
     @property
     def facts(self) -> str:
-        job = {"embedding": "embeds", "tagger": "finds names", "reranker": "reranks"}.get(self.kind)
+        job = HEADS[self.kind].job if self.kind in HEADS else None
         size = f"{format_bytes(self.size)} {'on disk' if self.is_on_disk else 'to download'}"
         return " · ".join(filter(None, [job, size, self.obstacle]))
 

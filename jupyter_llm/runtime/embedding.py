@@ -1,4 +1,4 @@
-"""Texts to vectors: each different text once, in batches of one length."""
+"""Running an encoder over texts. Each distinct text is encoded once, in a batch of texts of its own length."""
 
 import collections
 from collections.abc import Callable, Iterable, Iterator
@@ -16,10 +16,11 @@ from jupyter_llm.errors import ModelError, PromptError
 from jupyter_llm.prompts.messages import well_formed
 from jupyter_llm.runtime.runner import Runner
 from jupyter_llm.settings.declared import EmbedOptions
+from jupyter_llm.store.formats.heads import HEADS, Embedding, Head
 
-# Few tokenizers get through more characters than this with one token.
+# Few tokens are longer than this, in any tokenizer.
 _CHARACTERS_IN_A_TOKEN = 16
-# A tokenizer's time grows faster than a word's length, and WordPiece makes one token of a word of any length.
+# The most characters that are tokenized at once. One huge word takes more than linear time, and may be one token.
 _LONGEST_READ = 250_000
 
 
@@ -31,7 +32,7 @@ class Window:
     ids: list[int]
     order: int = 0
     share: float = 1.0
-    """How much of the text it holds."""
+    """The fraction of the text's tokens that it holds, which is its weight in the mean."""
 
 
 _Making = Callable[[Runner, Encoder, EmbedOptions], "Embedder"]
@@ -65,12 +66,21 @@ UNREAD_ADVICE = "Load a model that knows its script, such as minilm-multilingual
 
 
 def embed(runner: Runner, texts: list[str], options: EmbedOptions) -> Embedded:
-    if job := {"tagger": "finds names", "reranker": "scores pairs of texts"}.get(runner.engine.info.kind):
-        raise ModelError(f"{runner.origin.source} {job}, and makes no vectors. Load a model such as minilm.")
+    if runner.engine.info.kind in HEADS:  # A chat model can embed too.
+        check_head(runner, Embedding)
     return encode(runner, texts, options)
 
 
+def check_head(runner: Runner, head: type[Head]) -> None:
+    if (kind := runner.engine.info.kind) != head.kind:
+        noun = HEADS[kind].noun if kind in HEADS else f"a {kind} model"
+        raise ModelError(
+            f"{runner.origin.source} is {noun}. This needs a model that {head.job}, such as {head.example}."
+        )
+
+
 def encode(runner: Runner, texts: list[str], options: EmbedOptions, making: _Making | None = None) -> Embedded:
+    """What the encoder's head gives for each text. `making` is for a head with its own `Embedder`, as for pairs."""
     with runner.loop.locked(), ExitStack() as opening:
         encoder = opening.enter_context(runner.engine.encoder())
         embedder = (making or Embedder)(runner, encoder, options)
@@ -84,7 +94,7 @@ def encode(runner: Runner, texts: list[str], options: EmbedOptions, making: _Mak
 
 
 class Embedder:
-    """One call's work. It has the engine to itself, in turns that end as soon as another caller waits."""
+    """Encodes one call's texts. It locks the engine, and releases it between batches if another caller waits."""
 
     def __init__(self, runner: Runner, encoder: Encoder, options: EmbedOptions) -> None:
         self._loop, self._tokenizer, self._width = runner.loop, runner.tokenizer, runner.engine.info.n_embd
@@ -95,7 +105,7 @@ class Embedder:
         self._opening, self._closing = vocabulary.frame()
         self._room = recipe.limit - len(self._opening) - len(self._closing)
         self._most_characters = max(_LONGEST_READ, 4 * self._room * _CHARACTERS_IN_A_TOKEN)
-        # A model cannot read nothing.
+        # An empty text is encoded as one token, since a model needs at least one.
         self._blank = [vocabulary.bos_id or vocabulary.eos_id or 0]
         self.cut: dict[int, str] = {}
         self.unread: set[int] = set()
@@ -112,7 +122,7 @@ class Embedder:
                 np.add.at(result, [window.row for window in windows], vectors * shares[:, None])
 
         self._compute(texts, firsts, add)
-        # In slices, since a second array of this size could be what does not fit.
+        # This works in slices, since a second array of the full size might not fit in memory.
         for start in range(0, len(texts), 1024):
             result[start : start + 1024] = self._scaled(result[firsts[start : start + 1024]])
         for row in np.flatnonzero(firsts != np.arange(len(texts))):
@@ -156,7 +166,7 @@ class Embedder:
         pool, is_done = ThreadPoolExecutor(workers, thread_name_prefix="jupyter-llm-embed"), True
         try:
             for batch in batches:
-                if workers == 1:  # In this thread, which an interrupt can reach.
+                if workers == 1:  # It runs in this thread, where an interrupt can reach it.
                     receive(batch, self._encode(batch))
                 else:
                     ahead.append((batch, pool.submit(self._encode, batch)))
@@ -192,7 +202,7 @@ class Embedder:
         else:
             lead = self._ids(self._prefix.rstrip())[: room // 2]
             body = ids[len(lead) :]
-            # Of equal size, since a last window of a few tokens would say little.
+            # The windows are of equal size, since a last one of a few tokens would give a poor vector.
             size = -(-len(body) // -(-len(body) // (room - len(lead))))
             for order, start in enumerate(range(0, len(body), size)):
                 part = body[start : start + size]
@@ -248,7 +258,7 @@ def unit_length(vectors: Vectors) -> Vectors:
 
 
 def _parts_of(text: str) -> Iterator[str]:
-    """Each ends before a space if it has one, where a token would end anyway."""
+    """Split a huge text before spaces where it can, since a token ends there anyway."""
     start = 0
     while len(text) - start > _LONGEST_READ:
         space = text.rfind(" ", start + 1, start + _LONGEST_READ)
@@ -259,6 +269,6 @@ def _parts_of(text: str) -> Iterator[str]:
 
 
 def _first_rows(texts: list[str]) -> np.ndarray:
-    """For each text, where it first stands."""
+    """For each text, the position of its first occurrence."""
     first: dict[str, int] = {}
     return np.fromiter((first.setdefault(text, row) for row, text in enumerate(texts)), np.int64, len(texts))

@@ -27,6 +27,7 @@ from jupyter_llm.runtime.runner import Runner
 from jupyter_llm.schemas.structured_output import structured_output_of
 from jupyter_llm.settings.declared import Settings
 from jupyter_llm.settings.resolve import is_seeded, resolve_settings
+from jupyter_llm.store.formats.heads import HEADS
 
 # A tokenizer may merge a template's last characters with a row's first, so these rows begin in all the usual ways.
 _SAMPLE_ROWS = ("a", "1", ". a", " a", "\na")
@@ -39,8 +40,8 @@ class Generation:
     def __init__(self, runner: Runner, given: Mapping[str, object], outlives_date: bool = False) -> None:
         """With `outlives_date`, the cache key leaves out any date that the chat template writes into the prompt."""
         info = runner.engine.info
-        if kind := {"embedding": "an embedding model", "tagger": "a tagger", "reranker": "a reranker"}.get(info.kind):
-            raise ModelError(f"{runner.origin.source} is {kind}, and writes no text. Load one such as smollm2-360m.")
+        if head := HEADS.get(info.kind):
+            raise ModelError(f"{runner.origin.source} is {head.noun}, and writes no text. Try smollm2-360m.")
         self.runner = runner
         self.settings = settings = resolve_settings(given, runner.origin.recommended)
         if settings.prefill:

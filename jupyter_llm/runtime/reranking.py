@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -9,21 +10,20 @@ from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.engines.encoder import Encoder, Vectors
 from jupyter_llm.engines.json_vocabulary import JsonVocabulary
-from jupyter_llm.errors import ModelError, PromptError
+from jupyter_llm.errors import PromptError
 from jupyter_llm.prompts.messages import well_formed
-from jupyter_llm.runtime.embedding import Embedder, Window, encode
+from jupyter_llm.runtime.embedding import Embedder, Window, check_head, encode
 from jupyter_llm.runtime.runner import Runner
 from jupyter_llm.settings.declared import EmbedOptions
+from jupyter_llm.store.formats.heads import Reranker
 
 
 def rerank(runner: Runner, query: str, texts: list[str]) -> Vectors:
-    vocabulary = runner.engine.vocabulary
-    if runner.engine.info.kind != "reranker" or not isinstance(vocabulary, JsonVocabulary):
-        raise ModelError(f"{runner.origin.source} is no reranker. Load one such as minilm-reranker.")
+    check_head(runner, Reranker)
     if not isinstance(query, str) or not query.strip():
         raise PromptError(f"A query is text that is not blank, not {query!r}.")
     options = EmbedOptions(pooling="cls", normalize=False)
-    scored = encode(runner, texts, options, partial(_PairScorer, query, vocabulary))
+    scored = encode(runner, texts, options, partial(_PairScorer, query))
     if count := len(scored.cut):
         reporter().notice(
             f"{count:,} of {len(texts):,} texts, with the query, {'was' if count == 1 else 'were'} cut at this "
@@ -35,11 +35,9 @@ def rerank(runner: Runner, query: str, texts: list[str]) -> Vectors:
 
 
 class _PairScorer(Embedder):
-    def __init__(
-        self, query: str, vocabulary: JsonVocabulary, runner: Runner, encoder: Encoder, options: EmbedOptions
-    ) -> None:
+    def __init__(self, query: str, runner: Runner, encoder: Encoder, options: EmbedOptions) -> None:
         super().__init__(runner, encoder, options)
-        self._between = vocabulary.between_a_pair()
+        self._between = cast(JsonVocabulary, runner.engine.vocabulary).between_a_pair()
         self._room -= len(self._between)
         self._query = self._start_of(well_formed(query[: self._most_characters]))
 
@@ -50,7 +48,7 @@ class _PairScorer(Embedder):
             self.unread.add(row)
         if len(query) + len(ids) > self._room or len(text) > self._most_characters:
             self.cut[row] = f"{self._room:,} tokens"
-            # The longer of the two gives way first, as in the model's training.
+            # The longer of the two is truncated first, as in the model's training.
             query = query[: max(self._room - len(ids), (self._room + (len(query) > len(ids))) // 2)]
             ids = ids[: self._room - len(query)]
         yield Window(row, self._framed([*query, *self._between, *ids]))

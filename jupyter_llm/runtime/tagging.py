@@ -1,7 +1,7 @@
-"""The names in texts of any length, by a token classifier."""
+"""Finding the names in texts of any length with a token classifier."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import regex
@@ -10,16 +10,16 @@ from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import Advance, IntoOneBar, reporter, reporting_to
 from jupyter_llm.decoding.sampling import log_softmax
 from jupyter_llm.engines.json_vocabulary import JsonVocabulary
-from jupyter_llm.errors import ModelError
-from jupyter_llm.runtime.embedding import encode
+from jupyter_llm.runtime.embedding import check_head, encode
 from jupyter_llm.runtime.runner import Runner
 from jupyter_llm.settings.declared import EmbedOptions
+from jupyter_llm.store.formats.heads import Tagger
 
-# A tagger learnt from sentences, and misses more in a long window.
+# Taggers are trained on sentences, and miss more names in a longer window.
 _WINDOW, _OVERLAP = 128, 32
 _TEXTS_AT_ONCE = 1024
-# A name that is missed costs more than a word that is hidden.
-_LEAST_CHANCE = 0.3
+# It is below one half, since a missed name does more harm than a word that is hidden for nothing.
+_MIN_NAME_PROB = 0.3
 _SURROGATE = regex.compile(r"\p{Cs}")
 
 
@@ -27,7 +27,7 @@ class Entity(NamedTuple):
     start: int
     end: int
     tag: str
-    """Without its prefix, such as "PER"."""
+    """The label without its B- or I- prefix, such as "PER"."""
 
 
 class Tagged(NamedTuple):
@@ -43,9 +43,8 @@ class _Window(NamedTuple):
 
 
 def tag(runner: Runner, texts: list[str]) -> list[Tagged]:
-    vocabulary = runner.engine.vocabulary
-    if not runner.engine.info.tags or not isinstance(vocabulary, JsonVocabulary):
-        raise ModelError(f"{runner.origin.source} finds no names. Give a token classifier, such as bert-ner.")
+    check_head(runner, Tagger)
+    vocabulary = cast(JsonVocabulary, runner.engine.vocabulary)  # Only ONNX runs a tagger, and this is its vocabulary.
     results: list[Tagged] = []
     with reporter().progress("Finding names", len(texts), "text") as advance:
         for first in range(0, len(texts), _TEXTS_AT_ONCE):
@@ -59,7 +58,7 @@ def tag(runner: Runner, texts: list[str]) -> list[Tagged]:
 
 
 class _InWholeSteps:
-    """Counts texts, when told of windows."""
+    """Turns progress in windows into progress in whole texts."""
 
     def __init__(self, advance: Advance, share: float) -> None:
         self._advance, self._share, self._windows = advance, share, 0
@@ -70,7 +69,7 @@ class _InWholeSteps:
 
 
 def _windows(runner: Runner, vocabulary: JsonVocabulary, row: int, text: str) -> Iterator[_Window]:
-    """They overlap, so that each name stands whole in one. What is swapped out keeps its length."""
+    """Windows overlap, so that each name is whole in one. Unsafe characters become spaces, which keeps the offsets."""
     interrupts.check()
     text = _SURROGATE.sub(" ", text)
     for control in runner.tokenizer.controls:
@@ -91,25 +90,25 @@ def _tag_windows(runner: Runner, vocabulary: JsonVocabulary, windows: list[_Wind
     for window, logits in zip(windows, encoded.vectors, strict=True):
         with runner.tokenizing():
             offsets = vocabulary.offsets(window.text)
-        chances = np.exp(log_softmax(logits[opening : opening + len(offsets)]))
-        for start, end, name in _entities(window.text, offsets, chances, runner.engine.info.tags):
+        probs = np.exp(log_softmax(logits[opening : opening + len(offsets)]))
+        for start, end, name in _entities(window.text, offsets, probs, runner.engine.info.labels):
             entities[window.row].append(Entity(window.start + start, window.start + end, name))
     unread = {windows[position].row for position in encoded.unread}
     return [Tagged(found, row in unread) for row, found in enumerate(entities)]
 
 
-def _entities(text: str, offsets: list[tuple[int, int]], chances: np.ndarray, tags: tuple[str, ...]) -> list[Entity]:
-    """A word has the tag of its first token, which is the only one that the model was taught."""
+def _entities(text: str, offsets: list[tuple[int, int]], probs: np.ndarray, tags: tuple[str, ...]) -> list[Entity]:
+    """A word has the tag of its first token, which is the only one that the model was trained on."""
     found: list[Entity] = []
     is_name = np.array([tag != "O" for tag in tags])
     last_end, is_open = -1, False
-    for (start, end), row in zip(offsets, chances, strict=True):
+    for (start, end), row in zip(offsets, probs, strict=True):
         continues_word = start == last_end and text[start - 1 : start + 1].isalnum()
         last_end = end
         if not continues_word:
             prefix, _, name = tags[int(np.where(is_name, row, -1).argmax())].rpartition("-")
             goes_on = is_open and found[-1].tag == name and prefix != "B"
-            is_open = row[is_name].sum() >= _LEAST_CHANCE
+            is_open = row[is_name].sum() >= _MIN_NAME_PROB
             if is_open and not goes_on:
                 found.append(Entity(start, end, name))
         if is_open:

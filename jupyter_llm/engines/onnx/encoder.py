@@ -1,7 +1,6 @@
-"""An embedding model's ONNX graph: one that we wrote, or a repository's own."""
+"""An encoder's ONNX graph: one that we wrote, or a repository's own."""
 
 import dataclasses
-import json
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +16,16 @@ from jupyter_llm.engines.onnx.graph import GraphFile
 from jupyter_llm.errors import ModelError, SettingError
 from jupyter_llm.settings.declared import LoadOptions
 from jupyter_llm.store.formats.filetypes import read_start
-from jupyter_llm.store.formats.recipe import (
-    RECIPE_KEY,
-    RERANKER_KEY,
-    TAGS_KEY,
-    Recipe,
-    positions_in,
-    read_recipe,
-    recipe_from_json,
-)
+from jupyter_llm.store.formats.heads import head_of_graph
+from jupyter_llm.store.formats.recipe import RECIPE_KEY, Recipe, positions_in, read_recipe, recipe_from_json
 from jupyter_llm.store.formats.tokenizer_files import TokenizerFiles
 from jupyter_llm.store.repos.encoders import precision_of_graph, root_of
 from jupyter_llm.store.repos.hub import HUB_RECORD
 
-# Enough for the matrix kernels' full speed, and few enough to stay in a core's cache.
+# A batch of this many tokens runs the matrix kernels at full speed, and still fits a core's cache.
 _CPU_BATCH, _GPU_BATCH = 384, 8192
-_STATES = ("last_hidden_state", "token_embeddings", "hidden_states")
+# Other exporters have these names for an embedding model's output.
+_HIDDEN_STATES = ("token_embeddings", "hidden_states")
 _FILLED_WITH = {"attention_mask": 1, "token_type_ids": 0}
 
 
@@ -44,7 +37,7 @@ class OnnxEncoder(Encoder):
         super().__init__(recipe, n_vocab, batch_tokens, workers)
         self._session, self._separator = session, separator
         self._inputs = {each.name: np.int32 if "int32" in each.type else np.int64 for each in session.get_inputs()}
-        self._output = _states_of(session)
+        self._output = _output_of(session)
 
     def _hidden_states(self, ids: Ids) -> Vectors:
         feeds = {
@@ -72,16 +65,17 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
     check_memory(size, 0, 0, options.device)
     files, config = TokenizerFiles(folder), disk.read_json(folder / "config.json", missing_ok=True)
     batch_tokens = options.batch_size or (_CPU_BATCH if on_cpu else _GPU_BATCH)
-    if _scales_whole_batches(graph):  # Asked before the session opens, so that the two are never in memory at once.
+    if _scales_whole_batches(graph):  # This reads the graph, so it must end before the session holds it too.
         batch_tokens = 1
-    # Whole batches on a thread each beat sharing every small operator out between threads.
+    # One batch on each thread is faster than splitting every small operator between threads.
     session = sessions.open_session(graph, graph.parent, 1 if on_cpu else threads, options)
-    if _states_of(session) is None or {each.name for each in session.get_inputs()} - set(_FILLED_WITH) != {"input_ids"}:
+    metadata = session.get_modelmeta().custom_metadata_map
+    head = head_of_graph(metadata)
+    if _output_of(session) is None or {each.name for each in session.get_inputs()} - set(_FILLED_WITH) != {"input_ids"}:
         raise ModelError(
             f"{graph} is no text encoder, and there is no genai_config.json beside it. "
             "Use the model's safetensors checkpoint or a GGUF copy."
         )
-    metadata = session.get_modelmeta().custom_metadata_map
     if RECIPE_KEY in metadata:
         recipe = recipe_from_json(metadata[RECIPE_KEY], graph)
     else:
@@ -90,7 +84,7 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
         )
     recipe = dataclasses.replace(recipe, limit=length_limit(options.n_ctx, recipe, positions_in(config)))
     vocabulary = JsonVocabulary(files, config.get("vocab_size") or files.tokenizer.get_vocab_size(), None)
-    separator = next(iter(vocabulary.between_a_pair()), None) if RERANKER_KEY in metadata else None
+    separator = next(iter(vocabulary.between_a_pair()), None) if head.reads_pairs else None
     encoder = OnnxEncoder(session, recipe, vocabulary.size, batch_tokens, threads if on_cpu else 1, separator)
     info = EngineInfo(
         engine="onnx",
@@ -103,19 +97,14 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
         recommended={},
         runtime=f"ONNX Runtime {sessions.VERSION}; CPU: {machine.cpu_features()}",
         identity=" ".join(map(disk.fingerprint, sorted(parts))),
-        kind=_kind_of(session),
-        tags=tuple(json.loads(metadata.get(TAGS_KEY, "[]"))),
+        kind=head.kind,
+        labels=head.labels,
     )
     return EmbeddingEngine(info, vocabulary, encoder, parts)
 
 
-def _kind_of(session: Any) -> str:
-    metadata = session.get_modelmeta().custom_metadata_map
-    return "tagger" if TAGS_KEY in metadata else "reranker" if RERANKER_KEY in metadata else "embedding"
-
-
-def _states_of(session: Any) -> str | None:
-    names = _STATES if _kind_of(session) == "embedding" else ("logits",)
+def _output_of(session: Any) -> str | None:
+    names = (head_of_graph(session.get_modelmeta().custom_metadata_map).output, *_HIDDEN_STATES)
     return next((each.name for each in session.get_outputs() if each.name in names), None)
 
 

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 from jupyter_llm.errors import ModelError, one_line
-from jupyter_llm.store.convert.bert import ENCODER_FAMILIES, Bert, is_reranker, is_tagger, read_bert
+from jupyter_llm.store.convert.bert import ENCODER_FAMILIES, Bert, read_bert
 from jupyter_llm.store.convert.gemma import Gemma, read_gemma, text_config
 from jupyter_llm.store.convert.rope import Rope, read_rope
 from jupyter_llm.store.convert.sizes import size_in
 from jupyter_llm.store.convert.vision import VISION_FAMILIES, VisionTower, read_vision_tower
+from jupyter_llm.store.formats.heads import Embedding, head_of_checkpoint
 
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "phi3", "gemma3", "smollm3")
 # Our ONNX graph has one kind of layer, and llama.cpp has no MPNet.
@@ -70,7 +71,7 @@ class Architecture:
 
 def only_engine(config: dict[str, Any]) -> str | None:
     """None if the checkpoint converts for both engines, or for neither."""
-    if config.get("model_type") in ENCODER_FAMILIES and (is_tagger(config) or is_reranker(config)):
+    if config.get("model_type") in ENCODER_FAMILIES and head_of_checkpoint(config) is not Embedding:
         return "onnx"
     return _ONLY_ENGINE.get(str(config.get("model_type")))
 

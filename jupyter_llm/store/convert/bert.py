@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from jupyter_llm.store.convert.sizes import size_in
+from jupyter_llm.store.formats.heads import Head, head_of_checkpoint
 from jupyter_llm.store.formats.recipe import first_position
 
 ENCODER_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "mpnet")
 DISTANCE_BUCKETS = 32
-"""MPNet's attention has a bias for each."""
+"""MPNet sorts the distances between tokens into this many buckets, each with an attention bias."""
 Place = tuple[str, tuple[int, ...]]
 """A tensor's name in the checkpoint, and its shape."""
 
@@ -22,23 +23,21 @@ class Bert:
     width: int
     mlp_width: int
     heads: int
+    """The number of attention heads."""
     vocabulary: int
     positions: int
-    """The rows of the table, of which a text uses those from `first_position` on."""
+    """The rows of the position table. A text uses those from `first_position` on."""
     first_position: int
     token_types: int
     norm_epsilon: float
-    tags: tuple[str, ...] = ()
-    """Those of a token classifier, such as "B-PER"."""
-    score: str = ""
-    """What a reranker gives for a pair of texts: its "logit", or the "sigmoid" of that."""
+    head: Head
 
     @property
     def parameters(self) -> int:
         return sum(math.prod(shape) for _, shape in self.places(()).values())
 
     def places(self, stored: Collection[str]) -> dict[str, Place]:
-        """`stored` tells the spelling: checkpoints with a head have a prefix, and early ones say gamma and beta."""
+        """The `stored` names show the spelling: some checkpoints have a prefix, and early ones say gamma and beta."""
         prefix = f"{self.family}." if self.family in ("bert", "mpnet") else "roberta."
         if not any(name.startswith(prefix) for name in stored):
             prefix = ""
@@ -71,35 +70,13 @@ class Bert:
             add(f"{ours}.ffn_up", f"{theirs}.intermediate.dense", self.mlp_width, width)
             add(f"{ours}.ffn_down", f"{theirs}.output.dense", width, self.mlp_width)
             add(f"{ours}.layer_output_norm", f"{theirs}.output.LayerNorm", width)
-        if self.tags:
-            places["tags.weight"] = "classifier.weight", (len(self.tags), width)
-            places["tags.bias"] = "classifier.bias", (len(self.tags),)
-        if self.score:
-            pooler = "classifier.dense" if self.family != "bert" else f"{prefix}pooler.dense"
-            scorer = "classifier.out_proj" if self.family != "bert" else "classifier"
-            places |= {
-                "pooler.weight": (f"{pooler}.weight", (width, width)),
-                "pooler.bias": (f"{pooler}.bias", (width,)),
-            }
-            places |= {"score.weight": (f"{scorer}.weight", (1, width)), "score.bias": (f"{scorer}.bias", (1,))}
+        inputs = width
+        for dense in self.head.layers(self.family, width):
+            theirs = dense.checkpoint_name if prefix else dense.checkpoint_name.removeprefix(f"{self.family}.")
+            places[f"{dense.name}.weight"] = f"{theirs}.weight", (dense.size, inputs)
+            places[f"{dense.name}.bias"] = f"{theirs}.bias", (dense.size,)
+            inputs = dense.size
         return places
-
-
-def is_tagger(config: dict[str, Any]) -> bool:
-    return "ForTokenClassification" in str(config.get("architectures"))
-
-
-def is_reranker(config: dict[str, Any]) -> bool:
-    return "ForSequenceClassification" in str(config.get("architectures")) and len(config.get("id2label") or ()) == 1
-
-
-def _score_of(config: dict[str, Any]) -> str:
-    """As sentence-transformers reads it."""
-    named = config.get("sentence_transformers", {}).get("activation_fn")
-    function = str(named or config.get("sbert_ce_default_activation_function") or "Sigmoid").rpartition(".")[2]
-    if function not in ("Identity", "Sigmoid"):
-        raise NotImplementedError(f"the {function} activation on its score")
-    return "logit" if function == "Identity" else "sigmoid"
 
 
 def read_bert(config: dict[str, Any]) -> Bert:
@@ -128,8 +105,5 @@ def read_bert(config: dict[str, Any]) -> Bert:
         first_position=first,
         token_types=size_in(config, "type_vocab_size", 2),
         norm_epsilon=float(config.get("layer_norm_eps", 1e-12)),
-        tags=tuple(str(config["id2label"][str(n)]) for n in range(len(config["id2label"])))
-        if is_tagger(config)
-        else (),
-        score=_score_of(config) if is_reranker(config) else "",
+        head=head_of_checkpoint(config).from_config(config),
     )

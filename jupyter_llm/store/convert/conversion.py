@@ -15,6 +15,7 @@ from jupyter_llm.store.convert.checkpoint import Checkpoint
 from jupyter_llm.store.convert.peft import PeftAdapter
 from jupyter_llm.store.convert.weights import Weights
 from jupyter_llm.store.formats.adapters import Adapter
+from jupyter_llm.store.formats.heads import Embedding
 from jupyter_llm.store.formats.precision import (
     GGUF_TYPES,
     PRECISIONS,
@@ -119,8 +120,8 @@ class Conversion:
         parts = [self._engine, precision]
         if self._for_gpu:
             parts.append("cuda")
-        if isinstance(self._architecture, Bert) and self._architecture.score:
-            parts.append("reranker")  # Release 0.1.0 converted one without its head.
+        if isinstance(self._architecture, Bert) and self._architecture.head.folder_suffix:
+            parts.append(self._architecture.head.folder_suffix)
         if self._peft:
             parts += ["lora", self._peft.identity]
         name = versions.folder_name("-".join(parts), self._version_at(precision))
@@ -209,10 +210,10 @@ class Conversion:
 
             model, is_onnx = self._architecture, self._engine == "onnx"
             if isinstance(model, Bert):
-                if model.tags or model.score:  # It pools nothing.
-                    recipe = Recipe("mean", model.positions - model.first_position)
-                else:
+                if isinstance(model.head, Embedding):
                     recipe = read_recipe(checkpoint.folder, self._repository.name)
+                else:  # Other heads use only the length limit.
+                    recipe = Recipe("mean", model.positions - model.first_position)
                 if is_onnx:
                     bert_onnx.write_bert_onnx(weights, model, recipe, precision, out)
                 else:

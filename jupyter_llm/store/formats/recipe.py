@@ -14,10 +14,6 @@ from jupyter_llm.store.catalogue import embedding_entry_named
 
 RECIPE_KEY = "jupyter_llm.recipe"
 """Where a file that we convert carries its recipe, in ONNX and GGUF metadata alike."""
-TAGS_KEY = "jupyter_llm.tags"
-"""Where a token classifier carries its tags, as a JSON list."""
-RERANKER_KEY = "jupyter_llm.reranker"
-"""A cross-encoder has this key."""
 _RECIPE_FORMAT = 1
 _TOP_FILES = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json")
 _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "lasttoken": "last"}

@@ -1,6 +1,5 @@
 """Writing a BERT, RoBERTa or MPNet encoder as an ONNX graph. It takes rows of one length, so it needs no mask."""
 
-import json
 from itertools import chain
 from pathlib import Path
 
@@ -12,11 +11,11 @@ from jupyter_llm.store.convert.bert import DISTANCE_BUCKETS, Bert
 from jupyter_llm.store.convert.integer_products import IntegerProducts
 from jupyter_llm.store.convert.onnx_graph import CONTRIB, Graph, Matrix
 from jupyter_llm.store.convert.weights import Weights, precision_of
-from jupyter_llm.store.formats.recipe import RECIPE_KEY, RERANKER_KEY, TAGS_KEY, Recipe
+from jupyter_llm.store.formats.recipe import RECIPE_KEY, Recipe
 from jupyter_llm.store.formats.tokenizer_files import copy_description, write_word_pieces
 
-# A few values dominate what a norm gives, and a few weights the last product. Rotating more would only take time.
-_TURNED = {"attn_q": 32, "attn_output": 1, "ffn_up": 32, "ffn_down": 8}
+# The block size of the rotation that spreads outliers before each int8 product. Larger blocks would only take time.
+_ROTATION_BLOCKS = {"attn_q": 32, "attn_output": 1, "ffn_up": 32, "ffn_down": 8}
 
 
 def write_bert_onnx(weights: Weights, model: Bert, recipe: Recipe, precision: str, folder: Path) -> None:
@@ -25,23 +24,19 @@ def write_bert_onnx(weights: Weights, model: Bert, recipe: Recipe, precision: st
         _Encoder(graph, weights, model, precision).build()
     names = ["input_ids", "token_type_ids"] if _has_types(model) else ["input_ids"]
     inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, ["texts", "length"]) for name in names]
-    shape: list[str | int] = ["texts", 1, 1] if model.score else ["texts", "length", len(model.tags) or model.width]
-    proto = graph.model("bert", inputs, [helper.make_tensor_value_info(_output_of(model), TensorProto.FLOAT, shape)])
-    head = {TAGS_KEY: json.dumps(model.tags)} if model.tags else {RERANKER_KEY: model.score} if model.score else {}
-    helper.set_model_props(proto, {RECIPE_KEY: recipe.to_json(), "quant": precision, **head})
+    width = [model.width, *(dense.size for dense in model.head.layers(model.family, model.width))][-1]
+    shape: list[str | int] = ["texts", "length" if model.head.per_token else 1, width]
+    proto = graph.model("bert", inputs, [helper.make_tensor_value_info(model.head.output, TensorProto.FLOAT, shape)])
+    helper.set_model_props(proto, {RECIPE_KEY: recipe.to_json(), "quant": precision, **model.head.to_metadata()})
     (folder / "model.onnx").write_bytes(proto.SerializeToString())
     copy_description(weights.folder, folder)
     if not (folder / "tokenizer.json").exists():
         write_word_pieces(weights.folder, folder / "tokenizer.json")
 
 
-def _output_of(model: Bert) -> str:
-    return "logits" if model.tags or model.score else "last_hidden_state"
-
-
 def _has_types(model: Bert) -> bool:
     """Whether the graph is told which text of a pair each token is from."""
-    return bool(model.score) and model.family == "bert" and model.token_types > 1
+    return model.head.reads_pairs and model.family == "bert" and model.token_types > 1
 
 
 def _bucket(distance: int) -> int:
@@ -80,23 +75,21 @@ class _Encoder:
             activated = graph.add("BiasGelu", widened, self._vector(f"{block}.ffn_up.bias"), domain=CONTRIB)
             narrowed = self._product(activated, f"{block}.ffn_down")
             values = self._add_and_norm(values, narrowed, f"{block}.ffn_down", f"{block}.layer_output_norm")
-        if self._model.score:
-            self._score(graph.add("Reshape", values, self._by_text))
+        head = self._model.head
+        if head.per_token:
+            graph.add("Reshape", self._head_layers(values), self._by_text, out=[head.output])
         else:
-            values = self._exact_layer(values, "tags") if self._model.tags else values
-            graph.add("Reshape", values, self._by_text, out=[_output_of(self._model)])
+            first = graph.add("Gather", graph.add("Reshape", values, self._by_text), graph.constant([0]), axis=1)
+            graph.add(head.activation, self._head_layers(first), out=[head.output])
 
-    def _score(self, states: str) -> None:
-        graph = self._graph
-        first = graph.add("Gather", states, graph.constant([0]), axis=1)
-        logit = self._exact_layer(graph.add("Tanh", self._exact_layer(first, "pooler")), "score")
-        graph.add("Sigmoid" if self._model.score == "sigmoid" else "Identity", logit, out=["logits"])
-
-    def _exact_layer(self, values: str, name: str) -> str:
-        """A head has so few weights that they are kept exact at any precision."""
-        graph = self._graph
-        product = graph.add("MatMul", values, graph.store(f"{name}.weight", [self._whole(f"{name}.weight").T]))
-        return graph.add("Add", product, self._vector(f"{name}.bias"))
+    def _head_layers(self, values: str) -> str:
+        """A head has so few weights that they stay in float32 at any precision."""
+        graph, model = self._graph, self._model
+        for dense in model.head.layers(model.family, model.width):
+            weight = graph.store(f"{dense.name}.weight", [self._whole(f"{dense.name}.weight").T])
+            values = graph.add("Add", graph.add("MatMul", values, weight), self._vector(f"{dense.name}.bias"))
+            values = graph.add(dense.activation, values) if dense.activation else values
+        return values
 
     def _distance_bias(self, length: str) -> str:
         """What every layer adds to its scores, by head, query and key."""
@@ -120,7 +113,9 @@ class _Encoder:
         if self._precision != "int8":
             return self._graph.project(values, self._matrix(*names))
         slabs = chain.from_iterable(self._weights.slabs(f"{name}.weight") for name in names)
-        return self._integers.project(values, f"{names[0]}.weight", slabs, _TURNED[names[0].rpartition(".")[2]])
+        return self._integers.project(
+            values, f"{names[0]}.weight", slabs, _ROTATION_BLOCKS[names[0].rpartition(".")[2]]
+        )
 
     def _add_and_norm(self, residual: str, update: str, biased: str, norm: str) -> str:
         graph = self._graph

@@ -1,0 +1,142 @@
+"""What an encoder computes from its hidden states. Conversion, the engines and the error messages all read `HEADS`."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+
+class Dense(NamedTuple):
+    """One linear layer of a head."""
+
+    name: str
+    checkpoint_name: str
+    size: int
+    activation: str | None = None
+    """An ONNX operator."""
+
+
+@dataclass(frozen=True)
+class Head(ABC):
+    kind: ClassVar[str]
+    """What `model.info.kind` says."""
+    noun: ClassVar[str]
+    job: ClassVar[str]
+    example: ClassVar[str]
+    """These three fill in messages, such as "This needs a model that finds names, such as bert-ner"."""
+    metadata_key: ClassVar[str]
+    """A converted graph with this head has this key. Stored conversions depend on it, and on the next."""
+    folder_suffix: ClassVar[str]
+    """It tells the conversion from one that an earlier release made of the same checkpoint, without the head."""
+    per_token: ClassVar[bool] = True
+    """If false, the layers read only the first token, and give one result for the whole input."""
+    reads_pairs: ClassVar[bool] = False
+    output: ClassVar[str] = "logits"
+
+    labels: tuple[str, ...] = ()
+    """The name of each output, if they have names."""
+    activation: str = "Identity"
+    """The ONNX operator that a result for the whole input goes through last."""
+
+    @staticmethod
+    @abstractmethod
+    def matches(config: Mapping[str, Any]) -> bool:
+        """Whether the checkpoint with this `config.json` has this head."""
+
+    @abstractmethod
+    def layers(self, family: str, width: int) -> list[Dense]: ...
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        names = config["id2label"]
+        return cls(tuple(str(names[str(number)]) for number in range(len(names))))
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str]) -> Self:
+        return cls(tuple(json.loads(metadata[cls.metadata_key])))
+
+    def to_metadata(self) -> dict[str, str]:
+        return {self.metadata_key: json.dumps(self.labels)}
+
+
+class Embedding(Head):
+    """The hidden states as they are. It is the head of any encoder that has no other, and the only one in GGUF."""
+
+    kind, noun, job, example = "embedding", "an embedding model", "embeds", "minilm"
+    metadata_key, folder_suffix, output = "", "", "last_hidden_state"
+
+    @staticmethod
+    def matches(config: Mapping[str, Any]) -> bool:
+        return True
+
+    def layers(self, family: str, width: int) -> list[Dense]:
+        return []
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        return cls()
+
+    def to_metadata(self) -> dict[str, str]:
+        return {}
+
+
+class Tagger(Head):
+    """A token classifier: a logit for each label, such as "B-PER", at each token."""
+
+    kind, noun, job, example = "tagger", "a tagger", "finds names", "bert-ner"
+    metadata_key, folder_suffix = "jupyter_llm.tags", ""
+
+    @staticmethod
+    def matches(config: Mapping[str, Any]) -> bool:
+        return "ForTokenClassification" in str(config.get("architectures"))
+
+    def layers(self, family: str, width: int) -> list[Dense]:
+        return [Dense("tags", "classifier", len(self.labels))]
+
+
+class Reranker(Head):
+    """A cross-encoder: one score for a pair of texts."""
+
+    kind, noun, job, example = "reranker", "a reranker", "reranks", "minilm-reranker"
+    metadata_key, folder_suffix = "jupyter_llm.reranker", "reranker"
+    per_token, reads_pairs = False, True
+
+    @staticmethod
+    def matches(config: Mapping[str, Any]) -> bool:
+        has_one_label = len(config.get("id2label") or ()) == 1
+        return "ForSequenceClassification" in str(config.get("architectures")) and has_one_label
+
+    def layers(self, family: str, width: int) -> list[Dense]:
+        is_bert = family == "bert"
+        pooler, score = ("bert.pooler.dense", "classifier") if is_bert else ("classifier.dense", "classifier.out_proj")
+        return [Dense("pooler", pooler, width, "Tanh"), Dense("score", score, 1)]
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        """The activation is found as sentence-transformers finds it."""
+        named = config.get("sentence_transformers", {}).get("activation_fn")
+        activation = str(named or config.get("sbert_ce_default_activation_function") or "Sigmoid").rpartition(".")[2]
+        if activation not in ("Identity", "Sigmoid"):
+            raise NotImplementedError(f"the {activation} activation on its score")
+        return cls(activation=activation)
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str]) -> Self:
+        return cls(activation="Sigmoid" if metadata[cls.metadata_key] == "sigmoid" else "Identity")
+
+    def to_metadata(self) -> dict[str, str]:
+        return {self.metadata_key: "sigmoid" if self.activation == "Sigmoid" else "logit"}
+
+
+# A checkpoint gets the first head that matches it.
+HEADS: dict[str, type[Head]] = {head.kind: head for head in (Tagger, Reranker, Embedding)}
+
+
+def head_of_checkpoint(config: Mapping[str, Any]) -> type[Head]:
+    return next(head for head in HEADS.values() if head.matches(config))
+
+
+def head_of_graph(metadata: Mapping[str, str]) -> Head:
+    found = (head.from_metadata(metadata) for head in HEADS.values() if head.metadata_key in metadata)
+    return next(found, Embedding())
