@@ -56,7 +56,7 @@ def test_every_platform_that_we_claim_has_wheels(row):
     ("device", "row"), [("cuda", "Linux x86-64"), ("cuda", "Windows x86-64"), ("directml", "Windows x86-64")]
 )
 def test_the_gpu_packages_resolve_beside_our_other_dependencies(device, row):
-    others = [line for line in OURS if Requirement(line).name != "onnxruntime-genai"]
+    others = [line for line in OURS if Requirement(line).name not in packages.NAMES]
     for python in claimed_pythons(row):
         found = resolve([*others, *packages.requirements(device)], PLATFORMS[row][0], python)
         assert f"{packages.RUNTIME[device]}==" in found
