@@ -16,6 +16,7 @@ PACKAGE_OF = {
     "bs4": "beautifulsoup4",
     "llama_cpp": "llama-cpp-python",
     "markdown_it": "markdown-it-py",
+    "phonenumbers": "phonenumberslite",
     "pptx": "python-pptx",
     "pydantic_core": "pydantic",  # Pydantic pins its exact version.
     "sklearn": "scikit-learn",
