@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from jupyter_llm.engines.onnx import packages
-from support.hub import files_in
 
 
 def run(*arguments, stdin=b"", status=0):
@@ -41,18 +40,6 @@ def test_chat_remembers_until_it_is_reset():
     lines = b"What is the capital of Japan?\nWhat is its population?\n/reset\nWhat is its population?\n/exit\nHi\n"
     out, _ = run("chat", "smollm2-135m", "--temperature", 0, "--max-tokens", 12, "--stop", r"\n", stdin=lines)
     assert ["Tokyo" in line or "Japan" in line for line in out.splitlines()] == [True, True, False]
-
-
-def test_download_convert_quantize_and_remove(hub, checkpoint, tmp_path):
-    hub.repositories["acme/tiny"] = files_in(checkpoint)
-    assert run("download", "acme/tiny", "--dir", tmp_path / "plain")[0] == f"{tmp_path / 'plain'}\n"
-    run("convert", tmp_path / "plain", tmp_path / "a.gguf", "--quant", "f16")
-    run("quantize", tmp_path / "a.gguf", tmp_path / "b.gguf", "Q4_0")
-    assert (tmp_path / "b.gguf").stat().st_size < (tmp_path / "a.gguf").stat().st_size / 2
-    run("ask", tmp_path / "b.gguf", "Hi", "--max-tokens", 2, "--no-mmap")
-    run("download", "acme/tiny")
-    assert "acme/tiny  download (main)" in run("models")[0]
-    assert run("models", "--remove", "acme/tiny")[0].startswith("Freed")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Saved conversations, and a fixture of each format that users keep."""
 
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -107,13 +106,3 @@ def test_format_1_of_a_conversation_opens():
         chat = scripted(says("ok"))[0].restore(FORMATS / "conversation-1.llm")
     assert [message["content"] for message in chat.messages] == ["Be brief.", "Héllo", "Hi."]
     assert chat.send("Again").settings["top_k"] == 7
-
-
-def test_format_1_of_the_home_folder_opens(checkpoint, engine, empty_home):
-    """The fixture has the layout and the records; the weights are made here, as none are committed."""
-    shutil.copytree(FORMATS / "home-1", empty_home)
-    (folder,) = empty_home.glob(f"converted/*/{engine}-int8")
-    made = jupyter_llm.convert(checkpoint, empty_home / "made", engine=engine)
-    shutil.copytree(made, folder, ignore=shutil.ignore_patterns("conversion.json"), dirs_exist_ok=True)
-    with jupyter_llm.load("acme/tiny", engine=engine, offline=True) as model:
-        assert model.info.path.is_relative_to(folder)

@@ -1,4 +1,4 @@
-"""What release 0.1.0 left on users' disks. Presets are opened in test_released_magics.py, as only magics read them."""
+"""What release 0.1.0 left on users' disks. Presets are opened in test_magic_flags.py, as only magics read them."""
 
 import hashlib
 import json
@@ -12,12 +12,12 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
-from released_names import ENGINES
 
 import jupyter_llm.frames
 from jupyter_llm import Index, LLMWarning, PromptError
 from support import tiny
 from support.hub import COMMIT
+from support.released import ENGINES
 
 FORMATS = Path(__file__).parents[1] / "formats"
 RECIPE_KEY = "jupyter_llm.recipe"

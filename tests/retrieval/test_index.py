@@ -95,6 +95,23 @@ def test_a_short_note_is_found_by_its_best_section(embedder):
     assert Index(note, model=embedder).search("railway").text[0] == f"# Trains\n{FACTS[1]}"
 
 
+def test_passage_tokens_limits_a_passage(embedder):
+    text = " ".join(FACTS)
+    passages = Index(text, embedder, passage_tokens=10).search("tea", k=99)["text"]
+    assert len(Index(text, embedder)) == 1 < len(passages)
+    assert max(len(embedder.tokenize(each)) for each in passages) <= 10
+
+
+def test_an_index_opens_with_a_named_model_finds_five_and_answers_from_four(embedder, tmp_path):
+    Index([f"{fact} ({number})" for number in range(2) for fact in FACTS], embedder).save(tmp_path / "facts.index")
+    index, pieces = Index.open(tmp_path / "facts.index", model="minilm"), []
+    assert len(index.search("tea")) == 5
+    with scripted(says("Four."), n_ctx=1000)[0] as model:
+        response = index.ask("Where does the train leave?", model=model, on_text=pieces.append, max_tokens=9)
+    assert (len(response.sources), "".join(pieces)) == (4, "Four.")
+    assert (FACTS[1] in response.sources[0]["text"], response.sources[0]["similarity"] > 0.4) == (True, True)
+
+
 def test_a_saved_index_opens_on_either_engine_and_with_no_other_model(index, minilm, tmp_path):
     index.save(tmp_path / "facts.index")
     opened = Index.open(tmp_path / "facts.index", model=minilm)

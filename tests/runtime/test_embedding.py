@@ -80,6 +80,14 @@ def test_pooling_limit_and_prefixes_come_from_the_files(engine, pooling, tmp_pat
     np.testing.assert_allclose(found, [theirs.encode_query(texts), theirs.encode_document(texts)], atol=1e-2)
 
 
+def test_a_calls_pooling_wins_over_the_files(tmp_path):
+    with jupyter_llm.load(tiny.bert(tmp_path)) as model:
+        each = model.embed("tea", pooling="none", normalize=False)
+        for pooling, expected in {"mean": each.mean(0), "cls": each[0], "last": each[-1], "max": each.max(0)}.items():
+            np.testing.assert_allclose(model.embed("tea", pooling=pooling, normalize=False), expected, atol=1e-4)
+        assert np.linalg.norm(model.embed("tea", normalize=True)) == pytest.approx(1) != np.linalg.norm(each.mean(0))
+
+
 def test_a_module_that_we_lack_is_refused(tmp_path):
     with pytest.raises(ModelError, match="a Dense module"):
         jupyter_llm.load(tiny.bert(tmp_path, modules=("Transformer", "Pooling", "Dense")))

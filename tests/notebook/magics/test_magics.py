@@ -48,16 +48,6 @@ def prompt_of(kernel, cell, **request):
     return kernel.value("scripted_model.detokenize(r.prompt_ids)")
 
 
-def test_loading_the_extension_imports_nothing_heavy_and_no_model_is_a_plain_error():
-    with Kernel() as kernel:
-        kernel.ok("import sys; before = set(sys.modules)\n%load_ext jupyter_llm")
-        imported = {name.partition(".")[0] for name in kernel.value("set(sys.modules) - before")}
-        assert not imported & {"numpy", "pandas", "onnxruntime_genai", "llama_cpp", "huggingface_hub", "tokenizers"}
-        assert kernel.run("%%llm\nHi").error.startswith(
-            "ModelError: No chat model is loaded. Run %llm_load smollm2-360m"
-        )
-
-
 def test_an_answer_streams_into_one_output(real):
     cell = real.ok("%%llm --temperature 0 --max-tokens 150 -o story --response r\nWrite a long story about a ship.")
     story = real.value("story")

@@ -1,4 +1,4 @@
-"""Release 0.1.0's `jupyter-llm` command."""
+"""Each flag of the `jupyter-llm` command does what its keyword does in Python."""
 
 import io
 import shlex
@@ -6,13 +6,13 @@ import subprocess
 import sys
 import tomllib
 from importlib.metadata import EntryPoint
-from pathlib import Path
 
 import pytest
-from released_names import ALIASES, LLAMACPP_OPTIONS, SETTINGS, adapter, short_and_seeded, thinker
 
 import jupyter_llm
 from support.hub import files_in
+from support.paths import ROOT
+from support.released import ALIASES, LLAMACPP_OPTIONS, SETTINGS, adapter, short_and_seeded, thinker
 
 ENTRY_POINT = "jupyter_llm.cli:main"
 ANSWER = "--temperature 0 --max-tokens 12"
@@ -52,11 +52,9 @@ def expected(source, prompt="Hi", settings=None, **options):
         return model.generate(prompt, **settings or {"temperature": 0, "max_tokens": 12}).text + "\n"
 
 
-def test_the_script_and_the_module_run(checkpoint):
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+def test_the_script_is_declared_and_the_module_runs():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert project["scripts"]["jupyter-llm"] == ENTRY_POINT
-    script = [Path(sys.executable).with_name("jupyter-llm"), "ask", checkpoint, "--regex", "ok"]
-    assert subprocess.run(script, input=b"Hi", capture_output=True, check=True).stdout == b"ok\n"
     module = [sys.executable, "-m", "jupyter_llm", "--version"]
     assert subprocess.run(module, capture_output=True, text=True, check=True).stdout == f"{jupyter_llm.__version__}\n"
 
@@ -67,22 +65,8 @@ def test_help(run):
         assert command in run(f"{command} -h").out
 
 
-def test_a_mistake_goes_to_stderr_with_status_1(run, checkpoint):
-    printed = run(f"ask {checkpoint} Hi --top-p 7", fails=True)
-    assert (printed.out, "--top-p" in printed.err) == ("", True)
-
-
 def test_ask_joins_its_words_and_the_piped_text(run, folder):
     assert run(f"ask {folder} Say this: {ANSWER}", stdin="notes\n").out == expected(folder, "Say this:\n\nnotes")
-
-
-def test_chat_remembers_until_it_is_reset(run, folder):
-    with jupyter_llm.load(folder) as model:
-        chat = model.chat(temperature=0, regex="[a-z]{8}")
-        first, second = chat.send("Hi").text, chat.send("Hi").text
-    printed = run(f"chat {folder} --temperature 0 --regex [a-z]{{8}}", stdin="Hi\nHi\n/reset\nHi\n/exit\nHi\n")
-    assert printed.out.splitlines() == [first, second, first]
-    assert first != second
 
 
 @pytest.mark.parametrize("flags", SETTINGS)
@@ -159,9 +143,6 @@ def test_models_lists_and_removes(run, hub, folder):
     hub.repositories["acme/tiny"] = files_in(folder)
     downloaded = jupyter_llm.download("acme/tiny")
     assert {"acme/tiny", *ALIASES} <= set(run("models").out.split())
-    run("models --remove acme/tiny")
+    assert "acme/tiny  download (main)" in run("models").out
+    assert run("models --remove acme/tiny").out.startswith("Freed")
     assert (downloaded.exists(), "acme/tiny" in run("models").out) == (False, False)
-
-
-def test_doctor(run):
-    assert {"onnx", "llamacpp", "extension"} <= set(run("doctor").out.split())

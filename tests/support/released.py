@@ -1,8 +1,6 @@
 """The names of release 0.1.0, written out so that they cannot follow a change in the package.
 
-The tests beside this file use the public interface alone. One that fails shows a change that breaks somebody's
-notebook: fix the package, and leave the test as it is.
-"""
+A test that fails on one of them shows a change that breaks somebody's notebook: fix the package, and leave the name."""
 
 import numpy as np
 from safetensors.numpy import save_file

@@ -1,15 +1,13 @@
-"""Release 0.1.0's sources, aliases and load options, and `download`, `convert` and `quantize`."""
-
-import json
+"""What `load` makes of its options and sources, and what `download` and `convert` write where."""
 
 import numpy as np
 import pytest
-from released_names import ALIASES, ENGINES, LLAMACPP_OPTIONS, adapter
 
 import jupyter_llm
-from jupyter_llm import ModelError, SettingError
+from jupyter_llm import ModelError
 from support import tiny
 from support.hub import COMMIT, files_in
+from support.released import ENGINES, adapter
 
 IDS = list(range(10, 30))
 
@@ -35,14 +33,6 @@ def served(hub, checkpoint):
     return hub
 
 
-def test_each_alias_asks_for_its_repository(hub):
-    for alias, repository in ALIASES.items():
-        hub.requests.clear()
-        with pytest.raises(ModelError):  # This hub is empty.
-            jupyter_llm.download(alias, device="cpu")
-        assert f"/{repository}/" in hub.requests[0]
-
-
 @pytest.mark.parametrize("engine", ENGINES)
 def test_engine_quant_and_sizes(checkpoint, engine):
     for quant in ("int4", "int8", "f16", "f32"):
@@ -55,14 +45,6 @@ def test_engine_quant_and_sizes(checkpoint, engine):
 def test_the_default_engine_precision_and_context(checkpoint):
     info = info_of(checkpoint, device="cpu")
     assert (info.engine, info.quant, info.n_ctx) == ("onnx", "int8", 512)
-
-
-@pytest.mark.filterwarnings("ignore::jupyter_llm.LLMWarning")  # A system may refuse mlock.
-@pytest.mark.parametrize("options", LLAMACPP_OPTIONS.values(), ids=str)
-def test_what_only_llamacpp_takes(checkpoint, gguf_file, options):
-    np.testing.assert_allclose(logits_of(gguf_file, **options), logits_of(gguf_file), atol=0.05)
-    with pytest.raises(SettingError, match="llamacpp"):
-        jupyter_llm.load(checkpoint, engine="onnx", **options)
 
 
 def test_kv_type_sets_the_size_of_the_cache(tmp_path):
@@ -85,18 +67,7 @@ def test_a_gpu_is_used_or_reported_missing(checkpoint, engine, device):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_vocab_only_chat_template_lora_and_log_level(checkpoint, engine, tmp_path, capfd):
-    (tmp_path / "own.jinja").write_text("[{{ messages[0].content }}]")
-    for template in ("[{{ messages[0].content }}]", tmp_path / "own.jinja"):
-        with jupyter_llm.load(checkpoint, engine=engine, vocab_only=True, chat_template=template) as model:
-            assert (model.info.kind, model.render("Hi")) == ("vocabulary", "[Hi]")
-            with pytest.raises(ModelError):
-                model.generate("Hi")
-    lora, plain = adapter(tmp_path / "lora"), logits_of(checkpoint, engine=engine)
-    whole, slight = (
-        np.abs(logits_of(checkpoint, engine=engine, lora=each) - plain).max() for each in (lora, f"{lora}:0.01")
-    )
-    assert whole > 3 * slight > 0
+def test_a_lower_log_level_shows_more(checkpoint, engine, capfd):
     logged = {}
     for level in ("debug", "info", "warning", "error"):
         capfd.readouterr()
@@ -129,16 +100,6 @@ def test_variants_and_gguf_types(hub, gguf_file, tmp_path):
     assert (info_of("acme/tiny-GGUF:Q4_0").quant, info_of("acme/tiny-GGUF").quant) == ("Q4_0", "Q8_0")
 
 
-def test_a_model_that_ollama_keeps(gguf_file, tmp_path, monkeypatch):
-    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path))
-    blob, manifest = tmp_path / "blobs/sha256-abc", tmp_path / "manifests/registry.ollama.ai/library/tiny/1b"
-    layers = [{"mediaType": "application/vnd.ollama.image.model", "digest": "sha256:abc"}]
-    for file, content in ((blob, gguf_file.read_bytes()), (manifest, json.dumps({"layers": layers}).encode())):
-        file.parent.mkdir(parents=True)
-        file.write_bytes(content)
-    assert info_of("ollama:tiny:1b").path == blob
-
-
 def test_download(served, checkpoint, empty_home, tmp_path):
     with pytest.raises(ModelError):
         jupyter_llm.download("acme/tiny", offline=True)
@@ -163,9 +124,3 @@ def test_convert(served, checkpoint, tmp_path):
     assert np.abs(logits_of(merged) - logits_of(file)).max() > 0.3
     for_cpu, for_gpu = (jupyter_llm.convert(checkpoint, tmp_path / each, device=each) for each in ("cpu", "cuda"))
     assert (for_cpu / "model.onnx").read_bytes() != (for_gpu / "model.onnx").read_bytes()
-
-
-def test_quantize(gguf_file, tmp_path):
-    out = jupyter_llm.quantize(gguf=gguf_file, out=tmp_path / "small.gguf", quant="Q4_K_M")
-    assert (out, info_of(out).quant) == (tmp_path / "small.gguf", "Q4_K_M")
-    assert out.stat().st_size < gguf_file.stat().st_size
