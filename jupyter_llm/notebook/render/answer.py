@@ -44,6 +44,7 @@ class RenderedAnswer:
         self._final = self.bundle()
 
     def bundle(self) -> Bundle:
+        """A notebook saves the plain text too, so that must hold nothing that the formatted text does not show."""
         if self._final is not None:
             return self._final
         thoughts, text = self.thoughts.strip(), self._shown_text()
@@ -64,11 +65,12 @@ class RenderedAnswer:
     def _formatted(self, thoughts: str, text: str) -> Bundle:
         if self._style == "text":
             return {}
-        calls = "\n".join(_folded(shortened(plain_tool_call(call)), result_text(call)) for call in self.tool_calls)
-        sources = folded_sources(self.sources)
+        calls = "\n".join(_folded(shortened(call), call) for call in map(plain_tool_call, self.tool_calls))
+        sources, small_print = folded_sources(self.sources), list(filter(None, [self.history, self.footer]))
         if self._style == "tokens":
             tokens = coloured_by_probability(self.response, self._model.token_bytes) if self.response else as_html(text)
-            return {"text/html": f"{calls}{tokens}{sources}{small(as_html(self.footer))}"}
+            ending = "\n".join(filter(None, [_chances(self.response), *small_print]))
+            return {"text/html": f"{calls}{tokens}{sources}{small(as_html(ending))}"}
         folded = f"<details{'' if self.text or self.response else ' open'}><summary>Reasoning</summary>"
         parts = [
             calls,
@@ -76,7 +78,7 @@ class RenderedAnswer:
             self._body(text),
             small(escape(_chances(self.response))),
             sources,
-            small("<br>".join(map(escape, filter(None, [self.history, self.footer])))),
+            small("<br>".join(map(escape, small_print))),
         ]
         return {"text/markdown": "\n\n".join(filter(None, parts))}
 

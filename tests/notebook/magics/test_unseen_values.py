@@ -1,9 +1,11 @@
 """A saved notebook holds no variable's value that was not on the screen."""
 
+import base64
 import html
 import json
 
 import pytest
+from PIL import ExifTags, Image, PngImagePlugin
 
 from support.kernel import Kernel
 
@@ -114,3 +116,30 @@ def test_widgets_show_the_field_and_not_its_value(kernel):
 
     kernel.ok("press('New chat'); box('system').value = 'A quokka.'")
     assert "A quokka." in widget_state()
+
+
+@pytest.mark.parametrize("flags", ["--prefill {secret}", "--choices {words}", "-c"])
+@pytest.mark.parametrize("style", ["markdown", "tokens"])
+def test_an_answers_plain_text_holds_no_more_than_is_shown(kernel, style, flags):
+    kernel.ok("%llm -q -c {secret}", cell_id="first")
+    shown = kernel.ok(f"%llm -f {style} {flags} Hi", cell_id="second").shown
+    assert ["quokka" in text for text in shown.values()] == [True, True]
+
+
+def test_a_thumbnail_holds_neither_its_files_name_nor_its_notes(kernel, tmp_path):
+    notes, exif = PngImagePlugin.PngInfo(), Image.Exif()
+    notes.add_text("Comment", "quokka")
+    exif[ExifTags.Base.Artist] = "quokka"
+    Image.new("RGB", (20, 20)).save(tmp_path / "quokka.png", pnginfo=notes, exif=exif)
+    kernel.ok(f"import pathlib; scan = pathlib.Path({str(tmp_path / 'quokka.png')!r})")
+    shown = kernel.run("%llm What is in {scan}?").of_kind("display_data")[0]["data"]
+    assert ("quokka" in shown["text/plain"], b"quokka" in base64.b64decode(shown["image/png"])) == (False, False)
+
+
+def test_a_long_tool_call_is_shown_whole(kernel):
+    call = '<call>\n{"name": "look_up", "arguments": {"name": "' + "x" * 100 + 'quokka"}}\n</call>'
+    kernel.ok(f"def look_up(name: str): return 1\ncaller = tool_caller({call!r}, 'Done.')")
+    kernel.ok("with mock.patch('jupyter_llm.api.loading.load', return_value=caller):\n    %llm_load caller")
+    shown = kernel.ok("%llm --tools look_up Hi").shown
+    kernel.use_script("ok")
+    assert ["quokka" in text for text in shown.values()] == [True, True]
