@@ -89,7 +89,8 @@ def files_in(folder: File) -> Iterator[File]:
     passed: list[str] = []
     for parent, subfolders, names in os.walk(folder.path, onerror=lambda error: passed.append(str(error.filename))):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name != "__pycache__")
-        passed.extend(name for name in subfolders if Path(parent, name).is_symlink())
+        # `Path.is_symlink` raises in a folder that can be listed but not entered.
+        passed.extend(name for name in subfolders if os.path.islink(Path(parent, name)))  # noqa: PTH114
         for file in (Path(parent, name) for name in sorted(names) if not name.startswith((".", _OFFICE_LOCK))):
             yield File.at(file, str(folder.source / file.relative_to(folder.path)), folder.encoding)
     if passed:

@@ -126,10 +126,15 @@ class Index:
             raise SettingError(f"The index has nothing from {source!r}. {hint}")
         self._contents = smaller
 
-    def refresh(self) -> refreshing.Refreshed:
+    def refresh(self, *, drop_missing: bool = False) -> refreshing.Refreshed:
         """Read changed files again, drop deleted ones, and add the new files of its folders.
 
         Only passages whose text is new are embedded. A file that can no longer be read keeps its own, with a notice.
+        If a folder with indexed files is missing, empty or unreadable, as when its share is not mounted, that is
+        an error, and the index stays as it was.
+
+        Args:
+            drop_missing: Drops the files of such a folder too. Use it if you have deleted them.
 
         Returns:
             How many files were `added`, `changed`, `deleted` and `unchanged`.
@@ -139,7 +144,7 @@ class Index:
             Refreshed(added=0, changed=0, deleted=0, unchanged=0)
         """
         before = self._contents
-        touched, deleted = refreshing.changes_on_disk(before)
+        touched, deleted = refreshing.changes_on_disk(before, drop_missing)
         self._contents = (self._with(touched) if touched else before).without_files(deleted)
         return refreshing.counts(before, self._contents)
 

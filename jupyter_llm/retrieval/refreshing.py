@@ -2,12 +2,15 @@
 
 import collections
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from jupyter_llm.common.paths import PathLike, user_path
+from jupyter_llm.common.reporting import listed
+from jupyter_llm.errors import PromptError
 from jupyter_llm.readers.files import FileReader
 from jupyter_llm.retrieval.contents import Contents, Passage
 from jupyter_llm.retrieval.documents import Document, Source, files_in, read_what_can_be
@@ -22,12 +25,18 @@ class Refreshed(NamedTuple):
     unchanged: int
 
 
-def changes_on_disk(contents: Contents) -> tuple[list[Document], set[str]]:
+def changes_on_disk(contents: Contents, drop_missing: bool) -> tuple[list[Document], set[str]]:
     """The files that are new or were touched, read; and the paths of those that are gone."""
-    folders = [folder for folder in contents.folders.values() if Path(folder.path).is_dir()]
+    # `Path.is_dir` raises on a share that has gone stale.
+    folders = [folder for folder in contents.folders.values() if os.path.isdir(folder.path)]  # noqa: PTH112
     now = {file.path: file for folder in folders for file in files_in(folder) if not _is_removed(file.path, contents)}
     now |= {path: file.as_it_is_now() for path, file in contents.files.items()}
     deleted = {path for path in contents.files if now[path].version is None}
+    if not drop_missing and (problems := sorted(set(_out_of_reach(deleted, contents)))):
+        raise PromptError(
+            f"The index was left as it is, since {listed(problems)}. Mount the share, or check the path and your "
+            "access to it. If those files were deleted, call refresh(drop_missing=True)."
+        )
     touched = [file for path, file in now.items() if path not in deleted and file != contents.files.get(path)]
     with closing(FileReader()) as reader:
         return read_what_can_be(touched, reader), deleted
@@ -56,6 +65,34 @@ def without_source(contents: Contents, source: Source | PathLike) -> Contents | 
     if smaller is contents and not files and len(folders) == len(contents.folders):
         return None
     return replace(smaller.without_files(files), folders=folders, removed=contents.removed | paths)
+
+
+def _out_of_reach(missing: set[str], contents: Contents) -> Iterator[str]:
+    """Why some of the missing files may still exist. A share that is not mounted is a missing or an empty folder."""
+    roots = set(map(Path, contents.folders))
+    occupied = {folder for path in contents.files.keys() - missing for folder in Path(path).parents}
+    for file in map(Path, missing):
+        root = next((folder for folder in file.parents if folder in roots), file.parent)
+        if problem := _problem_above(file, root):
+            yield problem
+        elif root in roots and root not in occupied:  # A mount point may have files of its own.
+            yield f"{root} has none of its indexed files"
+
+
+def _problem_above(file: Path, root: Path) -> str | None:
+    """A file counts as deleted if the nearest folder that is left, up to `root`, can be read and is not empty."""
+    for folder in file.parents[: file.parents.index(root) + 1]:
+        try:
+            with os.scandir(folder) as entries:
+                is_empty = all(entry.name.startswith(".") for entry in entries)
+            with suppress(FileNotFoundError, NotADirectoryError):
+                file.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            return f"{folder} cannot be read ({error.strerror})"
+        return f"{folder} is empty" if is_empty else None
+    return f"{root} is missing"
 
 
 def _is_removed(path: str, contents: Contents) -> bool:

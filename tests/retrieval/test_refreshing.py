@@ -1,10 +1,12 @@
+import errno
 import os
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from jupyter_llm import Index, LLMWarning, SettingError
+from jupyter_llm import Index, LLMWarning, PromptError, SettingError
 from jupyter_llm.runtime.embedding import Embedder
 from support.documents import write_pdf
 from support.paths import FORMATS
@@ -69,6 +71,72 @@ def test_what_was_removed_stays_out_until_it_is_added_again(embedder, monkeypatc
     assert (index.refresh(), index.sources) == ((0, 0, 0, 2), [str(NOTES / "a.pdf"), str(NOTES / "b.md")])
     index.add(NOTES)
     assert (index.refresh(), len(index)) == ((0, 0, 0, 3), 4)
+
+
+def unmount(folder, *left):
+    """The folder's files go out of sight. `left` is what its mount point holds."""
+    folder.rename("elsewhere")
+    folder.mkdir()
+    for name in left:
+        (folder / name).write_text("Not mounted.")
+
+
+OUTAGES = {
+    "notes is missing": lambda: NOTES.rename("elsewhere"),
+    "notes is empty": lambda: unmount(NOTES, ".keep"),
+    "old is empty": lambda: unmount(NOTES / "old"),
+}
+
+
+@pytest.mark.parametrize("problem", OUTAGES)
+@pytest.mark.parametrize("given", ["folder", "glob"])
+def test_a_share_that_is_not_mounted_is_refused_unless_its_files_were_deleted(embedder, given, problem):
+    (local := Path("local")).mkdir()
+    (local / "e.md").write_text("Salt melts ice.")
+    Index([local, *([NOTES] if given == "folder" else NOTES.rglob("*.*"))], model=embedder).save("saved")
+    OUTAGES[problem]()
+    (local / "f.md").write_text("Rivers freeze.")
+    index = Index.open("saved", model=embedder)
+    before = index.search("tea", 9)
+    with pytest.raises(PromptError, match=rf"{problem}.*drop_missing=True"):
+        index.refresh()
+    pd.testing.assert_frame_equal(index.search("tea", 9), before)
+    gone = 1 if "old" in problem else 3
+    assert (index.refresh(drop_missing=True), index.refresh()) == ((1, 0, gone, 4 - gone), (0, 0, 0, 5 - gone))
+
+
+def test_a_mount_point_with_a_file_of_its_own_is_refused_and_the_share_comes_back_unchanged(embedder):
+    index = Index(NOTES, model=embedder)
+    unmount(NOTES, "README.txt")
+    with pytest.raises(PromptError, match="notes has none of its indexed files"):
+        index.refresh()
+    shutil.rmtree(NOTES)
+    Path("elsewhere").rename(NOTES)
+    assert index.refresh() == (0, 0, 0, 3)
+
+
+@pytest.mark.parametrize("code", [errno.EACCES, errno.ESTALE])
+@pytest.mark.parametrize("folder", [Path(), NOTES, NOTES / "old"])
+def test_a_folder_that_cannot_be_read_is_refused(embedder, monkeypatch, folder, code):
+    """The failure is made here, as root can read a folder of any mode."""
+    index, stat, closed = Index(NOTES, model=embedder), Path.stat, folder.resolve()
+
+    def failing(path, **options):
+        if closed in path.parents:
+            raise OSError(code, os.strerror(code))
+        return stat(path, **options)
+
+    monkeypatch.setattr(Path, "stat", failing)
+    with pytest.raises(PromptError, match=rf"cannot be read \({os.strerror(code)}"):
+        index.refresh()
+    assert len(index) == 4
+
+
+def test_a_deleted_subfolder_or_single_file_is_dropped(embedder):
+    whole, single = Index(NOTES, model=embedder), Index(NOTES / "b.md", model=embedder)
+    shutil.rmtree(NOTES / "old")
+    (NOTES / "b.md").unlink()
+    assert (whole.refresh(), single.refresh()) == ((0, 0, 2, 1), (0, 0, 1, 0))
 
 
 def test_texts_are_removed_by_position_or_label_and_a_whole_folder_is_forgotten(embedder):
