@@ -27,6 +27,7 @@ from jupyter_llm.runtime.scoring import ChoiceScores, ScoringPrompt
 from jupyter_llm.runtime.stored_vectors import embed_stored
 from jupyter_llm.runtime.submit import first_prompt, submit_or_fail
 from jupyter_llm.runtime.tagging import Tagged, tag
+from jupyter_llm.runtime.weights_key import WeightsKey
 from jupyter_llm.settings.resolve import check_embed_options
 
 UNREAD = f"The model has no tokens for most of this text. {UNREAD_ADVICE}"
@@ -132,5 +133,6 @@ def forget_prefixes(model: Model) -> None:
 
 
 def fingerprint(model: Model) -> str:
-    """It changes with the content of the weights."""
-    return model._runner.engine.info.identity
+    """A hash that changes with any byte of the weights. The first call may read them whole."""
+    info = model._runner.engine.info
+    return WeightsKey(info.weights).bind(info.identity)

@@ -13,6 +13,7 @@ from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.common.reporting import BufferedReporter, reporter, reporting_to
 from jupyter_llm.decoding.slots import common_prefix
 from jupyter_llm.engines.decoder import Decoder
+from jupyter_llm.engines.vision import tile_keys
 from jupyter_llm.errors import LLMError, PromptError
 from jupyter_llm.prompts.messages import Message, as_messages, with_images
 from jupyter_llm.runtime.as_code import savable_settings
@@ -20,6 +21,7 @@ from jupyter_llm.runtime.generation import Generation
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.runner import Runner
 from jupyter_llm.runtime.submit import first_prompt
+from jupyter_llm.runtime.weights_key import WeightsKey
 from jupyter_llm.settings.declared import SETTINGS
 from jupyter_llm.settings.keywords import SettingKeywords
 from jupyter_llm.settings.resolve import check_settings
@@ -101,11 +103,12 @@ class Chat:
         Example:
             >>> model.chat(system="Be brief.").save("talk.llm")
         """
-        file, key = user_path(path), _state_key(self._runner)
+        file, key = user_path(path), next(iter(_state_keys(self._runner)), None)
         saved = saved_chats.SavedChat(_checked(self.messages), savable_settings(self._conversation.settings))
         if key is not None and (tokens := self._next_turn_start(saved)):
+            saved = dataclasses.replace(saved, tokens=tokens, pictures_key=_pictures_keys(self._runner, tokens)[0])
             with self._runner.loop.locked_slots() as slots:
-                saved = dataclasses.replace(saved, tokens=tokens, state=slots.save(tokens))
+                saved = dataclasses.replace(saved, state=slots.save(tokens))
         saved_chats.write(file, saved, key, self._runner.origin.source)
 
     def reset(self) -> None:
@@ -139,7 +142,7 @@ class Chat:
 
 
 def restored_chat(runner: Runner, answer: Callable[..., Stream], file: Path) -> Chat:
-    saved, is_restored = saved_chats.read(file, _state_key(runner)), False
+    saved, is_restored = saved_chats.read(file, _state_keys(runner)), False
     chat = Chat(runner, answer, saved.settings)
     chat.messages = _checked(saved.messages)
     if saved.state is not None:
@@ -147,16 +150,26 @@ def restored_chat(runner: Runner, answer: Callable[..., Stream], file: Path) -> 
         # The file has only their numbers, and a picture's tokens are more than that.
         if runner.engine.vision and list(map(int, made_anew := chat._next_turn_start(saved))) == tokens:
             tokens = made_anew
-        with runner.loop.locked_slots() as slots:
-            is_restored = slots.restore(tokens, saved.state)
+        if saved.pictures_key in _pictures_keys(runner, tokens):
+            with runner.loop.locked_slots() as slots:
+                is_restored = slots.restore(tokens, saved.state)
     if saved.tokens and not is_restored:
         reporter().notice("The saved state does not fit this model or engine, so it will be computed again.")
     return chat
 
 
-def _state_key(runner: Runner) -> str | None:
+def _state_keys(runner: Runner) -> list[str]:
+    """The keys under which saved state fits this model. New state is saved under the first."""
     runner.engine.check_usable()
-    return runner.engine.state_key() if isinstance(runner.engine, Decoder) else None
+    key = runner.engine.state_key() if isinstance(runner.engine, Decoder) else None
+    return [] if key is None else WeightsKey(runner.engine.info.weights).lookups(key)
+
+
+def _pictures_keys(runner: Runner, tokens: list[int]) -> list[str | None]:
+    """As `_state_keys`, for the pictures among the tokens."""
+    vision, tiles = runner.engine.vision, tile_keys(tokens)
+    projector = WeightsKey(vision.weights if vision and tiles else ())
+    return [projector.bind(" ".join(tiles)), *([None] if projector.inherits else [])]
 
 
 def _checked(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

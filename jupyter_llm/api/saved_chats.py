@@ -18,22 +18,22 @@ class SavedChat:
     tokens: list[int] = field(default_factory=list)
     """The tokens that `state` was computed from."""
     state: bytes | None = None
+    pictures_key: str | None = None
+    """Identifies the pictures among the tokens, and the projector. Release 0.1 saved none."""
 
 
 def write(path: Path, chat: SavedChat, state_key: str | None, model: str) -> None:
     record = {"model": model, "messages": chat.messages, "settings": chat.settings, "state_key": state_key}
-    with _KIND.writing(path, {**record, "tokens": chat.tokens}) as archive:
+    with _KIND.writing(path, {**record, "tokens": chat.tokens, "pictures_key": chat.pictures_key}) as archive:
         if chat.state is not None:
             archive.writestr(_STATE, chat.state)
 
 
-def read(path: Path, state_key: str | None) -> SavedChat:
-    """The conversation, with its state only if that is whole and was saved under the same key."""
+def read(path: Path, state_keys: list[str]) -> SavedChat:
+    """The conversation, with its state only if that is whole and was saved under one of the keys."""
     with _KIND.reading(path, messages=list, settings=dict, tokens=list) as (record, archive):
-        fits = state_key is not None and record["state_key"] == state_key
-        return SavedChat(
-            record["messages"], record["settings"], record["tokens"], _read_state(archive) if fits else None
-        )
+        state = _read_state(archive) if record.get("state_key") in state_keys else None
+        return SavedChat(record["messages"], record["settings"], record["tokens"], state, record.get("pictures_key"))
 
 
 def _read_state(archive: zipfile.ZipFile) -> bytes | None:

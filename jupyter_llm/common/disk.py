@@ -1,7 +1,6 @@
 """Where we store things, and how to write there so that a crash never leaves half a file."""
 
 import errno
-import hashlib
 import json
 import os
 import re
@@ -90,17 +89,6 @@ def delete(path: Path) -> None:
 def write_json(file: Path, content: object) -> None:
     with replacing(file) as draft:
         draft.write_text(json.dumps(content, indent=1), encoding="utf-8")
-
-
-def fingerprint(file: Path) -> str:
-    """Tells model files apart by their size and 256 spread-out samples; hashing gigabytes would slow every load."""
-    size = file.stat().st_size
-    digest = hashlib.sha256(str(size).encode())
-    with file.open("rb") as stream:
-        for offset in range(0, size, max(4096, size // 256)):
-            stream.seek(offset)
-            digest.update(stream.read(4096))
-    return digest.hexdigest()
 
 
 def size_of(folder: Path) -> int:

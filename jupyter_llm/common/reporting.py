@@ -82,7 +82,8 @@ class IntoOneBar(WithoutProgress):
         self._advance = advance
 
     def progress(self, label: str, total: int | None, unit: str) -> AbstractContextManager[Advance]:
-        return nullcontext(self._advance)
+        # Hashing or fetching a file is no part of the job's count.
+        return self._target.progress(label, total, unit) if unit == "B" else nullcontext(self._advance)
 
 
 _current: ContextVar[Reporter] = ContextVar("reporter")

@@ -2,12 +2,13 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from jupyter_llm.common import interrupts
+from jupyter_llm.common.hashes import WeightFile
 from jupyter_llm.common.paths import stamp
 from jupyter_llm.engines.encoder import Encoder
 from jupyter_llm.engines.vision import Vision
@@ -30,7 +31,8 @@ class EngineInfo:
     runtime: str = ""
     """The native library's version, and the CPU features that it was built for."""
     identity: str = ""
-    """It changes with the content of the weights."""
+    """The weights' samples, and the load options that change the results. A key needs `weights` too."""
+    weights: Sequence[WeightFile] = ()
     identity_lacks_device: bool = False
     """Whether the same `identity` can also be computed on a device other than this one."""
     kind: str = "chat"

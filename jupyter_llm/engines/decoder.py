@@ -159,7 +159,7 @@ class Decoder(Engine):
         return other
 
     def state_key(self) -> str | None:
-        """Equal keys mean that saved state carries over. None means that this engine cannot save any."""
+        """Saved state carries over between equal keys and equal weights. None means that the engine saves none."""
         return None
 
     def save(self, slot: int) -> bytes:

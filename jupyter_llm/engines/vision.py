@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from jupyter_llm.common.hashes import WeightFile
 from jupyter_llm.engines.vocabulary import Vocabulary
 from jupyter_llm.pictures.picture import Picture
 
@@ -54,6 +55,8 @@ class Vision(ABC):
         self.placeholder = placeholder
         """The control token that stands for a picture in a prompt's text."""
         self.placeholder_id = vocabulary.encode(placeholder)[-1]  # SentencePiece may put a space first.
+        self.weights: list[WeightFile] = []
+        """The files that only pictures use, once a picture has been laid out."""
         self._recent: collections.OrderedDict[str, list[int]] = collections.OrderedDict()
 
     def tokens_of(self, picture: Picture) -> list[int]:

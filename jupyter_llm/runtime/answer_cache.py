@@ -32,12 +32,12 @@ def cache_file() -> Path:
     return disk.home() / "answers" / "answers.sqlite"
 
 
-def read(key: str) -> Any:
-    """The record, or None."""
+def read(*keys: str) -> Any:
+    """The record under the first key that has one, or None."""
 
     def select(connection: sqlite3.Connection) -> Any:
-        found = connection.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone()
-        return found and json.loads(found[0])
+        rows = (connection.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone() for key in keys)
+        return next((json.loads(row[0]) for row in rows if row), None)
 
     return _using(select)
 

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import hashlib
 import json
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.runtime import answer_cache
 from jupyter_llm.runtime.as_code import plain_settings
 from jupyter_llm.runtime.runner import Runner
+from jupyter_llm.runtime.weights_key import WeightsKey
 from jupyter_llm.schemas.structured_output import StructuredOutput
 from jupyter_llm.settings.declared import Settings
 
@@ -31,7 +33,9 @@ _KEPT = ("answer_ids", "logprobs", "scores", "finish_reason", "seconds_to_first_
 
 
 class Key(NamedTuple):
-    current: str
+    weights: WeightsKey
+    request: str
+    """The hash of everything but the whole weights."""
     format_1: str
     """Format 1's key, which lacks the decoding version, and on ONNX the device, the tokenizer and the end ids."""
     think_unset: "Key | None" = None
@@ -51,6 +55,7 @@ class CachedAnswers:
     ) -> None:
         self._runner, self._settings, self._is_seeded = runner, settings, is_seeded
         self._is_usable = True
+        self._weights = WeightsKey(runner.engine.info.weights)
         self._samples: collections.Counter[str] = collections.Counter()
         info, tokenizer = runner.engine.info, runner.tokenizer
         given = plain_settings(settings.as_dict(changed_only=True)) | {"cache": None, "seed": None}
@@ -99,14 +104,20 @@ class CachedAnswers:
         elif self._settings.temperature != 0:  # Several samples of one prompt are each an answer of their own.
             self._samples[current] += 1
             suffix = f"-{self._samples[current]}"
-        return Key(current + suffix, hashlib.sha256(starts[1].encode() + ids).hexdigest() + suffix)
+        weights = self._weights_with_projector if tile_keys(prompt.ids) else self._weights
+        return Key(weights, current + suffix, hashlib.sha256(starts[1].encode() + ids).hexdigest() + suffix)
+
+    @cached_property
+    def _weights_with_projector(self) -> WeightsKey:
+        engine = self._runner.engine
+        return WeightsKey([*engine.info.weights, *(engine.vision.weights if engine.vision else ())])
 
     def get(self, key: Key, prompt: BuiltPrompt, settings: Settings) -> Sequence | None:
         if not self._is_usable:
             return None
         try:
             for each in filter(None, [key, key.think_unset]):
-                record = answer_cache.read(each.current) or self._from_format_1(each)
+                record = answer_cache.read(*each.weights.lookups(each.request)) or self._from_format_1(each)
                 if record and not self._has_stray_thoughts(record, prompt):
                     return _as_sequence(record, prompt.ids, settings)
         except answer_cache.Unusable as error:
@@ -124,7 +135,7 @@ class CachedAnswers:
         }
         try:
             if self._is_usable:
-                answer_cache.write(key.current, record)
+                answer_cache.write(key.weights.bind(key.request), record)
         except answer_cache.Unusable as error:
             self._give_up(error)
         except KeyboardInterrupt:  # It may have interrupted a wait for the lock, which other rows must not repeat.
@@ -143,7 +154,7 @@ class CachedAnswers:
     def _from_format_1(self, key: Key) -> Any:
         """Use a format 1 record only if what its key lacks is known to be the same, or can be seen not to matter."""
         runner = self._runner
-        if DECODING_VERSION != 1 or runner.engine.info.identity_lacks_device:
+        if DECODING_VERSION != 1 or runner.engine.info.identity_lacks_device or not key.weights.inherits:
             return None
         if not (record := answer_cache.read(key.format_1)):
             return None

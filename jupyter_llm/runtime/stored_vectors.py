@@ -9,6 +9,7 @@ from jupyter_llm.common.reporting import IntoOneBar, reporter, reporting_to
 from jupyter_llm.runtime import answer_cache
 from jupyter_llm.runtime.embedding import Embedded, embed
 from jupyter_llm.runtime.runner import Runner
+from jupyter_llm.runtime.weights_key import WeightsKey
 from jupyter_llm.settings.declared import EmbedOptions
 
 EMBEDDING_VERSION = 1
@@ -49,22 +50,25 @@ class _Store:
             model = [info.engine, info.identity, info.device, runner.engine.n_ctx, runner.tokenizer.fingerprint]
         with runner.loop.locked(), runner.engine.encoder() as encoder:
             self._start = json.dumps([EMBEDDING_VERSION, model, repr(encoder.recipe), vars(options)])
+        self._weights = WeightsKey(info.weights)
         self._is_usable = True
 
     def key_of(self, text: str) -> str:
         return hashlib.sha256((self._start + text).encode(errors="surrogatepass")).hexdigest()
 
     def read(self, keys: list[str]) -> dict[str, bytes]:
+        asked = {lookup: key for key in keys for lookup in self._weights.lookups(key)}
         try:
-            return answer_cache.read_vectors(keys) if self._is_usable else {}
+            found = answer_cache.read_vectors(list(asked)) if self._is_usable else {}
         except answer_cache.Unusable as error:
             self._give_up(error)
             return {}
+        return {key: found[lookup] for lookup, key in reversed(asked.items()) if lookup in found}
 
     def write(self, vectors: dict[str, bytes]) -> None:
         try:
             if self._is_usable:
-                answer_cache.write_vectors(vectors)
+                answer_cache.write_vectors({self._weights.bind(key): vector for key, vector in vectors.items()})
         except answer_cache.Unusable as error:
             self._give_up(error)
 

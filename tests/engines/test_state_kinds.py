@@ -14,7 +14,7 @@ import jupyter_llm.frames
 from jupyter_llm import LLMWarning, ModelError
 from jupyter_llm.api.batch import forget_prefixes
 from jupyter_llm.common import interrupts, machine
-from jupyter_llm.common.disk import fingerprint
+from jupyter_llm.common.hashes import hash_samples
 from jupyter_llm.engines.decoder import Feed
 from jupyter_llm.engines.llamacpp.preflight import kv_width, state_width
 from jupyter_llm.store.formats.gguf_header import GgufHeader, read_header
@@ -162,7 +162,7 @@ def test_a_step_that_is_cut_short_leaves_no_idle_slot_wrong(files, kind, monkeyp
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_what_the_release_stored_is_used_unless_a_sliding_window_may_have_spoilt_it(files, kind, empty_home):
-    content = ["f32", "cpu", False, fingerprint(files[kind])]
+    content = ["f32", "cpu", False, hash_samples(files[kind])]
     with load(files[kind], device="cpu")[0] as model:
         engine = model._runner.engine
         engine.info = dataclasses.replace(engine.info, identity=repr(content))

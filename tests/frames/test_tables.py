@@ -250,17 +250,6 @@ def test_what_is_stored_and_what_is_a_miss():
     assert sys.platform == "win32" or stat.S_IMODE(answer_cache.cache_file().stat().st_mode) == 0o600
 
 
-def test_other_weights_under_the_same_name_are_a_miss(engine, checkpoint, tmp_path):
-    from support import tiny
-
-    folder, stored = shutil.copytree(checkpoint, tmp_path / "m"), []
-    for change in (None, None, lambda: tiny.checkpoint(folder, intermediate_size=128)):
-        change and change()
-        with jupyter_llm.load(folder, engine=engine) as model:
-            stored.append(model.generate("Hi", temperature=0, max_tokens=3, cache=True).stored)
-    assert stored == [False, True, False]
-
-
 def test_format_1_opens_and_a_damaged_store_does_not_stop_a_run():
     model, _ = scripted(says("Computed."))
     answer_cache.cache_file().parent.mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ import pytest
 
 import jupyter_llm
 from jupyter_llm import LLMWarning, ModelError, SettingError
-from jupyter_llm.common import disk
+from jupyter_llm.common import disk, hashes
 from jupyter_llm.common.paths import stamps
 from jupyter_llm.notebook.session import loading
 from jupyter_llm.store.convert import damage, record
@@ -119,13 +119,13 @@ def test_a_converted_folder_loads_at_its_own_precision_whatever_its_name(checkpo
 @pytest.fixture
 def large(tmp_path, monkeypatch):
     """A recorded file that is only sampled, and the list of the files that are read whole from now on."""
-    monkeypatch.setattr(record, "SMALL_FILE", 1000)
-    file, read, sha256_of = tmp_path / "large/model.gguf", [], record.sha256_of
+    monkeypatch.setattr(hashes, "SMALL_FILE", 1000)
+    file, read, sha256_of = tmp_path / "large/model.gguf", [], hashes.compute_sha256
     file.parent.mkdir()
     file.write_bytes(np.random.default_rng(0).bytes(256 * 16384))
     record.write(file.parent, "acme/tiny", None, "llamacpp", "int8", 1)
     damage.trust(file.parent)
-    monkeypatch.setattr(record, "sha256_of", lambda each: read.append(each) or sha256_of(each))
+    monkeypatch.setattr(hashes, "compute_sha256", lambda each: read.append(each) or sha256_of(each))
     return file, read
 
 
@@ -165,7 +165,7 @@ def test_a_home_that_keeps_no_marks_does_not_have_every_load_read_everything(lar
 
 
 def test_stored_checksums_still_match(tmp_path, monkeypatch):
-    monkeypatch.setattr(record, "SMALL_FILE", 0)
+    monkeypatch.setattr(hashes, "SMALL_FILE", 0)
     folder = shutil.copytree(FORMATS / "checksums-1", tmp_path / "copy")
     file = folder / "model.gguf"
     file.write_bytes(bytes(range(251)) * 10_000)

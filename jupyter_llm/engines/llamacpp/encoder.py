@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm.common import interrupts, machine
-from jupyter_llm.common.disk import fingerprint
+from jupyter_llm.common.hashes import WeightFile
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.engines.base import EmbeddingEngine, Engine, EngineInfo
 from jupyter_llm.engines.budget import DEFAULT_CONTEXT, check_memory
@@ -24,6 +24,7 @@ from jupyter_llm.errors import SettingError
 from jupyter_llm.settings.declared import LoadOptions
 from jupyter_llm.store.formats.gguf_header import GgufHeader
 from jupyter_llm.store.formats.recipe import RECIPE_KEY, Recipe, known_recipe, recipe_from_json
+from jupyter_llm.store.repos.selection import gguf_parts
 
 # Each token of a batch is weighed against every other before the mask, so a small batch wastes least.
 _BATCH_TOKENS = 128
@@ -111,6 +112,7 @@ def open_embedding_model(path: Path, header: GgufHeader, options: LoadOptions, h
     recipe = _recipe(path, header)
     recipe = dataclasses.replace(recipe, limit=length_limit(options.n_ctx, recipe, trained_context(header, options)))
     check_memory(path.stat().st_size, 0, 0)
+    weights = [WeightFile(path.with_name(name)) for name in gguf_parts(path.name)]
     handles.load_model(path, header, options)
     vocabulary = GgufVocabulary(handles.model, header)
     info = EngineInfo(
@@ -123,7 +125,8 @@ def open_embedding_model(path: Path, header: GgufHeader, options: LoadOptions, h
         memory=native.llama_model_size(handles.model),
         recommended={},
         runtime=runtime.description(),
-        identity=fingerprint(path),
+        identity=weights[0].samples,
+        weights=weights,
         kind="embedding",
     )
     engine = EmbeddingEngine(

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from jupyter_llm.common import machine
-from jupyter_llm.common.disk import fingerprint
+from jupyter_llm.common.hashes import WeightFile
 from jupyter_llm.engines import hardware
 from jupyter_llm.engines.base import EngineInfo
 from jupyter_llm.engines.budget import check_memory, check_second_cache, context_size
@@ -68,6 +68,7 @@ class LlamaEngine(Decoder):
         # Some of the layers, or several GPUs, are left to llama.cpp, which refuses what does not fit.
         if device != "cuda" or (_all_on_gpu(options) and hardware.cuda_devices() == 1):
             check_memory(sum(part.stat().st_size for part in parts) + states, kv_per_token, n_ctx, device)
+        weights = list(map(WeightFile, parts))
         handles.load_model(path, header, options)
         limits = _limits(handles.is_recurrent, n_ctx, options)
         # A recurrent model never goes back, so it may as well lose what leaves its window.
@@ -87,12 +88,13 @@ class LlamaEngine(Decoder):
         self._memory = native.llama_get_memory(self._context.pointer)
         if not self._memory:
             raise ModelError(f"{path} keeps no state between tokens, so it cannot write. Load a chat model.")
-        content: list[object] = [handles.kv_type, device, is_long, *map(fingerprint, parts)]
+        content: list[object] = [handles.kv_type, device, is_long, *(each.samples for each in weights)]
         content += [] if options.flash_attention is None else [options.flash_attention]  # It lays the cache out.
         if self._window:  # Answers and states from a cache that did not pin its cells may be wrong.
             content += ["pinned cells"]
         if (adapter := adapter_of(options)) and adapter.kind == "gguf":
-            content += [fingerprint(adapter.path), adapter.scale]
+            weights.append(WeightFile(adapter.path))
+            content += [weights[-1].samples, adapter.scale]
         self._state_key = hashlib.sha256(repr([runtime.BOUND_VERSION, *content]).encode()).hexdigest()
         vocabulary = GgufVocabulary(handles.model, header)
         info = EngineInfo(
@@ -106,6 +108,7 @@ class LlamaEngine(Decoder):
             recommended=_recommended(header),
             runtime=runtime.description(),
             identity=repr(content),
+            weights=weights,
         )
         super().__init__(info, limits, vocabulary, mapped=parts if options.mmap else ())
         finalizer = weakref.finalize(self, handles.free)

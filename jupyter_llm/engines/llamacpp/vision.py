@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from jupyter_llm.common.disk import fingerprint
+from jupyter_llm.common.hashes import WeightFile
 from jupyter_llm.engines.llamacpp.handles import Handles
 from jupyter_llm.engines.llamacpp.projector import Chunk, Projector
 from jupyter_llm.engines.vision import PictureToken, Tile, Vision
@@ -49,6 +49,7 @@ class ProjectedVision(Vision):
 
     def _lay_out(self, picture: Picture) -> list[int]:
         self._cutter = cutter = self._cutter or _Cutter(self._fetch(), self._handles, self._options)
+        self.weights = [cutter.weights]
         picture, tokens = picture.in_memory(), list[int]()
         for index, chunk in enumerate(cutter.chunks_of(picture)):
             if chunk.is_text:
@@ -65,7 +66,8 @@ class _Cutter:
 
     def __init__(self, file: Path, handles: Handles, options: LoadOptions) -> None:
         self.projector, self._edge = Projector(file, handles, options), options.picture_size
-        self.identity = f"{fingerprint(file)} {self._edge}"
+        self.weights = WeightFile(file)
+        self.identity = f"{self.weights.samples} {self._edge}"
         self._last: tuple[str, list[Chunk]] = "", []
 
     def chunks_of(self, picture: Picture) -> list[Chunk]:

@@ -67,6 +67,7 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
     batch_tokens = options.batch_size or (_CPU_BATCH if on_cpu else _GPU_BATCH)
     if _scales_whole_batches(graph):  # This reads the graph, so it must end before the session holds it too.
         batch_tokens = 1
+    weights = GraphFile(graph).weights(parts)
     # One batch on each thread is faster than splitting every small operator between threads.
     session = sessions.open_session(graph, graph.parent, 1 if on_cpu else threads, options)
     metadata = session.get_modelmeta().custom_metadata_map
@@ -96,7 +97,8 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
         memory=size,
         recommended={},
         runtime=f"ONNX Runtime {sessions.VERSION}; CPU: {machine.cpu_features()}",
-        identity=" ".join(map(disk.fingerprint, sorted(parts))),
+        identity=" ".join(each.samples for file, each in weights.items() if file in parts),
+        weights=list(weights.values()),
         kind=head.kind,
         labels=head.labels,
     )

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from jupyter_llm.common.disk import home, read_json, scratch_beside
+from jupyter_llm.common.hashes import WeightFile
 from jupyter_llm.engines.onnx.graph import GraphFile
 from jupyter_llm.errors import ModelError, one_line
 from jupyter_llm.store.convert import record
@@ -32,6 +34,10 @@ class GenaiFolder:
     @property
     def weight_files(self) -> list[Path]:
         return [file for file in self.path.iterdir() if re.search(r"\.onnx(?!_adapter)|\.data$", file.name)]
+
+    @cached_property
+    def weights(self) -> dict[Path, WeightFile]:
+        return self.graph.weights(self.weight_files)
 
     @property
     def weight_bytes(self) -> int:
@@ -72,6 +78,8 @@ class GenaiFolder:
         with ExitStack() as stack:
             path = self.path
             if any(file.is_symlink() for file in files):
+                for each in self.weights.values():
+                    stack.callback(each.ignore_new_links)
                 with suppress(OSError):  # On another disk, the runtime's refusal stands.
                     home().mkdir(parents=True, exist_ok=True)
                     mirror = stack.enter_context(scratch_beside(home() / "links"))

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jupyter_llm.common import disk, machine
+from jupyter_llm.common import disk, hashes, machine
 from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.errors import ModelError, one_line
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
 
 # It is part of the key, so raise it whenever `_summarize` changes.
-_SUMMARY = "summary 1"
+_SUMMARY = "summary 2"
 _LARGEST_SMALL_GRAPH = 64_000_000
 
 
@@ -28,6 +28,8 @@ class GraphSummary:
     bits: int | None
     """The fewest that any weights are quantized to."""
     has_half_cache: bool
+    data_files: list[str]
+    """The files that hold its external weights, which may have any name."""
 
 
 class GraphFile:
@@ -43,6 +45,11 @@ class GraphFile:
     @cached_property
     def summary(self) -> GraphSummary:
         return GraphSummary(**json.loads(self.derive(_SUMMARY, _summarize)))
+
+    def weights(self, beside: Iterable[Path]) -> dict[Path, hashes.WeightFile]:
+        """The graph, its external weights, and the files `beside` it that may belong to the model too."""
+        files = {self.path, *beside, *(self.path.parent / name for name in self.summary.data_files)}
+        return {file: hashes.WeightFile(file) for file in sorted(files) if file.is_file()}
 
     def derive(self, name: str, make: "Callable[[ModelProto], bytes]") -> bytes:
         """What `make` gives for this graph, which it must not change. It is called only if no result is kept."""
@@ -64,8 +71,7 @@ class GraphFile:
 
     @cached_property
     def _identity(self) -> str:
-        """A fingerprint only samples a large file, so the time of change counts too."""
-        return f"{disk.fingerprint(self.path)} {self.path.stat().st_mtime_ns}"
+        return hashes.sha256_of(self.path)
 
 
 def _parse(path: Path) -> "ModelProto":
@@ -94,11 +100,14 @@ def _summarize(model: "ModelProto") -> bytes:
     # protobuf gives a name that is not UTF-8 as bytes.
     inputs = {str(each.name): each.type.tensor_type.elem_type for each in model.graph.input}
     keys = {kind for name, kind in inputs.items() if name.startswith("past_key_values.") and name.endswith(".key")}
+    tensors = [*model.graph.initializer, *(attribute.t for node in nodes for attribute in node.attribute)]
+    places = (entry for tensor in tensors for entry in tensor.external_data)
     summary = GraphSummary(
         operators=sorted({str(node.op_type) for node in nodes}),
         outputs=[str(each.name) for each in model.graph.output],
         bits=min(bits, default=None),
         has_half_cache=bool(keys & {TensorProto.FLOAT16, TensorProto.BFLOAT16}),
+        data_files=sorted({str(entry.value) for entry in places if entry.key == "location"}),
     )
     return json.dumps(asdict(summary)).encode()
 

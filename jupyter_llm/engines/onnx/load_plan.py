@@ -1,7 +1,7 @@
 """What all ONNX engines settle before they open a GenAI folder."""
 
 from jupyter_llm.common import machine
-from jupyter_llm.common.disk import fingerprint
+from jupyter_llm.common.hashes import WeightFile
 from jupyter_llm.engines.base import EngineInfo
 from jupyter_llm.engines.budget import check_memory, context_size, free_memory
 from jupyter_llm.engines.json_vocabulary import JsonVocabulary
@@ -59,7 +59,8 @@ class OnnxLoadPlan:
 
     def info(self, caches: int, runtime: str) -> EngineInfo:
         folder, adapter = self.folder, adapter_of(self.options)
-        content = [*sorted(folder.weight_files), *([adapter.path] if adapter and adapter.kind == "onnx" else [])]
+        adapters = [WeightFile(adapter.path)] if adapter and adapter.kind == "onnx" else []
+        sampled = [each for file, each in folder.weights.items() if file in folder.weight_files] + adapters
         return EngineInfo(
             engine="onnx",
             device=self.device,
@@ -70,6 +71,7 @@ class OnnxLoadPlan:
             memory=folder.weight_bytes + caches * self.cache_bytes,
             recommended=recommended_sampling(folder.search) or self._files.recommended,
             runtime=f"{runtime}; CPU: {machine.cpu_features()}",
-            identity=" ".join(map(fingerprint, content)),
+            identity=" ".join(each.samples for each in sampled),
+            weights=[*folder.weights.values(), *adapters],
             identity_lacks_device=self.on_gpu or not folder.is_built_for_cpu,
         )

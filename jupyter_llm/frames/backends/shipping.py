@@ -13,6 +13,7 @@ from jupyter_llm.api.batch import fingerprint
 from jupyter_llm.api.loading import load
 from jupyter_llm.api.model import Model
 from jupyter_llm.common import disk
+from jupyter_llm.common.hashes import sha256_of
 from jupyter_llm.errors import ModelError, SettingError, one_line
 from jupyter_llm.settings.declared import LoadOptions
 from jupyter_llm.store.formats.adapters import adapter_of
@@ -88,7 +89,8 @@ def ship(model: Model, session: Any) -> Shipment:
         options["chat_template"] = model.info.chat_template
     if (adapter := adapter_of(LoadOptions(lora=given.get("lora")))) and adapter.kind != "peft":
         options["lora"] = f"{adapter.path}:{adapter.scale}"
-    key = "jupyter-llm-" + hashlib.sha256(f"{path} {fingerprint(model)}".encode()).hexdigest()[:16]
+    projectors = list(map(sha256_of, sorted(folder.glob("*mmproj*.gguf"))))
+    key = "jupyter-llm-" + hashlib.sha256(f"{path} {fingerprint(model)} {projectors}".encode()).hexdigest()[:16]
     files = () if _is_shared(folder, session) else _files_of(path, folder)
     if files:
         _send(key, folder, files, session)

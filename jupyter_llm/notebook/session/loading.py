@@ -84,5 +84,5 @@ def _retire(model: Model, name: str) -> None:
 
 def _files(model: Model, source: str, options: dict[str, Any]) -> list[object]:
     adapter = options.get("lora") and split_scale(options["lora"])[0]
-    named = [source, model.info.path, adapter, options.get("chat_template")]
+    named = [source, model.info.path, adapter, options.get("draft_model"), options.get("chat_template")]
     return [stamps(user_path(each)) for each in named if each]

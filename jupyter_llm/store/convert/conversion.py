@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from jupyter_llm.common import disk
-from jupyter_llm.common.paths import stamps
+from jupyter_llm.common.paths import all_predate, stamps
 from jupyter_llm.common.reporting import format_bytes, reporter
 from jupyter_llm.errors import ModelError, SettingError
 from jupyter_llm.store.convert import damage, record, versions
 from jupyter_llm.store.convert.architecture import only_engine, read_architecture
 from jupyter_llm.store.convert.bert import Bert
 from jupyter_llm.store.convert.checkpoint import Checkpoint
+from jupyter_llm.store.convert.first_seen import is_first_seen
 from jupyter_llm.store.convert.peft import PeftAdapter
 from jupyter_llm.store.convert.weights import Weights
 from jupyter_llm.store.formats.adapters import Adapter
@@ -100,7 +102,7 @@ class Conversion:
         return self._model_in(folder)
 
     def _discard_if_damaged(self, folder: Path, verify: bool) -> bool:
-        before = _times_of_change(folder)
+        before = stamps(folder)
         fault = damage.fault_in(folder, self._engine, verify)
         if fault is None:
             return False
@@ -109,7 +111,7 @@ class Conversion:
             self._repository.fetch(self._inputs)
             # On a disk with no locks, another process may be deleting it too.
             with disk.writing(folder.parent), suppress(FileNotFoundError):
-                if _times_of_change(folder) == before:  # Or else another process has made it again.
+                if stamps(folder) == before:  # Or else another process has made it again.
                     disk.delete(folder)
         except ModelError as error:
             raise ModelError(f"{problem} It cannot be converted again: {error}") from error
@@ -122,10 +124,21 @@ class Conversion:
             parts.append("cuda")
         if isinstance(self._architecture, Bert) and self._architecture.head.folder_suffix:
             parts.append(self._architecture.head.folder_suffix)
-        if self._peft:
-            parts += ["lora", self._peft.identity]
-        name = versions.folder_name("-".join(parts), self._version_at(precision))
-        return disk.home() / "converted" / self._repository.identity(self._inputs) / name
+
+        def folder(*more: str) -> Path:
+            return self._parent / versions.folder_name("-".join([*parts, *more]), self._version_at(precision))
+
+        if self._peft is None:
+            return folder()
+        old, adapter = folder("lora", self._peft.identity(is_sampled=True)), self._peft.weights
+        made = versions.newest_readable(old)
+        if made and all_predate([adapter.path], [made / record.NAME]) and is_first_seen(adapter):
+            return old
+        return folder("lora", self._peft.identity())
+
+    @cached_property
+    def _parent(self) -> Path:
+        return disk.home() / "converted" / self._repository.identity(self._inputs)
 
     def _make(self, target: Path, is_update: bool) -> Path:
         if not target.exists():
@@ -226,10 +239,6 @@ class Conversion:
                 if model.vision:
                     vision_gguf.write_vision_gguf(weights, model.vision, precision, out.with_name(_PROJECTOR_NAME))
                 gguf_writer.write_gguf(weights, model, precision, out, revision)
-
-
-def _times_of_change(folder: Path) -> dict[Path, int]:
-    return {file: changed for file, (_, _, changed) in stamps(folder).items()}
 
 
 def _writer_of(engine: str, is_encoder: bool) -> str:

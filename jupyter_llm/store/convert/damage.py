@@ -8,7 +8,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from jupyter_llm.common import disk
+from jupyter_llm.common import disk, hashes
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.errors import ModelError
 from jupyter_llm.store.convert import record
@@ -63,7 +63,7 @@ def check_users_copy(model: Path, verify: bool) -> None:
 def trust(folder: Path) -> None:
     """For a conversion whose checksums have just been computed."""
     for name, checksum in record.checksums(folder).items():
-        if checksum.size > record.SMALL_FILE:
+        if checksum.size > hashes.SMALL_FILE:
             _leave(_mark_of([folder / name], checksum.sha256))
 
 
@@ -73,14 +73,14 @@ def _fault_in_file(file: Path, checksum: record.Checksum, verify: bool) -> str |
     if (size := file.stat().st_size) != checksum.size:
         return f"{file.name} has {size:,} bytes, and was written with {checksum.size:,}"
     changed = f"{file.name} does not match its checksum"
-    if size <= record.SMALL_FILE:
-        return None if record.sha256_of(file) == checksum.sha256 else changed
-    if disk.fingerprint(file) != checksum.samples:
+    if size <= hashes.SMALL_FILE:
+        return None if hashes.compute_sha256(file) == checksum.sha256 else changed
+    if hashes.hash_samples(file) != checksum.samples:
         return changed
     mark = _mark_of([file], checksum.sha256)
     if verify or _is_due(mark):
         _take_back(mark)  # Whatever this finds, the next load must not pass over.
-        if record.sha256_of(file) != checksum.sha256:
+        if hashes.compute_sha256(file) != checksum.sha256:
             return changed
         _leave(mark)
     return None

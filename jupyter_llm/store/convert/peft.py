@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jupyter_llm.common import disk
+from jupyter_llm.common.hashes import WeightFile
 from jupyter_llm.errors import ModelError
 from jupyter_llm.store.convert.checkpoint import Checkpoint
 
@@ -32,9 +33,12 @@ class PeftAdapter:
         self._factor = scale * alpha / (math.sqrt(rank) if config.get("use_rslora") else rank)
         self._tensors = Checkpoint(folder, [_WEIGHTS])
         self._shapes = self._tensors.shapes
-        self.identity = hashlib.sha256(f"{disk.fingerprint(folder / _WEIGHTS)} {self._factor}".encode()).hexdigest()[
-            :12
-        ]
+        self.weights = WeightFile(folder / _WEIGHTS)
+
+    def identity(self, is_sampled: bool = False) -> str:
+        """Part of a conversion's name. Release 0.1 used the sampled one."""
+        content = self.weights.samples if is_sampled else self.weights.sha256()
+        return hashlib.sha256(f"{content} {self._factor}".encode()).hexdigest()[:12]
 
     def check(self, base: Mapping[str, tuple[int, ...]]) -> None:
         """Every tensor must be half of a change to a matrix that the model uses."""

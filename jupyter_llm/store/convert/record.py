@@ -1,13 +1,11 @@
 """`conversion.json`, which says what a converted folder was made from, by which writer, and what it holds."""
 
-import hashlib
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from jupyter_llm.common import disk
-from jupyter_llm.common.reporting import BufferedReporter, reporter
+from jupyter_llm.common import disk, hashes
 from jupyter_llm.errors import ModelError
 from jupyter_llm.store.formats.gguf_header import read_header
 
@@ -15,8 +13,6 @@ NAME = "conversion.json"
 GGUF_REVISION = "jupyter_llm.source_revision"
 """The key that has it in a GGUF file which is converted with no folder around it."""
 _FORMAT = 1
-SMALL_FILE = 16_000_000
-"""Reading this many bytes takes no time to speak of."""
 
 
 @dataclass(frozen=True)
@@ -24,28 +20,18 @@ class Checksum:
     size: int
     sha256: str
     samples: str
-    """The file's `disk.fingerprint`."""
+    """The file's `hash_samples`."""
 
 
 def write(folder: Path, source: str, revision: str | None, engine: str, quant: str, version: int) -> None:
     content = {"source": source, "revision": revision, "engine": engine, "quant": quant, "converter_version": version}
     files = {
-        file.name: asdict(Checksum(file.stat().st_size, sha256_of(file), disk.fingerprint(file)))
+        file.name: asdict(Checksum(file.stat().st_size, hashes.compute_sha256(file), hashes.hash_samples(file)))
         for file in sorted(folder.iterdir())
         if file.is_file()
     }
     # Still format 1, as a release that knows nothing of "files" can use the folder all the same.
     disk.write_json(folder / NAME, {"format": _FORMAT, **content, "files": files})
-
-
-def sha256_of(file: Path) -> str:
-    size, digest = file.stat().st_size, hashlib.sha256()
-    out = reporter() if size > SMALL_FILE else BufferedReporter()
-    with file.open("rb") as stream, out.progress(f"Checking {file.name}", size, "B") as advance:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-            advance(len(block))
-    return digest.hexdigest()
 
 
 def is_json(folder: Path) -> bool:

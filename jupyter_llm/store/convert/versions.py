@@ -12,7 +12,7 @@ from jupyter_llm.store.convert import record
 # Each of its stored conversions is then made again at its next load.
 WRITER_VERSIONS = {"onnx_writer": 1, "gguf_writer": 1, "bert_onnx": 1, "bert_gguf": 1}
 # Likewise for `int4/`, which only a chat model at four bits goes through.
-_INT4_MENDS = 1
+_INT4_FIXES = 1
 # For the kernels that we cannot see: those on another machine, and those of a release that leaves no marks.
 GRACE_DAYS = 14
 _VERSIONED = re.compile(r"(?P<name>.+)-v(?P<version>[0-9]+)")
@@ -20,7 +20,7 @@ _VERSIONED = re.compile(r"(?P<name>.+)-v(?P<version>[0-9]+)")
 
 def version_of(writer: str, precision: str) -> int:
     uses_int4 = precision == "int4" and writer in ("onnx_writer", "gguf_writer")
-    return WRITER_VERSIONS[writer] + (_INT4_MENDS if uses_int4 else 0)
+    return WRITER_VERSIONS[writer] + (_INT4_FIXES if uses_int4 else 0)
 
 
 def folder_name(name: str, version: int) -> str:

@@ -7,6 +7,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from jupyter_llm.common import disk
+from jupyter_llm.common.hashes import sha256_of
+from jupyter_llm.common.paths import all_predate
+
 _DEEPEST_SEARCH = 3
 
 
@@ -54,6 +58,12 @@ class LocalFolder(Repository):
         return True
 
     def identity(self, names: Sequence[str]) -> str:
-        stamps = [(name, self.files[name], (self._folder / name).stat().st_mtime_ns) for name in sorted(names)]
-        digest = hashlib.sha256(ascii((str(self._folder.resolve()), stamps)).encode()).hexdigest()
-        return f"local--{digest[:16]}"
+        files = {name: self._folder / name for name in sorted(names)}
+        # Release 0.1 named a conversion by sizes and mtimes. It is still right if no file has changed since.
+        old = self._name_for([(name, self.files[name], file.stat().st_mtime_ns) for name, file in files.items()])
+        if all_predate(files.values(), (disk.home() / "converted" / old).glob("[!.]*/conversion.json")):
+            return old
+        return self._name_for([(name, sha256_of(file)) for name, file in files.items()])
+
+    def _name_for(self, facts: object) -> str:
+        return "local--" + hashlib.sha256(ascii((str(self._folder.resolve()), facts)).encode()).hexdigest()[:16]
