@@ -18,10 +18,10 @@ from labelled import labels_of, read_set, usual_system
 import jupyter_llm
 import jupyter_llm.frames
 from jupyter_llm.api.batch import preview_row
-from jupyter_llm.classifiers.labels import read_labels
 from jupyter_llm.engines.decoder import Decoder
 from jupyter_llm.frames.labelling.prompts import LabelPrompt
 from jupyter_llm.frames.quoting import extraction_prompt
+from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.schemas.structured_output import json_output
 
 SERVER = "`llama-server`"

@@ -12,10 +12,10 @@ from labelled import labels_of, read_set
 
 import jupyter_llm
 import jupyter_llm.frames
-from jupyter_llm.classifiers.labels import read_labels
 from jupyter_llm.classifiers.student import Known
 from jupyter_llm.classifiers.teaching import Teaching
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
+from jupyter_llm.labelling.labels import read_labels
 
 SCORED_ROWS = 300
 BUDGETS = (100, 200, 400)

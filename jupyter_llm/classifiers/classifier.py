@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from jupyter_llm.api.model import Model
 from jupyter_llm.api.probes import is_same
 from jupyter_llm.classifiers import saved_classifiers
-from jupyter_llm.classifiers.labels import Chances, Label
 from jupyter_llm.classifiers.report import Report
 from jupyter_llm.classifiers.saved_classifiers import Learnt
 from jupyter_llm.classifiers.vectors import DEFAULT_EMBEDDER, Vectorizer, find_embedder
@@ -18,6 +17,7 @@ from jupyter_llm.common.texts import as_texts
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import LLMError, ModelError
 from jupyter_llm.labelling.hashes import digest
+from jupyter_llm.labelling.labels import Chances, Label
 from jupyter_llm.store.catalogue import catalogue
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from jupyter_llm.common import html_tables
+from jupyter_llm.statistics.shares import percent
 
 _CAUTION = "Agreeing with the teacher is not being right. To know that, check a random sample with review and evaluate."
 
@@ -34,7 +35,7 @@ class Report:
         return html_tables.page(html_tables.facts(self._facts()), *map(html_tables.paragraph, self._remarks()))
 
     def _facts(self) -> list[tuple[str, str]]:
-        low, high = self.interval
+        low, high = map(percent, self.interval)
         facts = [
             ("rows", f"{self.rows:,}, in {self.seconds:,.0f} s"),
             ("teacher", f"{self.teacher} read {self.teacher_rows:,}"),
@@ -42,7 +43,7 @@ class Report:
         ]
         if self.agreement is None:
             return [*facts, ("agreement", "not measured, as no row was audited")]
-        measured = f"{self.agreement:.0%} of {self.audited:,} audited rows; 95% interval {low:.0%} to {high:.0%}"
+        measured = f"{percent(self.agreement)} of {self.audited:,} audited rows; 95% interval {low} to {high}"
         return [*facts, ("agreement", measured), ("on new rows", f"about {self.agreement_on_new_rows:.0%}")]
 
     def _remarks(self) -> list[str]:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm.api.probes import Probes
-from jupyter_llm.classifiers.labels import Chances, Labels, read_labels
 from jupyter_llm.classifiers.report import Report
 from jupyter_llm.classifiers.student import Student
 from jupyter_llm.common.archives import ArchiveKind, is_plain
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.labelling.hashes import without_examples
+from jupyter_llm.labelling.labels import Chances, Labels, read_labels
 from jupyter_llm.settings.resolve import check_embed_options
 
 _KIND = ArchiveKind("classifier", "classifier.json", format=1)

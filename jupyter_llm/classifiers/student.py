@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jupyter_llm.classifiers.labels import Chances, Labels
 from jupyter_llm.common import interrupts
 from jupyter_llm.engines.encoder import Vectors
+from jupyter_llm.labelling.labels import Chances, Labels
 
 Matrix = NDArray[np.float64]
 """A row for each label: its weights, and then its bias."""

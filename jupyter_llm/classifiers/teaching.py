@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jupyter_llm.classifiers.labels import Chances, Labels
-from jupyter_llm.classifiers.statistics import interval
 from jupyter_llm.classifiers.student import Known, fit_student
 from jupyter_llm.engines.encoder import Vectors
+from jupyter_llm.labelling.labels import Chances, Labels
+from jupyter_llm.statistics.shares import wilson_interval
 
 Rows = NDArray[np.int64]
 Teacher = Callable[[list[int]], list[Chances | None]]
@@ -40,7 +40,7 @@ class Audit(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        return interval(int(self.agrees.sum()), len(self.agrees))
+        return wilson_interval(int(self.agrees.sum()), len(self.agrees))
 
 
 class _Trial(NamedTuple):
@@ -101,7 +101,7 @@ class Teaching:
         kept_share = (np.flatnonzero(holds).max(initial=-1) + 1) / max(1, len(surest_first))
         taken = math.ceil(max(_SMALLEST_STEP, 1 - kept_share) * self.rows_left)
         audited = 50
-        while audited < self.rows_left and interval(aim * audited, audited)[0] < level:
+        while audited < self.rows_left and wilson_interval(aim * audited, audited)[0] < level:
             audited += 50
         audited = min(audited, self.rows_left - taken, most)
         return min(taken, most - audited), audited

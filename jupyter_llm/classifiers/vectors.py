@@ -7,9 +7,9 @@ from typing import Any
 from jupyter_llm.api.batch import embed_column
 from jupyter_llm.api.loading import find_or_load
 from jupyter_llm.api.model import Model
-from jupyter_llm.classifiers.labels import Labels
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.engines.encoder import Vectors
+from jupyter_llm.labelling.labels import Labels
 
 DEFAULT_EMBEDDER = "minilm"
 

@@ -2,15 +2,18 @@
 
 from typing import Any
 
-from jupyter_llm.classifiers import evaluation
-from jupyter_llm.classifiers.evaluation import Evaluation
-from jupyter_llm.classifiers.labels import as_labels
 from jupyter_llm.common.texts import as_list, in_order_of, is_null
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.backends import spark
 from jupyter_llm.frames.inputs import check_is_column, reader_of, texts_of
 from jupyter_llm.frames.review.session import COLUMN_NOTE, Session
 from jupyter_llm.frames.tables import Table, table_of
+from jupyter_llm.labelling.spelling import read_label_column, spelt_alike
+from jupyter_llm.statistics import evaluation
+from jupyter_llm.statistics.evaluation import Evaluation
+
+# The confusion matrix grows with the square of this.
+_MOST_LABELS = 2000
 
 
 def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
@@ -19,25 +22,34 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
     if table is None:
         check_is_column(truth, list(frame.columns))
         table, left_out = spark.rows_with_value(frame, truth)
-    truths, given = _truths(table, truth), table.values(column)
-    rows = [
-        row for row, value in enumerate(truths) if not is_null(value) and not (isinstance(value, str) and not value)
-    ]
+    given, true = read_label_column(table.values(column)), read_label_column(_truths(table, truth))
+    for name, labels in ((column, given.labels), ("The truth", true.labels)):
+        if len(labels) > _MOST_LABELS:
+            raise SettingError(
+                f"{name} has {len(labels):,} different values, and evaluate takes up to {_MOST_LABELS:,} labels. "
+                "Check that it is a column of labels, and not of ids or texts."
+            )
+    given, true = spelt_alike(given, true)
+    rows = [row for row, cell in enumerate(true.cells) if cell is not None]
     if not rows:
         raise PromptError("No row has a truth, so there is nothing to compare with. Label some, as with review.")
-    multi = any(_is_list(each) for each in given) or any(_is_list(truths[row]) for row in rows)
-    ours, theirs = ([frozenset(as_labels(values[row])) for row in rows] for values in (given, truths))
-    _check_comparable(frozenset().union(*ours), frozenset().union(*theirs))
+    _check_comparable(given.labels, true.labels)
 
-    confidences = [None] * len(given)
+    confidences = [None] * len(given.cells)
     if f"{column}_confidence" in table.columns:
         confidences = [None if is_null(each) else each for each in table.values(f"{column}_confidence")]
-    wrong = [row for row, first, second in zip(rows, ours, theirs, strict=True) if first != second]
-    wrong.sort(key=lambda row: -(confidences[row] or 0))
-    shown = {} if isinstance(truth, str | int) else {f"{column}_truth": [_as_text(each) for each in truths]}
-    mistakes = table.extended(dict.fromkeys(shown, "string"), shown, wrong)
-    left_out += len(given) - len(rows)
-    return evaluation.evaluate(ours, theirs, [confidences[row] for row in rows], multi, left_out, mistakes)
+    wrong = sorted(
+        (row for row in rows if given.cells[row] != true.cells[row]), key=lambda row: -(confidences[row] or 0)
+    )
+    shown = {} if isinstance(truth, str | int) else {f"{column}_truth": list(map(_as_text, true.cells))}
+    return evaluation.evaluate(
+        [given.cells[row] for row in rows],
+        [true.cells[row] or frozenset() for row in rows],
+        [confidences[row] for row in rows],
+        multi=true.multi,
+        left_out=left_out + len(given.cells) - len(rows),
+        mistakes=table.extended(dict.fromkeys(shown, "string"), shown, wrong),
+    )
 
 
 def _truths(table: Table, truth: Any) -> list[Any]:
@@ -69,9 +81,5 @@ def _check_comparable(ours: frozenset[Any], theirs: frozenset[Any]) -> None:
         )
 
 
-def _is_list(cell: Any) -> bool:
-    return hasattr(cell, "__len__") and not isinstance(cell, str)
-
-
-def _as_text(cell: Any) -> str | None:
-    return None if is_null(cell) else ", ".join(map(str, as_labels(cell)))
+def _as_text(labels: frozenset[Any] | None) -> str | None:
+    return None if labels is None else ", ".join(sorted(map(str, labels)))

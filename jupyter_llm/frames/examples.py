@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jupyter_llm.classifiers.labels import Chances, Labels
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.inputs import RowReader, reader_of
 from jupyter_llm.frames.review.session import Session
 from jupyter_llm.frames.tables import table_of
+from jupyter_llm.labelling.labels import Chances, Labels
 
 
 def read_examples(examples: Any, reader: RowReader, answers: Sequence[str]) -> list[tuple[str, list[Any]]]:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from jupyter_llm.classifiers.classifier import Classifier, embedder_of, learnt_by
-from jupyter_llm.classifiers.evaluation import Evaluation
-from jupyter_llm.classifiers.labels import read_labels
 from jupyter_llm.classifiers.saved_classifiers import Learnt
 from jupyter_llm.common.paths import PathLike
 from jupyter_llm.errors import PromptError, SettingError
@@ -18,9 +16,11 @@ from jupyter_llm.frames.ops.filter import Filter
 from jupyter_llm.frames.ops.predict import Predict, PredictFilter
 from jupyter_llm.frames.tables import table_of
 from jupyter_llm.frames.teaching import Lesson, Teachable, teach
+from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.settings.declared import EMBED_OPTIONS, TABLE_OPTIONS, TABLE_SETTINGS
 from jupyter_llm.settings.options import check_count
 from jupyter_llm.settings.signatures import takes
+from jupyter_llm.statistics.evaluation import Evaluation
 
 if TYPE_CHECKING:
     from jupyter_llm.frames.review.widget import Review

@@ -11,7 +11,6 @@ from jupyter_llm.api import registry
 from jupyter_llm.api.model import Model
 from jupyter_llm.api.probes import probes_of
 from jupyter_llm.classifiers.classifier import Classifier
-from jupyter_llm.classifiers.labels import Chances
 from jupyter_llm.classifiers.report import Report
 from jupyter_llm.classifiers.saved_classifiers import Learnt
 from jupyter_llm.classifiers.teaching import USUAL_BUDGET, Teaching
@@ -35,6 +34,7 @@ from jupyter_llm.frames.ops.predict import Embedded, embedded_text
 from jupyter_llm.frames.rows import table_settings
 from jupyter_llm.frames.tables import table_of
 from jupyter_llm.labelling.hashes import digest
+from jupyter_llm.labelling.labels import Chances
 
 Teachable = Classify | Filter
 

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from jupyter_llm.classifiers.labels import read_labels
-from jupyter_llm.classifiers.statistics import calibration_error, interval
 from jupyter_llm.classifiers.student import Known, fit_student
 from jupyter_llm.classifiers.teaching import Teaching
+from jupyter_llm.labelling.labels import read_labels
+from jupyter_llm.statistics.calibration import calibration_error
+from jupyter_llm.statistics.shares import wilson_interval as interval
 
 pytestmark = pytest.mark.quick
 LABELS = read_labels(["a", "b", "c"])

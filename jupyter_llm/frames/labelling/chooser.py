@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from jupyter_llm.api.batch import score_choices
 from jupyter_llm.api.model import Model
-from jupyter_llm.classifiers.labels import Chances
 from jupyter_llm.common.reporting import BufferedReporter, progress_of_rows, reporting_to
 from jupyter_llm.decoding.sampling import log_softmax
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.inputs import Texts
 from jupyter_llm.frames.rows import groups_of, table_settings, template_of
+from jupyter_llm.labelling.labels import Chances
 from jupyter_llm.runtime.scoring import ChoiceScores, ScoringPrompt
 from jupyter_llm.settings.declared import STRUCTURED_OUTPUTS
 

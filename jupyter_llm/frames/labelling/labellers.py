@@ -9,7 +9,6 @@ import numpy as np
 
 from jupyter_llm.api.batch import count_tokens
 from jupyter_llm.api.model import Model
-from jupyter_llm.classifiers.labels import Chances, Labels
 from jupyter_llm.classifiers.student import Known, fit_student
 from jupyter_llm.classifiers.vectors import Vectorizer
 from jupyter_llm.decoding.filters import top_k
@@ -17,6 +16,7 @@ from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.frames.inputs import Texts
 from jupyter_llm.frames.labelling.chooser import Choice, Chooser, Scores
 from jupyter_llm.frames.labelling.prompts import LabelPrompt, QuotedLabelPrompt, asks_in_quotes
+from jupyter_llm.labelling.labels import Chances, Labels
 from jupyter_llm.runtime.scoring import ScoringPrompt
 
 MOST_LISTED, MOST_SHOWN = 24, 64

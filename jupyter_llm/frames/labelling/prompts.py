@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jupyter_llm.classifiers.labels import Labels
 from jupyter_llm.frames.labelling.chooser import Chooser, Scores
+from jupyter_llm.labelling.labels import Labels
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.scoring import ScoringPrompt
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm.api.model import Model
-from jupyter_llm.classifiers.labels import Chances, Labels
 from jupyter_llm.classifiers.vectors import Vectorizer, find_embedder
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.errors import ModelError
@@ -19,6 +18,7 @@ from jupyter_llm.frames.labelling.labellers import ByShortlist, ByVectors, ByWor
 from jupyter_llm.frames.operation import Operation, RowResult, Share
 from jupyter_llm.frames.rows import table_settings
 from jupyter_llm.labelling.hashes import describe_examples
+from jupyter_llm.labelling.labels import Chances, Labels
 from jupyter_llm.runtime.scoring import ScoringPrompt
 
 _FEWEST_TO_JUDGE = 20

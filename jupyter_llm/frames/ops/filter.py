@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm.api.model import Model
-from jupyter_llm.classifiers.labels import read_labels
 from jupyter_llm.frames.inputs import Texts
 from jupyter_llm.frames.labelling.chooser import BUDGET_ADVICE, Choice, Chooser
 from jupyter_llm.frames.labelling.labellers import Task
 from jupyter_llm.frames.operation import KeepUnlessFalse, Operation, RowResult
+from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.scoring import ScoringPrompt
 from jupyter_llm.templating.row_templates import RowTemplate

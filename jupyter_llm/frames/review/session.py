@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jupyter_llm.classifiers.labels import Labels, as_labels, read_labels
 from jupyter_llm.common import disk
 from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.common.texts import is_null
@@ -15,6 +14,7 @@ from jupyter_llm.frames.review import verdicts
 from jupyter_llm.frames.review.verdicts import PICKS, Verdict
 from jupyter_llm.frames.tables import Table
 from jupyter_llm.labelling.hashes import digest
+from jupyter_llm.labelling.labels import Labels, as_labels, read_labels
 
 if TYPE_CHECKING:
     import pandas

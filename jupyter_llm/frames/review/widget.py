@@ -7,10 +7,10 @@ from typing import Any, NoReturn
 
 import ipywidgets as widgets
 
-from jupyter_llm.classifiers.labels import as_labels
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import LLMError
 from jupyter_llm.frames.review.session import Session
+from jupyter_llm.labelling.labels import as_labels
 
 _PICKS = [("Random, to measure", "random"), ("Least sure, to improve", "unsure")]
 _TEXT_STYLE = (

@@ -1,15 +1,18 @@
 """Comparing labels with the truth."""
 
 import collections
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jupyter_llm.classifiers.statistics import calibration_error, interval
 from jupyter_llm.common import html_tables
 from jupyter_llm.common.html_tables import cell
+from jupyter_llm.common.reporting import counted, listed
+from jupyter_llm.statistics.calibration import calibration_error
+from jupyter_llm.statistics.shares import percent, wilson_interval
 
 if TYPE_CHECKING:
     import pandas
@@ -56,14 +59,19 @@ class Evaluation:
         return html_tables.page(html_tables.facts(self._facts()), errors, html_tables.table([heads, *figures]))
 
     def _facts(self) -> list[tuple[str, str]]:
-        low, high = self.interval
+        low, high = map(percent, self.interval)
         facts = [
-            ("accuracy", f"{self.accuracy:.0%} of {self.rows:,} rows; 95% interval {low:.0%} to {high:.0%}"),
+            ("accuracy", f"{percent(self.accuracy)} of {counted(self.rows, 'row')}; 95% interval {low} to {high}"),
             ("macro F1", f"{self.macro_f1:.2f}"),
         ]
         if self.calibration_error is not None:
             facts.append(("calibration error", f"{self.calibration_error:.2f}"))
-        return facts + ([("left out", f"{self.left_out:,} rows with no truth")] if self.left_out else [])
+        if self.left_out:
+            facts.append(("left out", f"{counted(self.left_out, 'row')} with no truth"))
+        # This is how a misspelt truth shows.
+        if never_given := self.per_label.index[self.per_label["precision"].isna()].tolist():
+            facts.append(("never given", listed(list(map(str, never_given)))))
+        return facts
 
     def _matrix(self) -> str:
         rows = [[cell("true ↓  given →", "th"), *(cell(label, "th") for label in self.confusion.columns)]]
@@ -84,39 +92,31 @@ class Evaluation:
 
 
 def evaluate(
-    given: Sequence[frozenset[Any]],
+    given: Sequence[frozenset[Any] | None],
     true: Sequence[frozenset[Any]],
     confidences: Sequence[float | None],
-    multi: bool,
-    left_out: int,
-    mistakes: Any,
+    *,
+    multi: bool = False,
+    left_out: int = 0,
+    mistakes: Any = None,
 ) -> Evaluation:
-    """Each row's labels are a set, which unless `multi` has one, or none for a row that failed."""
-    import pandas
-
-    pairs = collections.Counter(pair for row in zip(true, given, strict=True) for pair in _pairs(*row, multi))
-    labels = sorted(frozenset().union(*given, *true), key=lambda label: (isinstance(label, str), label))
-    axis = [*labels, NO_LABEL]
-    counts = np.array([[pairs[row, column] for column in axis] for row in axis])
-    hits, truly, said = counts.diagonal()[:-1], counts.sum(axis=1)[:-1], counts.sum(axis=0)[:-1]
-    with np.errstate(invalid="ignore"):  # A label that is never given has no precision.
-        figures = {"precision": hits / said, "recall": hits / truly, "f1": 2 * hits / (said + truly), "rows": truly}
-    names = pandas.Index(axis, dtype=object)
-    confusion = pandas.DataFrame(counts, names.rename("true"), names.rename("given"))
-    if not counts[:, -1].any():
-        confusion = confusion.drop(columns=NO_LABEL)
+    """Each row's labels are a set, of one label unless `multi`. A row that failed has None."""
     is_right = [ours == theirs for ours, theirs in zip(given, true, strict=True)]
     scored = [pair for pair in zip(confidences, is_right, strict=True) if pair[0] is not None]
+    pairs = collections.Counter[tuple[Any, Any]]()
+    for (theirs, ours), count in collections.Counter(zip(true, given, strict=True)).items():
+        pairs.update(dict.fromkeys(_pairs(theirs, ours or frozenset(), multi), count))
+    per_label, confusion, micro_f1 = _metrics(pairs)
     return Evaluation(
         rows=len(true),
         left_out=left_out,
         accuracy=sum(is_right) / len(true),
-        interval=interval(sum(is_right), len(true)),
-        macro_f1=float(figures["f1"].mean()) if labels else 1.0,
-        micro_f1=float(2 * hits.sum() / (said + truly).sum()) if labels else 1.0,
+        interval=wilson_interval(sum(is_right), len(true)),
+        macro_f1=float(per_label["f1"].mean()) if pairs else 1.0,
+        micro_f1=micro_f1,
         calibration_error=calibration_error(*zip(*scored, strict=True)) if scored else None,
-        per_label=pandas.DataFrame(figures, names[:-1].rename("label")),
-        confusion=confusion.take(np.flatnonzero(counts.any(axis=1))),
+        per_label=per_label,
+        confusion=confusion,
         mistakes=mistakes,
     )
 
@@ -125,3 +125,25 @@ def _pairs(true: frozenset[Any], given: frozenset[Any], multi: bool) -> list[tup
     if not multi:
         return [(next(iter(true)), next(iter(given), NO_LABEL))]
     return [(each if each in true else NO_LABEL, each if each in given else NO_LABEL) for each in true | given]
+
+
+def _metrics(pairs: collections.Counter[tuple[Any, Any]]) -> tuple["pandas.DataFrame", "pandas.DataFrame", float]:
+    """The figures for each label, the confusion matrix and the micro F1, from the count of each (true, given) pair."""
+    import pandas
+    from sklearn import metrics
+
+    labels = sorted({each for pair in pairs for each in pair} - {NO_LABEL}, key=lambda each: (type(each) is str, each))
+    names = pandas.Index([*labels, NO_LABEL], dtype=object)
+    if not labels:  # Every list is empty, and rightly so.
+        return pandas.DataFrame(columns=["precision", "recall", "f1", "rows"]), pandas.DataFrame(), 1.0
+    true, given = (names.get_indexer(pandas.Index(side, dtype=object)) for side in zip(*pairs, strict=True))
+    codes, weights = np.arange(len(names)), list(pairs.values())
+    options: dict[str, Any] = {"labels": codes[:-1], "sample_weight": weights, "zero_division": np.nan}
+    with warnings.catch_warnings(action="ignore"):  # It takes pairs for rows, and finds them few for their labels.
+        precision, recall, f1, _ = metrics.precision_recall_fscore_support(true, given, **options)
+        micro_f1 = metrics.f1_score(true, given, average="micro", **options)
+        counts = metrics.confusion_matrix(true, given, labels=codes, sample_weight=weights)
+    figures = {"precision": precision, "recall": recall, "f1": f1, "rows": counts.sum(axis=1)[:-1]}
+    confusion = pandas.DataFrame(counts, names.rename("true"), names.rename("given"))
+    confusion = confusion.iloc[counts.any(axis=1), : len(labels) + counts[:, -1].any()]
+    return pandas.DataFrame(figures, names[:-1].rename("label")), confusion, float(micro_f1)

@@ -1,19 +1,15 @@
-"""`evaluate` and `review`."""
+"""`review`, and `evaluate` on its verdicts."""
 
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from playwright.sync_api import expect
-from sklearn import metrics
 
 import jupyter_llm.frames  # noqa: F401
-from jupyter_llm import LLMError, PromptError, SettingError
+from jupyter_llm import LLMError, PromptError
 from jupyter_llm.frames.review.widget import ReviewWidget
-from support.frames import column
 from support.lab import jupyter_lab, needs_browser, run_command
 from support.paths import FORMATS
 from support.tickets import LABELS, teacher, tickets
@@ -25,49 +21,6 @@ HOSTILE = "<img src=x onerror=alert(1)> $a$"
 def labelled(frame=pd.DataFrame):
     table = tickets()[:40]
     return frame({"text": list(table.text), "label": list(table.truth), "label_confidence": np.arange(40) / 40})
-
-
-@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("abd")), min_size=1))
-def test_the_figures_are_scikit_learns(pairs):
-    found, truth = zip(*pairs, strict=True)
-    result = pd.DataFrame({"label": found, "truth": truth}).llm.evaluate("label", "truth")
-    labels = sorted({*found, *truth})
-    assert (result.accuracy, len(result.mistakes)) == (
-        np.mean(np.array(found) == truth),
-        sum(a != b for a, b in pairs),
-    )
-    if len(labels) > 1:
-        assert result.macro_f1 == pytest.approx(metrics.f1_score(truth, found, average="macro"))
-        drawn = result.confusion.reindex(labels, fill_value=0).to_numpy()
-        np.testing.assert_array_equal(drawn, metrics.confusion_matrix(truth, found))
-        precision, recall, *_ = metrics.precision_recall_fscore_support(truth, found, zero_division=np.nan)
-        np.testing.assert_allclose(result.per_label[["precision", "recall"]].T, [precision, recall])
-
-
-def test_a_row_with_no_truth_is_left_out_and_one_with_no_label_is_wrong(frame):
-    table = frame(
-        {
-            "label": [HOSTILE, "b", None, "b", "b"],
-            "label_confidence": [0.6, 0.9, None, 0.8, 0.7],
-            "truth": ["b", HOSTILE, "b", None, "b"],
-        }
-    )
-    result = table.llm.evaluate("label", "truth")
-    assert (result.rows, result.left_out, result.accuracy) == (4, 1, 0.25)
-    assert (type(result.mistakes), column(result.mistakes, "label")) == (frame, ["b", HOSTILE, None])
-    assert result.confusion.loc["b", "(no label)"] == 1
-    assert result.calibration_error == pytest.approx((0.6 + 0.9 + 0.7 - 1) / 3)
-    assert ("<img" in result._repr_html_(), "1 rows with no truth" in repr(result)) == (False, True)
-
-
-def test_a_series_is_matched_by_its_index_and_lists_by_their_labels():
-    table = pd.DataFrame({"label": [1, 2, 3], "tags": [["a"], ["a", "b"], []]}, index=[10, 20, 30])
-    assert table.llm.evaluate("label", pd.Series({30: 3.0, 10: 1.0})).accuracy == 1
-    lists = table.llm.evaluate("tags", [["a"], ["b", "c"], []])
-    assert (lists.accuracy, lists.micro_f1) == (pytest.approx(2 / 3), pytest.approx(2 / 3))
-    for truth, message in ((pd.Series({99: 1}), "index"), ([1], "1 values for 3"), (["1", "2", "3"], "none could")):
-        with pytest.raises(SettingError, match=message):
-            table.llm.evaluate("label", truth)
 
 
 def test_a_review_is_clicked_through_and_outlives_its_kernel(frame):

@@ -1,0 +1,130 @@
+"""`evaluate`: each figure against a direct computation, and truths as people really keep them."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import jupyter_llm.frames  # noqa: F401
+from jupyter_llm import SettingError
+from support.frames import column
+
+pytestmark = [pytest.mark.quick, pytest.mark.usefixtures("empty_home")]
+HOSTILE = "<img src=x onerror=alert(1)> $a$"
+LISTS = [["a", "b c"], ["it's"], [], ["b c"]]
+
+
+def through_csv(table):
+    return pd.read_csv(io.StringIO(table.to_csv(index=False)))
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(st.sampled_from([*"aaaaaabc", None]), st.sampled_from([*"aaaaaabd", None]))))
+def test_the_figures_equal_a_direct_count(rows):
+    rows = [*rows, ("a", "a")]
+    result = pd.DataFrame(rows, columns=["label", "truth"]).llm.evaluate("label", "truth")
+    pairs = [(given, true) for given, true in rows if true is not None]
+    hits = sum(given == true for given, true in pairs)
+    assert (result.rows, result.left_out, len(result.mistakes)) == (
+        len(pairs),
+        len(rows) - len(pairs),
+        len(pairs) - hits,
+    )
+    assert result.accuracy == pytest.approx(hits / len(pairs))
+    f1 = []
+    for label in sorted({each for pair in pairs for each in pair} - {None}):
+        right, (said, truly) = pairs.count((label, label)), (side.count(label) for side in zip(*pairs, strict=True))
+        f1.append(2 * right / (said + truly))
+        expected = [right / said if said else np.nan, right / truly if truly else np.nan, f1[-1], truly]
+        np.testing.assert_allclose(result.per_label.loc[label], expected)
+    assert result.macro_f1 == pytest.approx(np.mean(f1))
+    assert result.micro_f1 == pytest.approx(2 * hits / (len(pairs) + sum(given is not None for given, _ in pairs)))
+    for given_label, true in set(pairs):
+        assert result.confusion.loc[true, given_label or "(no label)"] == pairs.count((given_label, true))
+
+
+def test_a_row_with_no_truth_is_left_out_and_one_with_no_label_is_wrong(frame):
+    table = frame(
+        {
+            "label": [HOSTILE, "b", None, "b", "b"],
+            "label_confidence": [0.6, 0.9, None, 0.8, 0.7],
+            "truth": ["b", HOSTILE, "b", None, "b"],
+        }
+    )
+    result = table.llm.evaluate("label", "truth")
+    assert (result.rows, result.left_out, result.accuracy) == (4, 1, 0.25)
+    assert (type(result.mistakes), column(result.mistakes, "label")) == (frame, ["b", HOSTILE, None])
+    assert result.calibration_error == pytest.approx((0.6 + 0.9 + 0.7 - 1) / 3)
+    assert ("<img" in result._repr_html_(), "1 row with no truth" in repr(result)) == (False, True)
+
+
+def test_a_series_is_matched_by_its_index_and_lists_by_their_labels():
+    table = pd.DataFrame({"label": [1, 2, 3], "tags": [["a"], ["a", "b"], []]}, index=[10, 20, 30])
+    assert table.llm.evaluate("label", pd.Series({30: 3.0, 10: 1.0})).accuracy == 1
+    assert table.llm.evaluate("label", ["1", "2", " 3"]).accuracy == 1
+    lists = table.llm.evaluate("tags", [["a"], ["b", "c"], []])
+    assert (lists.accuracy, lists.micro_f1) == (pytest.approx(2 / 3), pytest.approx(2 / 3))
+    for truth, message in ((pd.Series({99: 1}), "index"), ([1], "1 values for 3"), (["x", "y", "z"], "none could")):
+        with pytest.raises(SettingError, match=message):
+            table.llm.evaluate("label", truth)
+
+
+def test_a_row_that_failed_is_wrong_even_where_the_truth_is_an_empty_list():
+    assert pd.DataFrame({"label": [None, []], "truth": [[], []]}).llm.evaluate("label", "truth").accuracy == 0.5
+
+
+def test_a_column_of_ids_or_texts_is_refused_as_the_truth():
+    table = pd.DataFrame({"label": "a", "truth": [f"id {number}" for number in range(20_000)]})
+    with pytest.raises(SettingError, match="20,000 different values"):
+        table.llm.evaluate("label", "truth")
+
+
+def test_case_and_spaces_do_not_make_a_truth_another_label():
+    labels = ["lost card", "refund", "refund", "refund", "refund"]
+    truths = ["Lost  Card", " refund\N{NO-BREAK SPACE}", "Other", "other ", " "]
+    result = pd.DataFrame({"label": labels, "truth": truths}).llm.evaluate("label", "truth")
+    assert (result.accuracy, result.left_out) == (0.5, 1)
+    assert result.per_label.rows.to_dict() == {"Other": 2, "lost card": 1, "refund": 1}
+    assert repr(result).splitlines()[-1].split() == ["never", "given", "Other"]
+
+
+def test_labels_that_differ_only_by_case_stay_apart():
+    assert pd.DataFrame({"label": ["US", "us"], "truth": ["us", "us"]}).llm.evaluate("label", "truth").accuracy == 0.5
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        str,
+        lambda labels: str(np.array(labels)),
+        lambda labels: "|".join(labels) or "[]",
+        lambda each: ", ".join(each) or "[]",
+    ],
+    ids=["a list", "an array", "bars", "commas"],
+)
+def test_lists_of_labels_are_lists_after_csv(written):
+    table = pd.DataFrame({"label": [["b c", "a"], ["it's"], [], ["a"]], "truth": LISTS})
+    expected = table.llm.evaluate("label", "truth")
+    found = through_csv(table.assign(truth=table.truth.map(written))).llm.evaluate("label", "truth")
+    assert (found.accuracy, found.micro_f1) == (0.75, expected.micro_f1)
+    pd.testing.assert_frame_equal(found.per_label, expected.per_label)
+
+
+def test_joined_labels_are_a_list_only_if_their_parts_are_labels():
+    table = pd.DataFrame({"label": ["b|a", "a", "b"], "truth": ["a|b", "a", "a|b"]})
+    assert table.llm.evaluate("label", "truth").per_label.rows.to_dict() == {"a": 3, "b": 2}
+    table = pd.DataFrame({"label": ["lost, stolen", "lost"], "truth": ["lost, stolen"] * 2})
+    assert table.llm.evaluate("label", "truth").per_label.rows.to_dict() == {"lost": 0, "lost, stolen": 2}
+
+
+def test_the_calibration_error_does_not_depend_on_the_order_of_the_rows():
+    table = pd.DataFrame({"label": "a", "label_confidence": 0.9, "truth": ["a"] * 900 + ["b"] * 100})
+    assert table.llm.evaluate("label", "truth").calibration_error == pytest.approx(0)
+
+
+def test_a_share_is_shown_as_100_percent_only_if_it_is():
+    table = pd.DataFrame({"label": "a", "truth": ["a"] * 999 + ["b"]})
+    assert "99.9% of 1,000 rows; 95% interval 99% to 99.98%" in repr(table.llm.evaluate("label", "truth"))
