@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from jupyter_llm.api.model import Model
     from jupyter_llm.api.stream import Stream
     from jupyter_llm.classifiers.classifier import Classifier
+    from jupyter_llm.labelling.reviews.folder import reviews
     from jupyter_llm.retrieval.index import Index
     from jupyter_llm.retrieval.reading import read
     from jupyter_llm.runtime.response import Response
@@ -40,6 +41,7 @@ __all__ = [
     "load",
     "quantize",
     "read",
+    "reviews",
     "serve",
 ]
 
@@ -57,6 +59,7 @@ _HOMES = {
     "download": "api.files",
     "quantize": "api.files",
     "read": "retrieval.reading",
+    "reviews": "labelling.reviews.folder",
     "serve": "server.server",
 }
 

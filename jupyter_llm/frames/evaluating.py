@@ -6,8 +6,8 @@ from jupyter_llm.common.texts import as_list, in_order_of, is_null
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.backends import spark
 from jupyter_llm.frames.inputs import check_is_column, reader_of, texts_of
-from jupyter_llm.frames.review.session import COLUMN_NOTE, Session
 from jupyter_llm.frames.tables import Table, table_of
+from jupyter_llm.labelling.reviews.review import COLUMN_NOTE, Review
 from jupyter_llm.labelling.spelling import read_label_column, spelt_alike
 from jupyter_llm.statistics import evaluation
 from jupyter_llm.statistics.evaluation import Evaluation
@@ -53,7 +53,7 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
 
 
 def _truths(table: Table, truth: Any) -> list[Any]:
-    if isinstance(truth, Session):
+    if isinstance(truth, Review):
         if not len(truth.sample):
             raise PromptError('Only a random sample can measure, and this review has none yet. Use pick="random".')
         truth = truth.sample

@@ -5,16 +5,16 @@ from typing import Any
 
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.inputs import RowReader, reader_of
-from jupyter_llm.frames.review.session import Session
 from jupyter_llm.frames.tables import table_of
 from jupyter_llm.labelling.labels import Chances, Labels
+from jupyter_llm.labelling.reviews.review import Review
 
 
 def read_examples(examples: Any, reader: RowReader, answers: Sequence[str]) -> list[tuple[str, list[Any]]]:
     """Each example's text, and its values of the `answers` columns. The text is read as a row's, or from `text`."""
     if examples is None:
         return []
-    if isinstance(examples, Session):
+    if isinstance(examples, Review):
         if not len(examples.examples):
             raise SettingError(
                 'This review has no examples yet. A random sample is kept to measure; use pick="unsure".'

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from jupyter_llm.classifiers.classifier import Classifier, embedder_of, learnt_by
 from jupyter_llm.classifiers.saved_classifiers import Learnt
 from jupyter_llm.common.paths import PathLike
-from jupyter_llm.errors import PromptError, SettingError
+from jupyter_llm.errors import SettingError
 from jupyter_llm.frames import evaluating
 from jupyter_llm.frames.applying import apply, check_columns
 from jupyter_llm.frames.arguments import Given, OnFrame, column_name
@@ -16,14 +16,14 @@ from jupyter_llm.frames.ops.filter import Filter
 from jupyter_llm.frames.ops.predict import Predict, PredictFilter
 from jupyter_llm.frames.tables import table_of
 from jupyter_llm.frames.teaching import Lesson, Teachable, teach
+from jupyter_llm.frames.verbs.review import review
 from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.settings.declared import EMBED_OPTIONS, TABLE_OPTIONS, TABLE_SETTINGS
-from jupyter_llm.settings.options import check_count
 from jupyter_llm.settings.signatures import takes
 from jupyter_llm.statistics.evaluation import Evaluation
 
 if TYPE_CHECKING:
-    from jupyter_llm.frames.review.widget import Review
+    from jupyter_llm.labelling.reviews.review import Review
 
 _OF_TEACHING = {name: TABLE_OPTIONS[name] for name in ("instructions", "progress")}
 
@@ -219,11 +219,7 @@ class LabelMethods(OnFrame):
             >>> df.assign(label=["lost card", "refund"]).llm.review("text", "label", n=2, file="review.json")
             <Review: 0 of 2 random rows are labelled>
         """
-        from jupyter_llm.frames.review.widget import Review
-
-        if (table := table_of(self._frame)) is None:
-            raise PromptError("review needs its rows here. Take a random sample, as with .sample(0.01).toPandas().")
-        return Review(table, column, label, check_count(n, "n"), pick, labels, file, seed)
+        return review(self._frame, column, label, n, pick=pick, labels=labels, file=file, seed=seed)
 
     def _classify(
         self,

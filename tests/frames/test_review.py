@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import LLMError, PromptError
-from jupyter_llm.frames.review.widget import ReviewWidget
+from jupyter_llm.notebook.review import ReviewWidget
 from support.lab import jupyter_lab, needs_browser, run_command
 from support.paths import FORMATS
 from support.tickets import LABELS, teacher, tickets

@@ -30,7 +30,7 @@ class Filter(Operation):
         self._prior = None if calibrate else np.zeros(2)
 
     def arguments(self) -> dict[str, Any]:
-        return {"calibrate": self.task.calibrate}
+        return {"claim": self._claim.fill(self._claim.fields), "calibrate": self.task.calibrate}
 
     def choose(self, model: Model, rows: list[Texts], advice: str = BUDGET_ADVICE) -> list[Choice]:
         chooser = Chooser(model, self.prompt, [" true", " false"], self.settings)

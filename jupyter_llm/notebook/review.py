@@ -3,14 +3,14 @@
 import html
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import ipywidgets as widgets
 
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import LLMError
-from jupyter_llm.frames.review.session import Session
 from jupyter_llm.labelling.labels import as_labels
+from jupyter_llm.labelling.reviews.review import Review
 
 _PICKS = [("Random, to measure", "random"), ("Least sure, to improve", "unsure")]
 _TEXT_STYLE = (
@@ -20,7 +20,7 @@ _TEXT_STYLE = (
 
 
 class ReviewWidget:
-    def __init__(self, review: Session) -> None:
+    def __init__(self, review: Review) -> None:
         self._review = review
         self.pick = widgets.ToggleButtons(
             options=_PICKS[: 1 + review.has_confidences], value=review.pick, style={"button_width": "auto"}
@@ -74,13 +74,3 @@ class ReviewWidget:
         for toggle in self.labels if review.labels.multi else ():
             toggle.value = False
         self.undo.disabled = not review.can_undo
-
-
-class Review(Session):
-    """Made by `df.llm.review`. As a cell's last value it shows the widget."""
-
-    def _repr_mimebundle_(self, **keywords: Any) -> Any:
-        return ReviewWidget(self).box._repr_mimebundle_(**keywords) | {"text/plain": repr(self)}
-
-    def __reduce__(self) -> NoReturn:
-        raise LLMError("A review writes to its file, so it cannot be copied or pickled. Use review.labelled.")

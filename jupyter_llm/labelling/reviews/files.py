@@ -1,0 +1,111 @@
+"""A review's file: the question, and each verdict in the order given, under a hash of its row's text."""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+
+from jupyter_llm.common import disk
+from jupyter_llm.errors import LLMError, one_line
+from jupyter_llm.labelling.labels import Label, as_labels
+
+_FORMAT = 2
+_SECONDS_TO_WAIT = 10
+PICKS = ("random", "unsure")
+
+
+class Verdict(NamedTuple):
+    digest: str
+    pick: str
+    label: Any
+    """A label, a list of labels, or None for a row that was skipped."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the verdicts answer. A field is None where it is not known, as in a file of format 1."""
+
+    labels: list[Label]
+    has_all_labels: bool
+    """False if `labels` are only those that a column happened to hold."""
+    multi: bool | None = None
+    column: str | None = None
+    claim: str | None = None
+    """The digest of a filter's claim, since all filters have the same labels."""
+
+    @property
+    def names(self) -> set[str]:
+        return set(map(str, self.labels))
+
+    def has_labels_of(self, other: "Question") -> bool:
+        fewer, more = sorted((self, other), key=lambda each: len(each.labels))
+        fits = fewer.names == more.names or (fewer.names < more.names and not fewer.has_all_labels)
+        return fits and (self.multi == other.multi or None in (self.multi, other.multi))
+
+    def completed_by(self, other: "Question") -> "Question":
+        return dataclasses.replace(
+            self,
+            labels=max(self.labels, other.labels, key=len),
+            has_all_labels=self.has_all_labels or other.has_all_labels,
+            claim=self.claim or other.claim,
+        )
+
+
+@dataclass
+class StoredReview:
+    question: Question
+    verdicts: list[Verdict]
+
+
+def read(file: Path) -> StoredReview | None:
+    """None if nothing has been written there yet."""
+    try:
+        record = json.loads(file.read_bytes())
+        verdicts = [Verdict(**each) for each in record["verdicts"]]
+        disk.check_format(record, _FORMAT, file)
+        if not all(isinstance(each.digest, str) and each.pick in PICKS for each in verdicts):
+            raise ValueError("a verdict is malformed")
+        question = Question(**record["question"]) if record["format"] > 1 else _question_of_format_1(verdicts)
+        if not {str(label) for each in verdicts for label in as_labels(each.label)} <= question.names:
+            raise ValueError("a verdict is not one of its labels")
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise LLMError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        raise LLMError(
+            f"{file} is not a saved review, or is damaged ({one_line(error)}). Give another file=."
+        ) from error
+    return StoredReview(question, verdicts)
+
+
+@contextmanager
+def editing(file: Path, question: Question) -> Iterator[StoredReview]:
+    """Read the file, let the block change it, and replace it whole. Other writers wait, so no verdict is lost."""
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with filelock.FileLock(file.resolve().with_name(f".{file.resolve().name}.lock"), _SECONDS_TO_WAIT, mode=0o600):
+            stored = read(file) or StoredReview(question, [])
+            stored.question = question.completed_by(stored.question)
+            yield stored
+            record = {"format": _FORMAT, "question": vars(stored.question)}
+            with disk.replacing(file) as draft:
+                draft.touch(mode=0o600)
+                draft.write_text(json.dumps(record | {"verdicts": [each._asdict() for each in stored.verdicts]}))
+    except filelock.Timeout as error:
+        raise LLMError(f"Another process has been writing {file} for too long. Try again.") from error
+    except OSError as error:
+        raise LLMError(
+            f"Cannot write {file}: {error.strerror}. Free some space there, or give another file=."
+        ) from error
+
+
+def _question_of_format_1(verdicts: list[Verdict]) -> Question:
+    given = [each.label for each in verdicts if each.label is not None]
+    labels = list(dict.fromkeys(label for each in given for label in as_labels(each)))
+    return Question(labels, has_all_labels=False, multi=isinstance(given[0], list) if given else None)

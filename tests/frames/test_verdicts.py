@@ -1,0 +1,157 @@
+"""Verdicts are a person's work: where they are kept, and what they outlive."""
+
+import errno
+import io
+import os
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import jupyter_llm.frames
+from jupyter_llm import LLMError, LLMWarning
+from support.paths import FORMATS
+from support.scripted import scripted
+
+pytestmark = [pytest.mark.quick, pytest.mark.usefixtures("empty_home")]
+TABLE = pd.DataFrame({"text": [f"Row {n}" for n in range(30)], "urgent": [True, False] * 15, "label": [*"abc"] * 10})
+
+
+def answered(table, label="label", n=5, **options):
+    review = table.llm.review("text", label, n, **options)
+    while row := review.current():
+        review.answer(row.given)
+    return review
+
+
+def through_csv(table):
+    return pd.read_csv(io.StringIO(table.to_csv(index=False)))
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """The platform's own folders, in a new user's home."""
+    monkeypatch.delenv("JUPYTER_LLM_HOME")
+    for kind in ("cache", "data"):
+        monkeypatch.setattr(f"platformdirs.user_{kind}_path", lambda *_, kind=kind, **__: tmp_path / kind)
+    return tmp_path / "cache"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda table: pd.concat([table, pd.DataFrame({"text": ["New"], "label": ["a"]})]),
+        lambda table: table[table.text != "Row 0"][::-1],
+        through_csv,
+    ],
+    ids=["a row more", "a row less", "CSV"],
+)
+@pytest.mark.parametrize("labels", [["a", "b", "never given"], ["1", "2", "3"]], ids=["words", "digits"])
+@pytest.mark.parametrize("multi", [False, True])
+def test_verdicts_are_found_again_in_an_edited_table(edit, labels, multi):
+    cells = [[label] if multi else label for label in labels[:2] * 15]
+    table = TABLE.assign(label=cells)
+    first = answered(table, labels=labels)
+    edited = edit(table)
+    edited["label"] = [cells[0] if cell == "a" else cell for cell in edited.label]
+    again = edited.llm.review("text", n=5)
+    assert set(again.sample.text) == set(first.sample.text) - {"Row 0"} or again.sample.text.equals(first.sample.text)
+    assert (again.file, again.labels.names, edited.llm.evaluate("label", again).accuracy) == (first.file, labels, 1)
+
+
+def test_another_column_or_claim_with_the_same_labels_is_another_question():
+    answered(TABLE, "urgent")
+    assert TABLE.rename(columns={"urgent": "spam"}).llm.review("text", "spam").done == 0
+    model = scripted(n_ctx=1000, batch_tokens=500)[0]
+    first, second = (TABLE.llm.filter(f"{{text}} is {word}", model=model) for word in ("odd", "even"))
+    assert set(first.text) & set(second.text)
+    count = answered(first, "match", 30).done
+    assert [each.llm.review("text", "match").done for each in (second, through_csv(first))] == [0, count]
+
+
+def test_they_are_private_listed_and_outlive_the_cache(cache):
+    cache.mkdir()
+    review = answered(TABLE)
+    shutil.rmtree(cache)
+    assert TABLE.llm.review("text").done == 5
+    assert sys.platform == "win32" or (mode(review.file), mode(review.file.parent)) == (0o600, 0o700)
+    assert "Row" not in review.file.read_text()
+    (listed,) = jupyter_llm.reviews().to_dict("records")
+    assert abs(listed.pop("date") - pd.Timestamp.now()) < pd.Timedelta(hours=1)
+    assert listed == {"file": review.file, "labels": [*"abc"], "coders": [], "count": 5}
+
+
+def test_files_of_format_1_are_moved_out_of_the_cache(cache):
+    shutil.copytree(FORMATS / "reviews-1", cache / "reviews")
+    listed = jupyter_llm.reviews()
+    assert (listed["count"].tolist(), list((cache / "reviews").iterdir())) == ([5, 5], [])
+    assert sys.platform == "win32" or set(map(mode, listed.file)) == {0o600}
+    # Yes or no could answer anything, so only the very table and column take those over.
+    with pytest.warns(LLMWarning, match="does not say to which question"):
+        assert TABLE.rename(columns={"urgent": "spam"}).llm.review("text", "spam").done == 0
+    for table, label in ((TABLE, "urgent"), (TABLE[1:], "label")):
+        result = table.llm.evaluate(label, table.llm.review("text", label))
+        assert (result.rows, result.accuracy) == (5, 1)
+    assert jupyter_llm.reviews()["count"].tolist() == [5, 5]
+
+
+def test_format_2_opens():
+    review = TABLE.llm.review("text", file=FORMATS / "review-2.json")
+    assert (review.labels.names, TABLE.llm.evaluate("label", review).rows) == ([*"abcd"], 5)
+
+
+def test_a_full_disk_loses_no_verdict_and_the_row_is_asked_again(monkeypatch):
+    def full(_descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    answered(TABLE)
+    review = TABLE.llm.review("text")
+    row = review.current()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(LLMError, match="No space left"):
+        review.answer("a")
+    assert (review.current(), review.done, TABLE.llm.review("text").done) == (row, 5, 5)
+
+
+def test_a_damaged_file_is_left_as_it_is():
+    file = answered(TABLE).file
+    file.write_text('{"format": 2, "verd')
+    with pytest.warns(LLMWarning, match="is damaged"):
+        assert answered(TABLE).file != file
+    assert file.read_text() == '{"format": 2, "verd'
+
+
+WRITER = """
+import os, sys, pandas, jupyter_llm.frames
+name = sys.argv[1]
+table = pandas.DataFrame({"text": [f"{name} {n}" for n in range(40)], "label": "a"})
+review = table.llm.review("text", labels=["a", "b"])
+print(flush=True)
+input()
+while review.current():
+    if name == "killed" and review.done == 20:
+        os.fsync = lambda _: os.kill(os.getpid(), 9)
+    review.answer("b")
+"""
+
+
+def test_kernels_write_at_once_and_one_is_killed_as_it_writes():
+    command, piped = [sys.executable, "-c", WRITER], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    writers = [subprocess.Popen([*command, name], **piped) for name in ("one", "two", "killed")]
+    for writer in writers:
+        writer.stdout.readline()
+    for writer in writers:
+        writer.stdin.write(b"\n")
+        writer.stdin.flush()
+    for writer in writers:
+        writer.communicate()
+    assert [writer.returncode for writer in writers] == [0, 0, -getattr(signal, "SIGKILL", -9)]
+    assert jupyter_llm.reviews()["count"].tolist() == [100]
