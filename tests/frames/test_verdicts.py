@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import jupyter_llm.frames
-from jupyter_llm import LLMError, LLMWarning
+from jupyter_llm import LLMError, LLMWarning, SettingError
 from support.paths import FORMATS
 from support.scripted import scripted
 
@@ -155,3 +155,18 @@ def test_kernels_write_at_once_and_one_is_killed_as_it_writes():
         writer.communicate()
     assert [writer.returncode for writer in writers] == [0, 0, -getattr(signal, "SIGKILL", -9)]
     assert jupyter_llm.reviews()["count"].tolist() == [100]
+
+
+@pytest.mark.parametrize("fixture", ["review-1.json", "review-2.json"])
+def test_one_file_is_refused_for_a_second_question(fixture, tmp_path):
+    file = shutil.copy(FORMATS / fixture, tmp_path / "mine.json")
+    with pytest.raises(SettingError, match=r"labels (card, refund|a, b, c, d), and .* True, False"):
+        TABLE.llm.review("text", "urgent", file=file)
+    assert file.read_bytes() == (FORMATS / fixture).read_bytes()
+
+
+def test_of_two_questions_that_begin_on_one_file_the_second_is_refused(tmp_path):
+    first, second = (TABLE.llm.review("text", label, file=tmp_path / "mine.json") for label in ("label", "urgent"))
+    first.answer("a")
+    with pytest.raises(SettingError, match="another file="):
+        second.answer(True)

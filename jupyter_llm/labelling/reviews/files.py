@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import filelock
 
 from jupyter_llm.common import disk
-from jupyter_llm.errors import LLMError, one_line
+from jupyter_llm.common.reporting import listed
+from jupyter_llm.errors import LLMError, SettingError, one_line
 from jupyter_llm.labelling.labels import Label, as_labels
 
 _FORMAT = 2
@@ -41,6 +42,9 @@ class Question:
     @property
     def names(self) -> set[str]:
         return set(map(str, self.labels))
+
+    def __str__(self) -> str:
+        return f"{'lists of ' if self.multi else ''}the labels {listed(list(map(str, self.labels)))}"
 
     def has_labels_of(self, other: "Question") -> bool:
         fewer, more = sorted((self, other), key=lambda each: len(each.labels))
@@ -84,14 +88,24 @@ def read(file: Path) -> StoredReview | None:
     return StoredReview(question, verdicts)
 
 
+def read_for(file: Path, question: Question) -> StoredReview:
+    """The verdicts on this question so far. A file that holds another question's is refused."""
+    stored = read(file) or StoredReview(question, [])
+    if not stored.question.has_labels_of(question):
+        raise SettingError(
+            f"{file} holds verdicts with {stored.question}, and this review has {question}. "
+            "Give each question another file=, or give this one the same labels=."
+        )
+    return StoredReview(question.completed_by(stored.question), stored.verdicts)
+
+
 @contextmanager
 def editing(file: Path, question: Question) -> Iterator[StoredReview]:
     """Read the file, let the block change it, and replace it whole. Other writers wait, so no verdict is lost."""
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with filelock.FileLock(file.resolve().with_name(f".{file.resolve().name}.lock"), _SECONDS_TO_WAIT, mode=0o600):
-            stored = read(file) or StoredReview(question, [])
-            stored.question = question.completed_by(stored.question)
+            stored = read_for(file, question)
             yield stored
             record = {"format": _FORMAT, "question": vars(stored.question)}
             with disk.replacing(file) as draft:

@@ -40,8 +40,8 @@ class Review:
         self._random_order = sorted(self._rows, key=lambda key: digest(f"{seed}{key}"))
         self._unsure_order = sorted(self._random_order, key=lambda key: self._rows[key].confidence or 0)
         self.file = folder.file_for(question, self._rows) if file is None else folder.moved(file)
-        stored = files.read(self.file) or files.StoredReview(question, [])
-        self._question, self._verdicts = question.completed_by(stored.question), stored.verdicts
+        stored = files.read_for(self.file, question)
+        self._question, self._verdicts = stored.question, stored.verdicts
         self.labels = read_labels(self._question.labels, question.multi)
 
     @property
