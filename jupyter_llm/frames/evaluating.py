@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.texts import as_list, in_order_of, is_null
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.backends import spark
@@ -56,6 +57,11 @@ def _truths(table: Table, truth: Any) -> list[Any]:
     if isinstance(truth, Review):
         if not len(truth.sample):
             raise PromptError('Only a random sample can measure, and this review has none yet. Use pick="random".')
+        if truth.gaps > max(1, len(truth.sample) // 10):
+            reporter().notice(
+                f"The table has changed, and {truth.gaps:,} rows of its sample have no verdict yet. "
+                "Until you label them, the figures are about the older rows."
+            )
         truth = truth.sample
     if labelled := table_of(truth):
         if not {"text", "label"} <= set(labelled.columns):

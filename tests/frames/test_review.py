@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import jupyter_llm.frames  # noqa: F401
-from jupyter_llm import LLMError, PromptError
+from jupyter_llm import LLMError, LLMWarning, PromptError
 from jupyter_llm.notebook.review import ReviewWidget
 from support.lab import jupyter_lab, needs_browser, run_command
 from support.paths import FORMATS
@@ -36,7 +36,7 @@ def test_a_review_is_clicked_through_and_outlives_its_kernel(frame):
     assert again.current().text not in seen
 
 
-def test_rows_that_measure_and_rows_that_improve_never_mix(capsys):
+def test_only_random_rows_measure_and_only_unsure_rows_are_examples(capsys):
     table = labelled()
     review = table.llm.review(["text"], "label", n=3, pick="unsure")
     with pytest.raises(PromptError, match="Only a random sample"):
@@ -52,7 +52,7 @@ def test_rows_that_measure_and_rows_that_improve_never_mix(capsys):
         assert (table.llm.evaluate("label", truth).rows, table.llm.evaluate("label", truth).accuracy) == (3, 1)
     tickets()[99:].llm.classify("text", LABELS, review, model=teacher()[0], show_prompt=True)
     shown = capsys.readouterr().out
-    assert [text in shown for text in (*review.examples.text, *review.sample.text)] == [True] * 3 + [False] * 3
+    assert [text for text in table.text if text in shown] == review.examples.text.tolist()
 
 
 def test_a_review_of_lists_has_a_switch_for_each_label():
@@ -90,3 +90,49 @@ def test_a_review_and_its_evaluation_in_jupyterlab(tmp_path):
         run_command(page, "notebook:run-all-cells")  # The review is made anew, and goes on from its file.
         expect(page.get_by_text("50% of 2 rows")).to_be_visible()
         expect(page.locator(".jp-OutputArea :is(img, mjx-container)")).to_have_count(0)
+
+
+def checked(review, truth_of):
+    """Answers every row that is asked, and gives their texts."""
+    asked = []
+    while row := review.current():
+        review.answer(truth_of(row.text))
+        asked.append(row.text)
+    return asked
+
+
+@pytest.mark.quick
+def test_the_random_sample_is_the_same_whether_or_not_the_unsure_rows_came_first(tmp_path):
+    table = pd.DataFrame({"text": [f"{n}" for n in range(200)], "label": "a", "label_confidence": np.arange(200) / 200})
+
+    def truth_of(text):
+        return "b" if int(text) < 50 else "a"
+
+    fresh = table.llm.review("text", labels=["a", "b"], file=tmp_path / "fresh.json")
+    checked(fresh, truth_of)
+    unsure = checked(table.llm.review("text", labels=["a", "b"], pick="unsure"), truth_of)
+    review = table.llm.review("text", labels=["a", "b"])
+    assert review.done <= 2  # Until the sample reaches them, the unsure rows would be all of it.
+    asked = checked(review, truth_of)
+    assert (review.sample.equals(fresh.sample), len(asked) < 50, set(asked) & set(unsure)) == (True, True, set())
+    low, high = table.llm.evaluate("label", review).interval
+    assert low < 0.75 < high
+
+
+@pytest.mark.quick
+def test_a_row_that_was_skipped_as_unsure_can_still_be_drawn():
+    table = labelled()[:3]
+    checked(table.llm.review("text", pick="unsure"), lambda _text: None)
+    assert len(checked(table.llm.review("text"), lambda _text: "card")) == 3
+
+
+@pytest.mark.quick
+def test_a_sample_keeps_its_verdicts_and_asks_for_the_new_rows_that_belong_in_it():
+    table = tickets().rename(columns={"truth": "label"})
+    first = checked(table[::2].llm.review("text", n=30), lambda _text: "card")
+    assert table[::2].llm.review("text", n=10).sample.text.tolist() == first
+    grown = table.llm.review("text", n=30)
+    with pytest.warns(LLMWarning, match="have no verdict yet"):
+        table.llm.evaluate("label", grown)
+    asked = checked(grown, lambda _text: "card")
+    assert (8 < len(asked) < 22, set(asked) <= set(table[1::2].text)) == (True, True)

@@ -1,14 +1,14 @@
 """Which row a person sees next, and what they have said. The widget only draws this."""
 
-import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from jupyter_llm.errors import LLMError, PromptError, SettingError
 from jupyter_llm.labelling.hashes import digest
 from jupyter_llm.labelling.labels import as_labels, read_labels
-from jupyter_llm.labelling.reviews import files, folder
+from jupyter_llm.labelling.reviews import files, folder, picking
 from jupyter_llm.labelling.reviews.files import PICKS, Question, Verdict
+from jupyter_llm.labelling.reviews.picking import Progress
 
 if TYPE_CHECKING:
     import pandas
@@ -65,7 +65,12 @@ class Review:
 
     @property
     def wanted(self) -> int:
-        return sum(map(len, self._progress(self.pick)))
+        return self._progress(self.pick).wanted
+
+    @property
+    def gaps(self) -> int:
+        """Rows that belong in the sample so far and have no verdict, as they came into the table later."""
+        return self._progress("random").gaps
 
     @property
     def can_undo(self) -> bool:
@@ -80,7 +85,8 @@ class Review:
 
     def current(self) -> Row | None:
         """None once `n` rows have a label, or no row is left."""
-        return next((self._rows[key] for key in self._progress(self.pick).waiting), None)
+        key = self._progress(self.pick).next
+        return None if key is None else self._rows[key]
 
     def answer(self, label: Any) -> None:
         """Store a verdict on the current row. None skips it."""
@@ -119,15 +125,11 @@ class Review:
         lists = {key: [own.get(str(label), label) for label in labels] for key, labels in given.items()}
         return lists if self.labels.multi else {key: labels[0] for key, labels in lists.items()}
 
-    def _progress(self, pick: str) -> "Progress":
-        done = list(dict.fromkeys(each.digest for each in self._given_under(pick) if each.label is not None))
-        seen, order = (
-            {each.digest for each in self._verdicts},
-            self._random_order if pick == "random" else self._unsure_order,
-        )
-        return Progress(
-            done, list(itertools.islice((key for key in order if key not in seen), max(0, self.n - len(done))))
-        )
+    def _progress(self, pick: str) -> Progress:
+        labelled, asked = self._labels_by_digest(), dict.fromkeys(each.digest for each in self._given_under(pick))
+        if pick == "random":
+            return picking.random_rows(self._random_order, self.n, labelled, asked)
+        return picking.unsure_rows(self._unsure_order, self.n, labelled, asked)
 
     def _frame(self, pick: str) -> "pandas.DataFrame":
         import pandas
@@ -138,8 +140,3 @@ class Review:
         )
         frame.attrs[COLUMN_NOTE] = self.column
         return frame
-
-
-class Progress(NamedTuple):
-    done: list[str]
-    waiting: list[str]
