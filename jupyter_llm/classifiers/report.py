@@ -13,12 +13,12 @@ class Report:
     teacher: str
     embedder: str
     rows: int
-    """Those of the table, or of Spark's sample, that have a text."""
+    """Those that have a text. For a large table on Spark, it is estimated from the sample."""
     teacher_rows: int
     """The different texts that the chat model read, the audit's included."""
     examples: int
     audited: int
-    """The size of the audit: a random sample of the different texts that were left to the student."""
+    """The size of the audit: a random sample of the rows that were left to the student."""
     agreement: float | None
     """The share of the audit that the student labels as its teacher does. None if nothing was audited."""
     interval: tuple[float, float]

@@ -1,9 +1,10 @@
 """Teaching a student from a slow teacher: which rows the teacher reads, and the audit of what was learnt."""
 
+import collections
 import math
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,8 +55,16 @@ class Teaching:
     """One run. `student` is always fitted on all that the teacher has read, but for the latest audit."""
 
     def __init__(
-        self, labels: Labels, label_vectors: Vectors, examples: Known, vectors: Vectors, teacher: Teacher, seed: int
+        self,
+        labels: Labels,
+        label_vectors: Vectors,
+        examples: Known,
+        vectors: Vectors,
+        teacher: Teacher,
+        seed: int,
+        copies: Any = None,
     ) -> None:
+        self._copies = np.ones(len(vectors), np.int64) if copies is None else np.asarray(copies)
         self._labels, self._label_vectors, self._vectors, self._teacher = labels, label_vectors, vectors, teacher
         self._examples = examples._replace(weights=examples.weights * EXAMPLE_WEIGHT)
         self._random = np.random.default_rng(seed)
@@ -89,6 +98,8 @@ class Teaching:
         for rounds_left in range(_ROUNDS, 0, -1):
             self._learn(self._least_sure((budget - audited - self.rows_read) // rounds_left))
         self._take_audit(audited)
+        # An audit that drew a text twice has left some of the budget.
+        self._ask(self._least_sure(budget - self.rows_read), is_trial=False)
 
     def has_reached(self, level: float) -> bool:
         return not self.rows_left or self.audit.interval[0] >= level
@@ -113,9 +124,9 @@ class Teaching:
     def agreement_on_new_rows(self, only_where_sure: bool = False) -> float | None:
         """The audit leaves out the hard rows that the teacher took. This counts those too, as first answered."""
         scale = self.audit.population / max(1, len(self._audited))
-        audited = set(self._audited)
+        draws = collections.Counter(self._audited)
         trials = [
-            (trial.agrees, scale if row in audited else 1)
+            (trial.agrees, scale * draws[row] or self._copies[row])
             for row, trial in self._trials.items()
             if trial.is_teacher_sure or not only_where_sure
         ]
@@ -127,8 +138,12 @@ class Teaching:
             self._fit()
 
     def _take_audit(self, count: int) -> None:
-        population = self.rows_left
-        self._audited = self._ask(self._random.choice(np.flatnonzero(self._is_left), count, replace=False), True)
+        left = np.flatnonzero(self._is_left)
+        population = int(self._copies[left].sum())
+        places = self._random.choice(population, count, replace=False)
+        drawn = left[np.searchsorted(self._copies[left].cumsum(), places, side="right")].tolist()
+        answered = set(self._ask(np.array(list(dict.fromkeys(drawn)), np.int64), is_trial=True))
+        self._audited = [row for row in drawn if row in answered]
         confidences = self._labels.confidence(self.student.predict_proba(self._vectors[self._audited]))
         self.audit = Audit(np.array([self._trials[row].agrees for row in self._audited], bool), confidences, population)
 

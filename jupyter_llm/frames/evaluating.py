@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from jupyter_llm.common.reporting import reporter
-from jupyter_llm.common.texts import as_list, in_order_of, is_null
+from jupyter_llm.common.texts import is_null
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.backends import spark
-from jupyter_llm.frames.inputs import check_is_column, reader_of, texts_of
-from jupyter_llm.frames.tables import Table, table_of
-from jupyter_llm.labelling.reviews.review import COLUMN_NOTE, Review
+from jupyter_llm.frames.inputs import check_is_column
+from jupyter_llm.frames.tables import table_of
+from jupyter_llm.frames.truths import read_truths
 from jupyter_llm.labelling.spelling import read_label_column, spelt_alike
 from jupyter_llm.statistics import evaluation
 from jupyter_llm.statistics.evaluation import Evaluation
@@ -23,7 +22,8 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
     if table is None:
         check_is_column(truth, list(frame.columns))
         table, left_out = spark.rows_with_value(frame, truth)
-    given, true = read_label_column(table.values(column)), read_label_column(_truths(table, truth))
+    truths = read_truths(table, truth)
+    given, true = read_label_column(table.values(column)), read_label_column(truths.values)
     for name, labels in ((column, given.labels), ("The truth", true.labels)):
         if len(labels) > _MOST_LABELS:
             raise SettingError(
@@ -48,35 +48,10 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
         [true.cells[row] or frozenset() for row in rows],
         [confidences[row] for row in rows],
         multi=true.multi,
+        shared_by=[truths.shared_by.get(row, 1) for row in rows],
         left_out=left_out + len(given.cells) - len(rows),
         mistakes=table.extended(dict.fromkeys(shown, "string"), shown, wrong),
     )
-
-
-def _truths(table: Table, truth: Any) -> list[Any]:
-    if isinstance(truth, Review):
-        if not len(truth.sample):
-            raise PromptError('Only a random sample can measure, and this review has none yet. Use pick="random".')
-        if truth.gaps > max(1, len(truth.sample) // 10):
-            reporter().notice(
-                f"The table has changed, and {truth.gaps:,} rows of its sample have no verdict yet. "
-                "Until you label them, the figures are about the older rows."
-            )
-        truth = truth.sample
-    if labelled := table_of(truth):
-        if not {"text", "label"} <= set(labelled.columns):
-            raise SettingError("As a DataFrame, truth needs the columns text and label.")
-        known = dict(zip(labelled.values("text"), labelled.values("label"), strict=True))
-        reader = reader_of(labelled.notes.get(COLUMN_NOTE, "text"), table.columns)
-        # Each text counts once, as it was drawn once.
-        return [known.pop(text, None) for text in texts_of(reader, table)]
-    if not hasattr(truth, "__len__") or isinstance(truth, str) or (isinstance(truth, tuple) and truth in table.columns):
-        check_is_column(truth, table.columns)
-        return table.values(truth)
-    values = as_list(in_order_of(truth, table.frame, "truth"), "a column's name or values")
-    if len(values) != len(table.frame):
-        raise SettingError(f"truth has {len(values):,} values for {len(table.frame):,} rows. Give one for each row.")
-    return values
 
 
 def _check_comparable(ours: frozenset[Any], theirs: frozenset[Any]) -> None:

@@ -1,5 +1,6 @@
 """Teaching from a frame: its texts to a `Classifier`, with the notices on the way."""
 
+import collections
 import math
 import time
 from dataclasses import dataclass
@@ -86,12 +87,12 @@ class _Run:
         self._started, self._teacher_seconds, self._failures = time.monotonic(), 0.0, list[str]()
         table, columns = table_of(frame), operation.reader.columns
         if table is None:
-            inputs = spark.sample_inputs(frame, columns, SPARK_SAMPLE, lesson.seed)
+            inputs, weights = spark.sample_inputs(frame, columns, SPARK_SAMPLE, lesson.seed)
         else:
-            inputs = list(map(table.values, columns))
-        self._count, rows = 0, dict[str, Texts]()
-        for _, texts in operation.readable_rows(inputs):
-            self._count += 1
+            inputs, weights = list(map(table.values, columns)), [1] * len(frame)
+        self._copies, rows = collections.Counter[str](), dict[str, Texts]()
+        for position, texts in operation.readable_rows(inputs):
+            self._copies[embedded_text(texts)] += weights[position]
             rows[embedded_text(texts)] = texts
         if not rows:
             raise PromptError("No row has a text, so there is nothing to teach from.")
@@ -111,7 +112,15 @@ class _Run:
             with reporting_to(IntoOneBar(reporter(), self._advance)):
                 vectors, notes = self._vectorizer.rows(self._embedder, self._texts)
             known, words = task.known(self._vectorizer, self._embedder), self._label_vectors()
-            teaching = Teaching(task.labels, words, known, vectors[: len(self._rows)], self._teacher, lesson.seed)
+            teaching = Teaching(
+                task.labels,
+                words,
+                known,
+                vectors[: len(self._rows)],
+                self._teacher,
+                lesson.seed,
+                [self._copies[text] for text in self._texts[: len(self._rows)]],
+            )
             teaching.spend(budget)
             self._advance(_STEPS_OF_A_TEACHER_ROW * (budget - teaching.rows_read))
         warning = _weakness(teaching) if lesson.agreement is None else self._reach(teaching, lesson.agreement)
@@ -161,7 +170,7 @@ class _Run:
         report = Report(
             teacher=self._model.info.source,
             embedder=self._embedder.info.source,
-            rows=self._count,
+            rows=self._copies.total(),
             teacher_rows=teaching.rows_read,
             examples=len(self._operation.task.examples),
             audited=len(audit.agrees),

@@ -97,12 +97,19 @@ def evaluate(
     confidences: Sequence[float | None],
     *,
     multi: bool = False,
+    shared_by: Sequence[float] = (),
     left_out: int = 0,
     mistakes: Any = None,
 ) -> Evaluation:
-    """Each row's labels are a set, of one label unless `multi`. A row that failed has None."""
+    """Each row's labels are a set, of one label unless `multi`. A row that failed has None.
+
+    `shared_by` says, for each row, how many rows its verdict stands for. Such rows are no independent observations,
+    so unless every row has a truth, the interval is for Kish's effective sample size.
+    """
     is_right = [ours == theirs for ours, theirs in zip(given, true, strict=True)]
     scored = [pair for pair in zip(confidences, is_right, strict=True) if pair[0] is not None]
+    accuracy = sum(is_right) / len(true)
+    size = len(true) / float(np.mean(shared_by)) if shared_by and left_out else len(true)
     pairs = collections.Counter[tuple[Any, Any]]()
     for (theirs, ours), count in collections.Counter(zip(true, given, strict=True)).items():
         pairs.update(dict.fromkeys(_pairs(theirs, ours or frozenset(), multi), count))
@@ -110,8 +117,8 @@ def evaluate(
     return Evaluation(
         rows=len(true),
         left_out=left_out,
-        accuracy=sum(is_right) / len(true),
-        interval=wilson_interval(sum(is_right), len(true)),
+        accuracy=accuracy,
+        interval=wilson_interval(accuracy * size, size),
         macro_f1=float(per_label["f1"].mean()) if pairs else 1.0,
         micro_f1=micro_f1,
         calibration_error=calibration_error(*zip(*scored, strict=True)) if scored else None,

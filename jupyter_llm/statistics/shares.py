@@ -2,9 +2,6 @@
 
 import math
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 
 def wilson_interval(hits: float, count: float) -> tuple[float, float]:
     """The 95% interval. Unlike the normal one, it holds for small samples, and near 0 and 1."""
@@ -14,11 +11,6 @@ def wilson_interval(hits: float, count: float) -> tuple[float, float]:
         return 0.0, 1.0
     low, high = binomtest(round(hits * size / count), size).proportion_ci(method="wilson")
     return float(low), float(high)
-
-
-def effective_size(weights: ArrayLike) -> float:
-    """Kish's effective sample size: how many equal observations say as much as these weighted ones."""
-    return float(np.sum(weights) ** 2 / np.square(weights).sum())
 
 
 def percent(share: float) -> str:

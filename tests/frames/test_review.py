@@ -136,3 +136,44 @@ def test_a_sample_keeps_its_verdicts_and_asks_for_the_new_rows_that_belong_in_it
         table.llm.evaluate("label", grown)
     asked = checked(grown, lambda _text: "card")
     assert (8 < len(asked) < 22, set(asked) <= set(table[1::2].text)) == (True, True)
+
+
+def lopsided():
+    """One text that is labelled wrongly 900 times, and 100 that are right."""
+    return pd.DataFrame({"text": ["the same"] * 900 + [f"row {n}" for n in range(100)], "label": "a"})
+
+
+def truth_in_lopsided(text):
+    return "b" if text == "the same" else "a"
+
+
+@pytest.mark.quick
+def test_a_sample_is_of_rows_and_a_repeated_text_is_asked_once(tmp_path):
+    table, held = lopsided(), 0
+    for seed in range(20):
+        review = table.llm.review("text", labels=["a", "b"], seed=seed, file=tmp_path / f"{seed}.json")
+        asked = checked(review, truth_in_lopsided)
+        result = table.llm.evaluate("label", review)
+        assert (result.rows, len(asked), result.accuracy) == (50, len(set(asked)), (len(asked) - 1) / 50)
+        assert table.llm.evaluate("label", review.sample).accuracy == result.accuracy
+        held += result.interval[0] <= 0.1 <= result.interval[1]
+    assert held >= 18
+
+
+@pytest.mark.quick
+def test_verdicts_on_different_texts_count_for_all_their_rows_and_widen_the_interval():
+    table = lopsided()
+    distinct = table.drop_duplicates()
+    checked(review := distinct.llm.review("text", n=101, labels=["a", "b"]), truth_in_lopsided)
+    for truth in (review, distinct.assign(label=distinct.text.map(truth_in_lopsided))):
+        result = table.llm.evaluate("label", truth)
+        assert (result.rows, result.accuracy, result.interval[1] < 0.13) == (1000, 0.1, True)
+    some = table.llm.evaluate("label", distinct[:50].assign(label=distinct.text.map(truth_in_lopsided)))
+    assert (some.rows, some.accuracy, some.interval[1] > 0.5) == (949, 49 / 949, True)
+
+
+@pytest.mark.quick
+def test_a_sample_of_rows_that_was_labelled_elsewhere_counts_each_row_once():
+    sample = lopsided().sample(50, random_state=0)
+    result = lopsided().llm.evaluate("label", sample.assign(label=sample.text.map(truth_in_lopsided)))
+    assert (result.rows, result.accuracy) == (50, (sample.text != "the same").mean())

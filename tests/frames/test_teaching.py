@@ -206,3 +206,13 @@ def test_lists_of_labels_can_be_taught(embedder):
         result = both.llm.classify("text", LABELS, multi=True, budget=100, model=model, embedder=embedder)
     truth = [[label for label in LABELS if label in text] for text in both.text]
     assert result.llm.evaluate("label", truth).micro_f1 > 0.9
+
+
+def test_the_audit_is_of_rows_and_not_of_different_texts(embedder):
+    """The teacher calls one text weather, against its words, and it is nine rows in ten."""
+    common = "Hello, my card was stolen today."
+    table = pd.concat([tickets()[1::2][:120], pd.DataFrame({"text": [common] * 1080})])
+    model, read = teacher(lambda text: ["weather"] if text == common else [each for each in LABELS if each in text])
+    report = table.llm.teach("text", LABELS, budget=32, model=model, embedder=embedder).report
+    assert (report.rows, report.teacher_rows, report.audited, len(rows_in(read))) == (1200, 32, 8, 32)
+    assert report.agreement < 0.3 > report.agreement_on_new_rows

@@ -82,14 +82,19 @@ def first_inputs(frame: Any, columns: list[str]) -> list[list[Any]]:
     return [[row[position] for row in rows] for position in range(len(columns))]
 
 
-def sample_inputs(frame: Any, columns: list[str], count: int, seed: int) -> list[list[Any]]:
-    """Different rows, in an order that no partitioning changes."""
+def sample_inputs(frame: Any, columns: list[str], count: int, seed: int) -> tuple[list[list[Any]], list[int]]:
+    """Up to `count` different rows, whatever the partitioning, and how many of the table's rows each stands for.
+
+    It is priority sampling (Duffield, Lund and Thorup 2007), which never misses a very common row.
+    """
     from pyspark.sql import functions
 
-    distinct = frame.select(*(_column(frame, name) for name in dict.fromkeys(columns))).distinct()
-    inputs = [_column(distinct, name) for name in distinct.columns]
-    rows = distinct.orderBy(functions.xxhash64(functions.lit(seed), *inputs)).limit(count).collect()
-    return [[row[name] for row in rows] for name in columns]
+    names = list(dict.fromkeys(columns))
+    distinct = frame.groupBy(*(_column(frame, name).alias(f"_{at}") for at, name in enumerate(names))).count()
+    uniform = functions.xxhash64(functions.lit(seed), *distinct.columns[:-1]) / 2.0**64 + 0.5
+    rows = distinct.withColumn("rank", uniform / distinct["count"]).orderBy("rank").limit(count + 1).collect()
+    least = round(1 / rows.pop()["rank"]) if len(rows) > count else 1
+    return [[row[names.index(name)] for row in rows] for name in columns], [max(row["count"], least) for row in rows]
 
 
 def rows_with_value(frame: Any, name: str) -> tuple[Table, int]:

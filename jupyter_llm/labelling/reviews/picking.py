@@ -3,8 +3,10 @@
 `labelled` holds the rows that have a verdict from any pick. `asked` holds those that this pick showed, skipped or not.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
+
+from jupyter_llm.labelling.hashes import digest
 
 
 class Progress(NamedTuple):
@@ -12,6 +14,12 @@ class Progress(NamedTuple):
     next: str | None
     wanted: int
     gaps: int = 0
+
+
+def random_order(copies: Mapping[str, int], seed: int) -> list[str]:
+    """Each text stands once for each of its rows. Hashes give the order, so it holds as rows move, come and go."""
+    places = ((digest(f"{seed}{key}{copy or ''}"), key) for key, count in copies.items() for copy in range(count))
+    return [key for _, key in sorted(places)]
 
 
 def random_rows(order: Sequence[str], n: int, labelled: Collection[str], asked: Collection[str]) -> Progress:

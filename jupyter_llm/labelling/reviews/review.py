@@ -1,5 +1,6 @@
 """Which row a person sees next, and what they have said. The widget only draws this."""
 
+import collections
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -32,13 +33,13 @@ class Review:
     ) -> None:
         if not rows:
             raise PromptError("No row has a text, so there is nothing to review.")
-        self._rows = {digest(row.text): row for row in rows}
+        self.copies = collections.Counter(row.text for row in rows)
+        self._rows = {digest(text): row for text, row in {row.text: row for row in rows}.items()}
         self.n, self.column = n, column
         self.has_confidences = any(row.confidence is not None for row in rows)
         self.choose_pick(pick)
-        # By hashes, so that the sample is the same after a shuffle, and stays random as rows come and go.
-        self._random_order = sorted(self._rows, key=lambda key: digest(f"{seed}{key}"))
-        self._unsure_order = sorted(self._random_order, key=lambda key: self._rows[key].confidence or 0)
+        self._random_order = picking.random_order({key: self.copies[row.text] for key, row in self._rows.items()}, seed)
+        self._unsure_order = sorted(dict.fromkeys(self._random_order), key=lambda key: self._rows[key].confidence or 0)
         self.file = folder.file_for(question, self._rows) if file is None else folder.moved(file)
         stored = files.read_for(self.file, question)
         self._question, self._verdicts = stored.question, stored.verdicts
@@ -51,7 +52,7 @@ class Review:
 
     @property
     def sample(self) -> "pandas.DataFrame":
-        """The rows that were drawn at random, for `evaluate`."""
+        """The rows that were drawn at random, for `evaluate`. A text that was drawn twice stands twice."""
         return self._frame("random")
 
     @property
