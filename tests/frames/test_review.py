@@ -10,12 +10,23 @@ from playwright.sync_api import expect
 import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import LLMError, LLMWarning, PromptError
 from jupyter_llm.notebook.review import ReviewWidget
-from support.lab import jupyter_lab, needs_browser, run_command
+from support.lab import jupyter_lab, needs_browser, run_cell, run_command, value
 from support.paths import FORMATS
 from support.tickets import LABELS, teacher, tickets
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 HOSTILE = "<img src=x onerror=alert(1)> $a$"
+
+# The second half of a double click, which comes just after the next row is drawn.
+SECOND_CLICK = """box => {
+    const watch = () => {
+        const under = document.elementFromPoint(box.x + 9, box.y + 9);
+        if (!document.body.innerText.includes('1 of 4 labelled')) return requestAnimationFrame(watch);
+        under.click();
+        window.clickedAgain = true;
+    };
+    watch();
+}"""
 
 
 def labelled(frame=pd.DataFrame):
@@ -26,11 +37,11 @@ def labelled(frame=pd.DataFrame):
 def test_a_review_is_clicked_through_and_outlives_its_kernel(frame):
     review = labelled(frame).llm.review("text", "label", n=2)
     widget, seen = ReviewWidget(review), []
-    for button in (widget.labels[0], widget.skip, widget.labels[1], widget.undo, widget.labels[2]):
+    for button in (0, "skip", 1, "undo", 2):
         seen.append(review.current() and review.current().text)
-        button.click()
+        (getattr(widget.card, button) if isinstance(button, str) else widget.card.labels[button]).click()
     assert seen[2] == seen[4]
-    assert (widget.skip.disabled, "Done" in widget.text.value) == (True, True)
+    assert (widget.card.skip.disabled, "Done" in widget.card.text.value) == (True, True)
     again = labelled()[::-1].llm.review("text", "label", n=3)
     assert again.labelled.to_dict("list") == {"text": [seen[0], seen[2]], "label": ["card", "weather"]}
     assert again.current().text not in seen
@@ -44,7 +55,7 @@ def test_only_random_rows_measure_and_only_unsure_rows_are_examples(capsys):
     widget = ReviewWidget(review)
     for pick in ("unsure", "random"):
         widget.pick.value = pick
-        assert ("the model said" in widget.status.value) == (pick == "unsure")
+        assert ("the model said" in widget.card.status.value) == (pick == "unsure")
         while row := review.current():
             review.answer(row.given)
     assert review.examples.text.tolist() == table.text[:3].tolist()
@@ -58,9 +69,9 @@ def test_only_random_rows_measure_and_only_unsure_rows_are_examples(capsys):
 def test_a_review_of_lists_has_a_switch_for_each_label():
     review = pd.DataFrame({"text": ["x", "y"], "label": [["a"], ["b"]]}).llm.review("text")
     widget = ReviewWidget(review)
-    widget.labels[1].value = True
-    widget.answers[-1].click()
-    widget.answers[-1].click()
+    widget.card.labels[1].value = True
+    widget.card.answers[-1].click()
+    widget.card.answers[-1].click()
     assert review.labelled.label.tolist() == [["b"], []]
 
 
@@ -73,22 +84,59 @@ def test_format_1_opens_and_another_file_is_left_alone(tmp_path):
         labelled().llm.review("text", file=other)
 
 
+def test_a_click_labels_the_row_that_its_button_was_drawn_for_and_only_once():
+    review = labelled().llm.review("text")
+    first, second = ReviewWidget(review), ReviewWidget(review)
+    shown, late = review.current().text, [first.card.labels[0], first.card.labels[1], second.card.labels[2]]
+    for button in late:
+        button.click()
+    assert review.sample.to_dict("list") == {"text": [shown], "label": ["card"]}
+    assert review.current().text in second.card.text.value
+
+
+def test_a_second_review_of_the_table_labels_the_row_on_its_own_screen():
+    first, second = (labelled().llm.review("text") for _ in range(2))
+    widget, shown = ReviewWidget(second), second.current().text
+    for _ in range(3):
+        first.answer("card")
+    widget.card.labels[1].click()
+    assert second.sample.to_dict("list") == {"text": first.sample.text.tolist(), "label": ["refund", "card", "card"]}
+    assert first.sample.text[0] == shown
+
+
 @needs_browser
 def test_a_review_and_its_evaluation_in_jupyterlab(tmp_path):
     cells = [
-        "import pandas as pd, jupyter_llm.frames\n"
-        f"df = pd.DataFrame({{'text': [{HOSTILE!r}, {HOSTILE + '!'!r}], 'label': ['good', {HOSTILE!r}]}})\n"
-        "review = df.llm.review('text', n=2)\nreview",
+        "import ctypes, pandas as pd, jupyter_llm.frames\n"
+        f"df = pd.DataFrame({{'text': [{HOSTILE!r} + end for end in '1234'], 'label': ['good', {HOSTILE!r}] * 2}})\n"
+        "review = df.llm.review('text', n=4)\nreview",
+        # It holds the GIL, as a widget's clicks would otherwise be handled beside the cell.
+        "ctypes.PyDLL(None).system(b'touch busy; until [ -e go ]; do sleep 0.1; done')",
         "df.llm.evaluate('label', review)",
     ]
-    with jupyter_lab(tmp_path, cells, (1100, 900)) as page:
-        run_command(page, "notebook:run-cell-and-select-next")
-        for done in (0, 1):
-            expect(page.get_by_text(f"{done} of 2 labelled")).to_be_visible()
-            page.get_by_role("button", name="good").click()
-        expect(page.get_by_text("2 of 2 labelled")).to_be_visible()
+    with jupyter_lab(tmp_path, cells, (1100, 1100)) as page:
+        run_cell(page, 0)
+        good = page.get_by_role("button", name="good")
+        good.hover()
+        page.evaluate(SECOND_CLICK, good.bounding_box())
+        good.click()
+        page.wait_for_function("window.clickedAgain")
+        assert value(page, "review.done") == 1
+        run_cell(page, 1)
+        for _ in range(900):
+            if (tmp_path / "busy").exists():
+                break
+            page.wait_for_timeout(100)
+        for _ in range(3):
+            good.click()
+        (tmp_path / "go").touch()
+        expect(page.get_by_text("2 of 4 labelled")).to_be_visible()
+        assert value(page, "review.done") == 2
+        for done in (3, 4):
+            good.click()
+            expect(page.get_by_text(f"{done} of 4 labelled")).to_be_visible()
         run_command(page, "notebook:run-all-cells")  # The review is made anew, and goes on from its file.
-        expect(page.get_by_text("50% of 2 rows")).to_be_visible()
+        expect(page.get_by_text("50% of 4 rows")).to_be_visible()
         expect(page.locator(".jp-OutputArea :is(img, mjx-container)")).to_have_count(0)
 
 

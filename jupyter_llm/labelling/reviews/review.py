@@ -89,9 +89,9 @@ class Review:
         key = self._progress(self.pick).next
         return None if key is None else self._rows[key]
 
-    def answer(self, label: Any) -> None:
-        """Store a verdict on the current row. None skips it."""
-        if row := self.current():
+    def answer(self, label: Any, row: Row | None = None) -> None:
+        """Store a verdict on a row, by default the current one. None skips it."""
+        if row := row or self.current():
             if label is not None:
                 label = self.labels.chosen(self.labels.certain(label, "This row"))
             with files.editing(self.file, self._question) as stored:
