@@ -155,3 +155,11 @@ def test_a_code_is_found_among_more_texts_than_the_shortlist_holds():
     vectors = np.random.default_rng(0).normal(size=(301, 64)).astype("f4") / 8
     features = Features(vectors, trigrams_of([texts[123].replace("part ", "#"), *texts]))
     assert next(closest(features[:1], features[1:], 1))[0].right == 123
+
+
+def test_a_row_that_was_only_truncated_and_has_no_partner_is_dropped(frame, embedder):
+    left = frame({"name": ["Garden hose. " * 200, "Violin" + " ." * 300]})
+    with pytest.warns(LLMWarning, match="cut at 256 tokens"):
+        joined = left.llm.join(frame(MAKER), "name", model=embedder)
+    assert (column(joined, "name_right"), column(joined, "similarity_error")) == (["Violin"], [None])
+    assert column(joined, "similarity_warning")[0].startswith("truncated")

@@ -18,6 +18,7 @@ class Partner(NamedTuple):
     row: int | None
     similarity: float | None
     confidence: float | None = None
+    warning: str | None = None
 
 
 class Join(Matching):
@@ -56,7 +57,10 @@ class Join(Matching):
         if not left or not right:
             return [RowResult([[]])] * len(rows)
         features, notes = self.features_of([*left, *right])
-        if cut := list(filter(None, notes[len(left) :])):
+        truncated, notes = notes, list[str | None]([None] * len(notes))
+        if cut := list(filter(None, truncated[: len(left)])):
+            reporter().notice(f"{len(cut):,} texts were not read whole. {cut[0]}")
+        if cut := list(filter(None, truncated[len(left) :])):
             reporter().notice(f"Of the other frame's texts, {len(cut):,} were not read whole. {cut[0]}")
         count = max(self._k, CANDIDATES_JUDGED) if self.uses_settings(model) else self._k
         found = closest(features[: len(left)], features[len(left) :], count)
@@ -73,7 +77,8 @@ class Join(Matching):
         for link, confidence in confidences.items():
             room = self._k - len(partners[link.left])
             partners[link.left] += [
-                Partner(row, link.similarity, confidence) for row in rows_with[right[link.right]][:room]
+                Partner(row, link.similarity, confidence, truncated[link.left])
+                for row in rows_with[right[link.right]][:room]
             ]
         results = {text: RowResult([partners[number]], notes[number]) for number, text in enumerate(left)}
         return [results[text] for (text,) in rows]
@@ -91,7 +96,9 @@ class Join(Matching):
             names[0]: [partner.similarity for _, partner in pairs],
             self.error_column: [errors[row] for row in rows],
         }
-        return both.extended(dict(self.outputs), values, None)
+        warnings = [partner.warning and f"truncated: {partner.warning}" for _, partner in pairs]
+        added = {f"{names[0]}_warning": warnings} if any(warnings) else {}
+        return both.extended(dict(self.outputs) | dict.fromkeys(added, "string"), values | added, None)
 
     def _rows_of_the_other(self) -> dict[str, list[int]]:
         rows_with, unread = collections.defaultdict[str, list[int]](list), list[int]()
