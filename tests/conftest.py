@@ -1,10 +1,13 @@
-"""Downloads are kept between runs. Conversions are not, so that every run tests the converters."""
+"""Downloads are kept between runs. Conversions last for one run, so that every run tests the converters."""
 
+import gc
 import importlib
 import json
 import os
 import shutil
 import signal
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -19,7 +22,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A shell starts a background job with SIGINT ignored, and many tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Containers often turn bytecode caching off. Each kernel and subprocess would then compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# A test's JVM ends before the optimizing compiler has paid for itself.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 ENGINES = ("onnx", "llamacpp")
+_CONVERSIONS = pytest.StashKey[str]()
 
 
 def pytest_configure(config):
@@ -32,18 +41,37 @@ def pytest_configure(config):
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # A worker imports NumPy before it gets here.
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    """Gives all workers one folder for conversions, which goes when the run ends."""
+    if _CONVERSIONS not in node.config.stash:
+        node.config.stash[_CONVERSIONS] = folder = tempfile.mkdtemp(prefix="jupyter-llm-conversions-")
+        node.config.add_cleanup(lambda: shutil.rmtree(folder))
+    node.workerinput["conversions"] = node.config.stash[_CONVERSIONS]
+
+
 @pytest.fixture(scope="session", autouse=True)
-def home(tmp_path_factory):
-    downloads = disk.home() / "hub"
-    downloads.mkdir(parents=True, exist_ok=True)
-    folder = tmp_path_factory.mktemp("home")
-    (folder / "hub").symlink_to(downloads)
+def home(request, tmp_path_factory):
+    """Each worker has its own answers and presets."""
+    shared = {"hub": disk.home() / "hub"}
     if os.environ.get("CHECK_MODEL"):  # The user's own conversion is the one to check.
-        (converted := disk.home() / "converted").mkdir(exist_ok=True)
-        (folder / "converted").symlink_to(converted)
+        shared["converted"] = disk.home() / "converted"
+    elif worker := getattr(request.config, "workerinput", None):
+        shared |= {name: Path(worker["conversions"], name) for name in ("converted", "checked")}
+    folder = tmp_path_factory.mktemp("home")
+    for name, target in shared.items():
+        target.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(target)
     os.environ["JUPYTER_LLM_HOME"] = str(folder)
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Hides what earlier files imported from the garbage collector, which would take most of a second for each pass."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
