@@ -1,10 +1,11 @@
 """Tiny random-weight checkpoints, made and judged by transformers."""
 
 import json
-import subprocess
-import sys
+import runpy
+import warnings
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import gguf
 import numpy as np
@@ -185,10 +186,11 @@ def true_logits(folder, ids, last=0):
 
 def built_by_onnx_runtime(folder, out, precision="fp32", device="cpu"):
     """The checkpoint as ONNX Runtime's own builder converts it."""
-    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", device, "-p", precision]
     places = ["-i", str(folder), "-o", str(out), "-c", str(out.with_name(f"{out.name}-cache"))]
-    result = subprocess.run([*builder, *places], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr[-2000:]
+    # It runs in this process, as a new one would spend seconds on importing PyTorch.
+    with mock.patch("sys.argv", ["builder", "-e", device, "-p", precision, *places]), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        runpy.run_module("onnxruntime_genai.models.builder", run_name="__main__")
     return out
 
 
