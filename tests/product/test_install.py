@@ -44,14 +44,17 @@ def test_a_wheel_and_a_git_url_give_the_magics_and_the_sidebar(tmp_path):
     path = os.pathsep.join(map(str, [programs, *[git.parent] * (os.name != "posix")]))
     bare = {"cwd": tmp_path, "env": {**os.environ, "PATH": path, "PYTHONPATH": ""}}
     python, pip = programs / "python", [programs / "python", "-m", "pip"]
+    uv = [sys.executable, "-m", "uv", "pip", "install", "--python", python, "--no-build"]
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     # The first has no JupyterLab, as in VS Code.
-    for sources in ([wheel, "ipykernel", "nbclient"], [f"git+{ROOT.as_uri()}", "jupyterlab"]):
-        run(*pip, "install", "--no-compile", "--only-binary", ":all:", "--no-binary", "jupyter-llm", *sources, **bare)
+    for ours, others in ((wheel, ["ipykernel", "nbclient"]), (f"git+{ROOT.as_uri()}", ["jupyterlab"])):
+        # uv unpacks the dependencies in a tenth of pip's time. pip then checks them, and installs our package.
+        run(*uv, "--requirements", ROOT / "pyproject.toml", *others, cwd=tmp_path)
+        run(*pip, "install", "--only-binary", ":all:", "--no-binary", "jupyter-llm", ours, *others, **bare)
         assert "stopped:" in run(python, *quickstart_in(tmp_path), **bare)
         assert (tmp_path / "env/share/jupyter/labextensions/jupyter-llm/package.json").exists()
-        if "jupyterlab" in sources:
+        if "jupyterlab" in others:
             assert re.search(
                 "jupyter-llm.* v0.*enabled.*OK", run(python, "-m", "jupyter", "labextension", "list", **bare)
             )
