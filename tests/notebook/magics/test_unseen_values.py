@@ -66,7 +66,7 @@ def test_a_setting_from_a_variable_is_only_named(kernel, name, word):
     [
         "%config LLM.system = secret\n%llm Hi",
         "%llm -q -c --system {secret} Hi\n%llm -c And?",
-        "presets.save('mine', {'system': secret})\n%llm --preset mine Hi",
+        "presets.save('mine', {'system': secret})\n%llm --preset mine Hi\npresets.delete('mine')",
         "get_ipython().run_line_magic('llm', f'--system {secret} Hi')",
         "%llm_set --system {secret}\n%llm_fix",
         "%llm --background --system {secret} Hi\nstate().background_runs[-1].work.wait()",
