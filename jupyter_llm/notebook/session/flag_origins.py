@@ -1,9 +1,13 @@
 """Which settings were typed in a cell and which came from variables, so that a saved notebook holds only the first."""
 
+import ast
+import re
 from collections.abc import Container, Mapping
+from contextlib import suppress
 from typing import Any
 
 from jupyter_llm.commands.flags import Line, Word
+from jupyter_llm.errors import SettingError
 from jupyter_llm.settings.declared import LOAD_OPTIONS, SETTINGS
 from jupyter_llm.templating.fields import FIELD
 
@@ -27,6 +31,15 @@ class FlagOrigins:
                 is_filled = isinstance(values[name], type) or any(each in variables for each in named)
                 self._fields[_key(name, values[name])] = words if is_filled else []
 
+    def note_config(self, name: str, value: Any, cell_source: str) -> None:
+        """A default has changed, perhaps by a `%config` line of the running cell."""
+        for expression in reversed(re.findall(rf"%config\s+LLM\.{name}\s*=\s*(.*\S)", cell_source)):
+            with suppress(ValueError, SyntaxError, SettingError):
+                if SETTINGS[name].check(ast.literal_eval(expression)) == value:
+                    self._fields[_key(name, value)] = []
+                continue
+            self._fields.setdefault(_key(name, value), [f"{{{expression}}}"])
+
     def unseen(self, values: Mapping[str, Any]) -> set[str]:
         """The names of those that came from a variable, and of any text that was not typed on a magic's line."""
         return {
@@ -37,7 +50,8 @@ class FlagOrigins:
 
     def fields_of(self, name: str, value: Any) -> list[str]:
         """The words, such as `{secret}`, that a text was filled from. A class goes by its name already."""
-        return self._fields.get(_key(name, value), []) if _is_text(name) and not isinstance(value, type) else []
+        is_shown = not _is_text(name) or isinstance(value, type) or value in (None, [])
+        return [] if is_shown else self._fields.get(_key(name, value), [])
 
 
 def _key(name: str, value: Any) -> tuple[str, int]:

@@ -9,11 +9,12 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.api.conversation import Conversation, Sender
 from jupyter_llm.errors import LLMError
-from jupyter_llm.notebook.render.front_end import request_metadata
+from jupyter_llm.notebook.render.front_end import cell_source, request_metadata
 from jupyter_llm.notebook.session.defaults import LLM
 from jupyter_llm.notebook.session.failed_cell import FailedCell
 from jupyter_llm.notebook.session.flag_origins import FlagOrigins
 from jupyter_llm.notebook.session.proposed_cells import ProposedCells
+from jupyter_llm.settings.declared import SETTINGS
 
 if TYPE_CHECKING:
     from jupyter_llm.notebook.session.work import Work
@@ -46,6 +47,7 @@ class NotebookState:
         self.shell = shell
         self.defaults = LLM(parent=shell)
         self.origins = FlagOrigins()
+        self.defaults.observe(lambda it: self.origins.note_config(it.name, it.new, cell_source(shell)), list(SETTINGS))
         self.conversations: dict[str, Conversation] = {}
         self.unfinished_turns: dict[str, Work] = {}
         self.background_runs: list[BackgroundRun] = []

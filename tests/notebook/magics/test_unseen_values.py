@@ -80,9 +80,9 @@ def test_nor_does_it_get_in_by_another_way(kernel, code, tmp_path):
 
 
 def test_what_was_typed_is_recorded(kernel):
-    kernel.ok('%llm_set --system "Say {nothing}."')
+    kernel.ok('%llm_set --system "Say {nothing}."\n%config LLM.prefill = "o"')
     record = record_of(kernel.ok('%llm --stop "a\\n" --stop b --logit-bias 5=-1 --seed 3 Hi'))
-    typed = {"system": "Say {nothing}.", "stop": ["a\n", "b"], "logit_bias": {"5": -1}, "seed": 3}
+    typed = {"system": "Say {nothing}.", "stop": ["a\n", "b"], "logit_bias": {"5": -1}, "prefill": "o"}
     assert (record["settings"].items() >= typed.items(), record["seed"], record["withheld"]) == (True, 3, [])
 
 
@@ -96,14 +96,16 @@ def test_a_load_option_from_a_variable_is_only_named(kernel, checkpoint):
     assert ("--chat-template {template}" in code, "quokka" in code) == (True, False)
 
 
-def test_widgets_show_the_field_and_not_its_value(kernel):
+@pytest.mark.parametrize("line", ["%llm_set --system {secret}", "%config LLM.system = secret"])
+def test_widgets_show_the_field_and_not_its_value(kernel, line):
     def widget_state():
         return html.unescape(kernel.value("repr(ipywidgets.Widget.get_manager_state())"))
 
-    kernel.ok("import ipywidgets\n%llm_set --system {secret} --stop end --stop {words}\n%llm_panel")
+    kernel.ok("import ipywidgets\n%llm_set --stop end --stop {words}\n%llm_panel")
+    kernel.ok(f"secret = 'quokka {len(line)}'\n{line}")
     kernel.ok("find('Message').value = 'Hi'; press('Send')")
     assert kernel.value("scripted_model.last_response.settings['system'], box('system').value") == (
-        "quokka",
+        f"quokka {len(line)}",
         "{secret}",
     )
     assert ("quokka" in widget_state(), "%%llm --chat talk" in widget_state()) == (False, True)
@@ -112,10 +114,11 @@ def test_widgets_show_the_field_and_not_its_value(kernel):
     kernel.ok(kernel.value("copied()").split("\n")[-1])
     assert kernel.value("state().defaults.chosen()") == chosen
     # The sidebar asks for its code at a click, and keeps none.
-    assert "--system quokka" in kernel.value("chat_of(state()).as_cells()")[0]
+    assert '--system "quokka' in kernel.value("chat_of(state()).as_cells()")[0]
 
     kernel.ok("press('New chat'); box('system').value = 'A quokka.'")
     assert "A quokka." in widget_state()
+    kernel.ok("secret = 'quokka'")
 
 
 @pytest.mark.parametrize("flags", ["--prefill {secret}", "--choices {words}", "-c"])
