@@ -21,6 +21,8 @@ ROOT = Path(__file__).parents[2]
 BROWSER = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 needs_browser = pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="Chromium is not installed")
 _PATIENCE = int(os.environ.get("BROWSER_SECONDS", "90")) * 1000
+# Chromium would otherwise emulate a GPU, which is slow.
+_WITHOUT_GPU = ["--disable-gpu", "--disable-software-rasterizer"]
 _NOTEBOOK = "window.jupyterapp.shell.currentWidget.content"
 expect.set_options(timeout=_PATIENCE)
 
@@ -31,11 +33,11 @@ def write_notebook(file, cells, kernel="python3"):
 
 
 @contextmanager
-def jupyter_lab(folder, cells, size=(1100, 3000), name="test.ipynb", app="jupyterlab"):
+def jupyter_lab(folder, cells, size=(1100, 1400), name="test.ipynb", app="jupyterlab"):
     """A page that shows a notebook of these cells, with its kernel ready."""
     write_notebook(folder / name, cells)
     with _server(folder, app) as (address, token), sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER)
+        browser = playwright.chromium.launch(executable_path=BROWSER, args=_WITHOUT_GPU)
         page = browser.new_page(viewport=dict(zip(("width", "height"), size, strict=True)))
         page.set_default_timeout(_PATIENCE)
         page.goto(f"{address}/{'lab/tree' if app == 'jupyterlab' else 'notebooks'}/{name}?token={token}")
@@ -48,7 +50,7 @@ def jupyter_lab(folder, cells, size=(1100, 3000), name="test.ipynb", app="jupyte
 def notebooks_in(folder):
     """A function that shows a new notebook of some cells in the place of the last, so that tests share a browser."""
     numbers = itertools.count()
-    with jupyter_lab(folder, [""], (1100, 1400)) as page:
+    with jupyter_lab(folder, [""]) as page:
 
         def show(*cells, kernel="python3"):
             page.evaluate("[...window.jupyterapp.shell.widgets('main')].forEach(each => each.dispose())")
@@ -81,6 +83,9 @@ def _server(folder, app):
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
+        # Neither the search for language servers nor the check for a stale build concerns us, and both are slow.
+        "--LanguageServerManager.autodetect=False",
+        '--LabApp.tornado_settings={"page_config_data": {"buildCheck": False}}',
         *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
     ]
     # The checkout's bundle comes before the copy that was installed.
