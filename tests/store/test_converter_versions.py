@@ -76,7 +76,7 @@ def end_kernel(process):
     assert process.returncode == 0
 
 
-def test_a_mended_converter_reaches_a_stored_model_once(served, engine, set_version):
+def test_a_fixed_converter_reaches_a_stored_model_once(served, engine, set_version):
     old = loaded_from("acme/tiny", engine=engine)
     before = stamps(old)
     served.requests.clear()
@@ -88,7 +88,7 @@ def test_a_mended_converter_reaches_a_stored_model_once(served, engine, set_vers
     assert (stamps(old), served.requests) == (before, [])
 
 
-def test_mending_one_writer_leaves_the_others_conversions(checkpoint, empty_home, tmp_path, set_version):
+def test_fixing_one_writer_leaves_the_others_conversions(checkpoint, empty_home, tmp_path, set_version):
     bert = tiny.bert(tmp_path / "bert")
     loads = {
         "onnx_writer": (checkpoint, "onnx"),

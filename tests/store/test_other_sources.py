@@ -235,6 +235,8 @@ def test_conversions_of_a_folders_earlier_contents_get_a_notice(checkpoint, empt
     folder = shutil.copytree(checkpoint, tmp_path / "finetune")
     jupyter_llm.load(folder).close()
     (folder / "model.safetensors").touch()
+    jupyter_llm.load(folder).close()  # The same content is not converted again.
+    (folder / "config.json").write_text((folder / "config.json").read_text() + "\n")
     with pytest.warns(jupyter_llm.LLMWarning, match="earlier contents.*--remove"):
         jupyter_llm.load(folder).close()
 

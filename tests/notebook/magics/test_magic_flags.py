@@ -268,7 +268,7 @@ def test_llm_fix(kernel):
     kernel.run("total = 1 / 0")
     shown = kernel.ok("%llm_fix --show-prompt").text
     assert ("total = 1 / 0" in shown, "ZeroDivisionError" in shown) == (True, True)
-    for flags, name in (("-m second -o", "fix"), ("--model second --no-show-prompt --output", "mend")):
+    for flags, name in (("-m second -o", "fix"), ("--model second --no-show-prompt --output", "other_fix")):
         cell = kernel.ok(f"%llm_fix --regex total=1 {flags} {name}")
         assert (cell.payload[0]["text"], kernel.value(name)) == ("total=1", "total=1")
         assert (record(cell)["model"]["quant"], kernel.value("'total' in dir()")) == ("f16", False)
