@@ -61,6 +61,9 @@ def delete(name: str) -> None:
 def _changing() -> Iterator[dict[str, dict[str, Any]]]:
     """Another kernel may be saving one too."""
     with disk.writing(presets_file().parent):
+        presets_file().parent.chmod(0o700)
         presets = all_presets()
         yield presets
-        disk.write_json(presets_file(), {"format": _FORMAT, "presets": presets})
+        with disk.replacing(presets_file()) as draft:
+            draft.touch(mode=0o600)  # A system prompt is the user's text.
+            draft.write_text(json.dumps({"format": _FORMAT, "presets": presets}, indent=1), encoding="utf-8")
