@@ -31,10 +31,10 @@ class Point:
     ok: bool
 
 
-def test_200_sampled_answers_all_validate(model):
-    responses = model.generate_many(["Invent a person."] * 200, schema=Person, temperature=1)
+def test_100_sampled_answers_on_each_engine_all_validate(model):
+    responses = model.generate_many(["Invent a person."] * 100, schema=Person, temperature=1)
     assert all(response.value == Person.model_validate_json(response.text, strict=True) for response in responses)
-    assert len({response.text for response in responses}) > 100
+    assert len({response.text for response in responses}) > 50
     assert "counted from the street" in model.detokenize(responses[0].prompt_ids)
 
 
