@@ -93,11 +93,16 @@ def test_a_module_that_we_lack_is_refused(tmp_path):
         jupyter_llm.load(tiny.bert(tmp_path, modules=("Transformer", "Pooling", "Dense")))
 
 
-def test_shapes_and_order(minilm):
+def test_a_thousand_texts_keep_their_order(embedder):
     texts = [f"{'very ' * (number % 17)}item {number % 600}" for number in range(1000)]
+    assert lowest_cosine(embedder.embed(texts)[::53], [embedder.embed(text) for text in texts[::53]]) >= 0.9999
+
+
+def test_shapes_and_order(minilm):
+    texts = [f"{'very ' * (number % 17)}item {number}" for number in range(100)]
     vectors = minilm.embed(texts)
     assert [minilm.embed(each).shape for each in ([], "", ["one"], texts[:2])] == [(0, 384), (384,), (1, 384), (2, 384)]
-    assert lowest_cosine(vectors[::53], [minilm.embed(text) for text in texts[::53]]) >= 0.9999
+    assert lowest_cosine(vectors[::9], [minilm.embed(text) for text in texts[::9]]) >= 0.9999
     for column in (pd.Series(texts[:3], index=[7, 7, 1]), pl.Series(texts[:3]), np.array(texts[:3]), iter(texts[:3])):
         assert lowest_cosine(minilm.embed(column), vectors[:3]) >= 0.9999
 
