@@ -2,6 +2,8 @@
 
 A `text` block straight after a `python` block is what that code prints, and is checked. One marked `text varies`
 depends on the model's wording, a speed or a path, so the code must only print something.
+
+SmolLM2-135M takes the place of the 360M model here. test_magics.py runs the quickstart with that one.
 """
 
 import os
@@ -34,7 +36,7 @@ def examples_of(page):
 
 def cells_of(name):
     cells = nbformat.read(ROOT / f"examples/{name}.ipynb", as_version=4).cells
-    return [cell.source for cell in cells if cell.cell_type == "code"]
+    return [cell.source.replace("360m", "135m") for cell in cells if cell.cell_type == "code"]
 
 
 def printed(cell):
