@@ -141,11 +141,14 @@ _QUICK_FOLDERS = {
     "commands",
     "common",
     "decoding",
+    "extraction",
+    "labelling",
     "pictures",
     "prompts",
     "readers",
     "runtime",
     "schemas",
+    "statistics",
     "templating",
 }
 _QUICK_FILES = {
@@ -161,11 +164,17 @@ _QUICK_FILES = {
     "test_protocol.py",
 }
 _SLOW_FILES = {"test_embedding.py"}
+_SLOW_FIXTURES = {"engine", "embedder", "reranker", "tagger", "kernel", "notebook"}
 
 
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
     for item in items:
         is_light = item.path.parent.name in _QUICK_FOLDERS or item.path.name in _QUICK_FILES
-        is_slow = item.path.name in _SLOW_FILES or {"engine", "embedder", "kernel"} & set(item.fixturenames)
+        is_slow = item.path.name in _SLOW_FILES or _SLOW_FIXTURES & set(item.fixturenames)
         if is_light and not is_slow:
             item.add_marker(pytest.mark.quick)
+    yield
+    if hasattr(config, "workerinput"):  # The quick files go last, so that no worker ends alone on a long one.
+        slow = {item.path for item in items if not item.get_closest_marker("quick")}
+        items.sort(key=lambda item: (item.path not in slow, item.path))
