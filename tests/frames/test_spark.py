@@ -125,7 +125,12 @@ def test_options_and_provenance_work_as_on_pandas(checkpoint, capsys, tmp_path):
         table = table.coalesce(1)
         assert table.llm.summarize(["text", "id"], model=tiny, show_prompt=True) is table
         assert str(2**60)[:-1] in capsys.readouterr().out
+        spark.conf.set("spark.jupyter_llm.shared", "true")
+        table.llm.summarize("text", model=tiny, regex="a")
+        assert spark.sparkContext.listFiles == []
+        spark.conf.set("spark.jupyter_llm.shared", "false")
         first = table.llm.summarize("text", model=tiny, regex="a")
+        assert spark.sparkContext.listFiles != []
         again = first.fillna({"text": "filled"}).llm.summarize("text", model=tiny, regex="b", existing="retry")
         again.write.parquet(str(tmp_path / "result"))
         opened = spark.read.parquet(str(tmp_path / "result"))

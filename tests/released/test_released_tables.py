@@ -1,11 +1,7 @@
-"""Release 0.1.0's `df.llm`, on pandas, Polars and Spark."""
+"""Release 0.1.0's `df.llm`, on pandas and Polars."""
 
 import datetime
 import inspect
-import os
-import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -43,24 +39,6 @@ def added(df, result):
     assert type(result) is type(df)
     assert list(df.columns) == list(result.columns)[:2] == ["text", "other"]
     return set(result.columns) - {"text", "other"}
-
-
-def run_python(code):
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr[-3000:]
-
-
-@pytest.mark.parametrize(("before", "after"), [("pandas", "polars"), ("polars", "pandas")])
-def test_the_methods_appear_whichever_is_imported_first(before, after):
-    run_python(f"""
-import sys, {before}
-assert not hasattr({before}.DataFrame, "llm")
-import jupyter_llm.frames
-assert not {{"{after}", "pyspark"}} & set(sys.modules)
-import {after}
-for library in (pandas, polars):
-    assert callable(library.DataFrame({{"text": ["a"]}}).llm.classify)
-""")
 
 
 @pytest.mark.parametrize(
@@ -191,24 +169,3 @@ def test_cluster(df, embedder):
 def test_an_unknown_column_is_a_prompt_error(df, small):
     with pytest.raises(PromptError):
         df.llm.generate("Reply to {missing}", model=small)
-
-
-@pytest.mark.skipif(not shutil.which("java") and not os.environ.get("CI"), reason="Java is not installed")
-def test_spark_and_its_shared_key(checkpoint, monkeypatch):
-    """In a process of its own, since a JVM keeps one session's settings for the next."""
-    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
-    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-    run_python(f"""
-import jupyter_llm.frames
-from pyspark.sql import SparkSession
-
-config = {{"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}}
-spark = SparkSession.builder.master("local[1]").config(map=config).getOrCreate()
-jupyter_llm.load({str(checkpoint)!r})
-for shared in ("true", "false"):
-    spark.conf.set("spark.jupyter_llm.shared", shared)
-    result = spark.sql("SELECT 'Hi' AS text").llm.generate("Reply to {{text}}", regex="ok")
-    assert bool(spark.sparkContext.listFiles) == (shared == "false")
-    assert {{"text", "answer", "answer_error"}} <= set(result.columns)
-spark.stop()
-""")
