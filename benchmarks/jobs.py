@@ -19,9 +19,9 @@ import jupyter_llm
 import jupyter_llm.frames
 from jupyter_llm.api.batch import preview_row
 from jupyter_llm.engines.decoder import Decoder
-from jupyter_llm.frames.labelling.prompts import LabelPrompt
-from jupyter_llm.frames.quoting import extraction_prompt
+from jupyter_llm.extraction.quoting import extraction_prompt
 from jupyter_llm.labelling.labels import read_labels
+from jupyter_llm.labelling.scorers.prompts import LabelPrompt
 from jupyter_llm.schemas.structured_output import json_output
 
 SERVER = "`llama-server`"
@@ -42,7 +42,7 @@ class Classifying:
     def __init__(self, data, model):
         self.labels, self._model = labels_of(data, "banking"), model
         self.rows = list(read_set(data, "banking")[["text", "label"]].itertuples(index=False))
-        self._form = LabelPrompt(read_labels(self.labels), (), None, has_prior=False)
+        self._form = LabelPrompt(read_labels(self.labels), (), None, calibrate=False)
         self._label_of = {model.tokenize(f" {label}")[0]: label for label in self.labels}
         if len(self._label_of) < len(self.labels):
             raise SystemExit("Two labels begin with the same token, so one token cannot tell them apart.")

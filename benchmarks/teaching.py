@@ -12,9 +12,8 @@ from labelled import labels_of, read_set
 
 import jupyter_llm
 import jupyter_llm.frames
-from jupyter_llm.classifiers.student import Known
-from jupyter_llm.classifiers.teaching import Teaching
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
+from jupyter_llm.labelling.distillation.active_learning import ActiveLearner
 from jupyter_llm.labelling.labels import read_labels
 
 SCORED_ROWS = 300
@@ -80,15 +79,14 @@ def coverage(arguments, model, embedder):
     """The teacher labels every review once. Each seed then teaches from those, and its student meets all the rest."""
     rows, labels = read_set(arguments.data, "reviews").drop_duplicates("text"), read_labels(["positive", "negative"])
     recorded = labelled(rows, labels.values, probabilities=True, model=model)
-    chances = recorded[[f"found_{name}" for name in labels.names]].to_numpy()
+    probs = recorded[[f"found_{name}" for name in labels.names]].to_numpy()
     vectors, words = embedder.embed(rows.text), embedder.embed(labels.names)
     held, widths = [], []
     for seed in range(arguments.seeds):
-        none = Known(vectors[:0], chances[:0], np.ones(0))
-        teaching = Teaching(labels, words, none, vectors, lambda numbers: list(chances[numbers]), seed)
+        teaching = ActiveLearner(labels, words, vectors, lambda numbers: list(probs[numbers]), seed=seed)
         teaching.spend(200)
         rest = np.setdiff1d(np.arange(len(rows)), list(teaching.answers))
-        truth = labels.agree(teaching.student.predict_proba(vectors[rest]), chances[rest]).mean()
+        truth = labels.agree(teaching.head.predict_proba(vectors[rest]), probs[rest]).mean()
         low, high = teaching.audit.interval
         held.append(low <= truth <= high)
         widths.append(high - low)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from jupyter_llm.api.loading import load
     from jupyter_llm.api.model import Model
     from jupyter_llm.api.stream import Stream
-    from jupyter_llm.classifiers.classifier import Classifier
+    from jupyter_llm.labelling.distillation.classifier import Classifier
     from jupyter_llm.labelling.reviews.folder import reviews
     from jupyter_llm.retrieval.index import Index
     from jupyter_llm.retrieval.reading import read
@@ -48,7 +48,7 @@ __all__ = [
 # Imported on first use, so that `%load_ext` pays for neither NumPy nor an engine.
 _HOMES = {
     "Chat": "api.chat",
-    "Classifier": "classifiers.classifier",
+    "Classifier": "labelling.distillation.classifier",
     "Index": "retrieval.index",
     "load": "api.loading",
     "Model": "api.model",

@@ -1,10 +1,10 @@
 """The primitives that tables and indexes are built on. They are not public.
 
-Those with a callback take their inputs as the batches have room, and hand over each result as it is ready.
-A job can run past midnight, so their stored answers hold whatever date a chat template writes.
+A function with a callback takes its inputs as the batches have room, and hands over each result as soon as it is ready.
+A job can run past midnight, so its cache keys leave out any date that a chat template writes.
 
-A `template` gives the prompt of a row whose every field is the given text. A `reproducible` row reuses the start that
-all such prompts share. Without one it reuses only the turns before its last, such as a system prompt.
+A `template` makes the prompt of a row whose every field is the given text. It tells the model which prefix all rows
+share, so that a `reproducible` row can reuse it. Without one, only the turns before the last are reused.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from jupyter_llm.api.model import Model
+from jupyter_llm.common.row_results import RowWarning, Warnings
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import SettingError
 from jupyter_llm.prompts.builder import BuiltPrompt
@@ -30,7 +31,7 @@ from jupyter_llm.runtime.tagging import Tagged, tag
 from jupyter_llm.runtime.weights_key import WeightsKey
 from jupyter_llm.settings.resolve import check_embed_options
 
-UNREAD = f"The model has no tokens for most of this text. {UNREAD_ADVICE}"
+UNREADABLE = RowWarning("unreadable", f"The model has no tokens for most of this text. {UNREAD_ADVICE}")
 # An interrupt loses at most so many, which take about ten seconds on two cores.
 _PASSAGES_AT_ONCE = 256
 
@@ -87,15 +88,15 @@ def preview_row(model: Model, prompt: ScoringPrompt, settings: Mapping[str, Any]
 
 def embed_column(
     model: Model, texts: list[str], options: Mapping[str, Any], cache: bool = False
-) -> tuple[Vectors, list[str | None]]:
-    """A vector for each text, and for each that the model could not read whole, a note that says so."""
+) -> tuple[Vectors, list[Warnings]]:
+    """A vector for each text, with a warning where the model could not read all of it."""
     checked = check_embed_options(options)
     if checked.pooling == "none" or checked.long == "error":
         raise SettingError('A column holds one vector for each row, so pooling="none" and long="error" do not apply.')
     embedded = (embed_stored if cache else embed)(model._runner, texts, checked)
-    cut = f'The text was cut at {embedded.limit:,} tokens. With long="mean" all of it counts.'
-    notes = dict.fromkeys(embedded.cut, cut) | dict.fromkeys(embedded.unread, UNREAD)
-    return embedded.vectors, [notes.get(row) for row in range(len(texts))]
+    cut = RowWarning("truncated", f'The text was cut at {embedded.limit:,} tokens. With long="mean" all of it counts.')
+    warnings = dict.fromkeys(embedded.cut, (cut,)) | dict.fromkeys(embedded.unread, (UNREADABLE,))
+    return embedded.vectors, [warnings.get(row, ()) for row in range(len(texts))]
 
 
 def embed_passages(model: Model, texts: list[str], cache: bool) -> Vectors:

@@ -8,6 +8,9 @@ from typing import Any
 
 from jupyter_llm.errors import PromptError, SettingError
 
+Texts = tuple[str, ...]
+"""What one row of a table gives a model: one text, or a text for each field of a template."""
+
 
 def is_null(value: object) -> bool:
     pandas = sys.modules.get("pandas")

@@ -1,5 +1,5 @@
 """Importing this gives pandas, Polars and Spark DataFrames their `llm` methods. It has no public names."""
 
-from jupyter_llm.frames import accessor as _accessor
+from jupyter_llm.frames import install as _install
 
-_accessor.install()
+_install.install()

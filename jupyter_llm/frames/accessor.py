@@ -1,53 +1,84 @@
-"""Adding `df.llm` to each DataFrame library as it is imported, so that nobody waits for one that they do not use."""
+"""`df.llm`: one line for each verb."""
 
-from functools import cache
-from types import ModuleType
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
-from jupyter_llm.common.objects import is_a
-from jupyter_llm.common.reporting import reporter
-from jupyter_llm.errors import PromptError
+from jupyter_llm.common import interrupts
+from jupyter_llm.frames.backends import spark
+from jupyter_llm.frames.pipeline import provenance
+from jupyter_llm.frames.pipeline.tables import table_of
+from jupyter_llm.frames.verbs import (
+    aggregate,
+    classify,
+    cluster,
+    dedupe,
+    embed,
+    evaluate,
+    extract,
+    filter,
+    fix_grammar,
+    generate,
+    join,
+    redact,
+    review,
+    search,
+    sentiment,
+    similarity,
+    summarize,
+    teach,
+    top,
+    topics,
+    translate,
+)
 
-
-class _Accessor:
-    """Not the libraries' own registration: pandas 2 and Polars cache on the frame, so `del df` would free nothing."""
-
-    def __get__(self, frame: Any, _owner: type | None = None) -> Any:
-        from jupyter_llm.frames.methods import Methods
-
-        if frame is None:
-            return Methods
-        if is_a(frame, "pandas", "DataFrame") and "llm" in frame.columns:
-            _tell_of_hidden_column()
-        return Methods(frame)
-
-
-@cache
-def _tell_of_hidden_column() -> None:
-    reporter().notice('df.llm is the table methods, and not this frame\'s column named llm. For that, write df["llm"].')
-
-
-class _OnLazyFrame:
-    """`df.llm` itself must not raise, as editors and `inspect` read every attribute."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        raise PromptError(f"A LazyFrame has no rows yet. Collect it first, as in lf.collect().llm.{name}(...).")
-
-
-@cache
-def install() -> None:
-    import wrapt
-
-    # Before Spark 4, Spark Connect's DataFrame has no base class in common with the classic one.
-    for library in ("pandas", "polars", "pyspark.sql", "pyspark.sql.connect.dataframe"):
-        wrapt.register_post_import_hook(_add, library)
+Verb = TypeVar("Verb", bound=Callable[..., Any])
 
 
-def _add(library: ModuleType) -> None:
-    # A module that is still being imported, or a user's own of the same name, has none.
-    if hasattr(library, "DataFrame"):
-        library.DataFrame.llm = _Accessor()
-    if hasattr(library, "LazyFrame"):
-        library.LazyFrame.llm = _OnLazyFrame()
+def _method(verb: Verb) -> Verb:
+    """A verb is a function whose first argument is the frame."""
+
+    @functools.wraps(verb)
+    def method(self: "Methods", /, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return verb(self._frame, *arguments, **keywords)
+        except KeyboardInterrupt as interrupt:
+            interrupts.show_briefly(interrupt)
+            raise
+
+    return cast(Verb, method)
+
+
+class Methods:
+    """Most methods return a new frame: the input's columns and rows, the results, and an `<into>_error` column."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+
+    @property
+    def provenance(self) -> dict[str, dict[str, Any]]:
+        """What made each result column: the method, model, prompt, settings, date and counts, ready for JSON."""
+        table = table_of(self._frame)
+        return spark.provenance_of(self._frame) if table is None else provenance.of_table(table)
+
+    aggregate = _method(aggregate.aggregate)
+    classify = _method(classify.classify)
+    cluster = _method(cluster.cluster)
+    dedupe = _method(dedupe.dedupe)
+    embed = _method(embed.embed)
+    evaluate = _method(evaluate.evaluate)
+    extract = _method(extract.extract)
+    filter = _method(filter.filter)
+    fix_grammar = _method(fix_grammar.fix_grammar)
+    generate = _method(generate.generate)
+    join = _method(join.join)
+    redact = _method(redact.redact)
+    review = _method(review.review)
+    search = _method(search.search)
+    sentiment = _method(sentiment.sentiment)
+    similarity = _method(similarity.similarity)
+    summarize = _method(summarize.summarize)
+    teach = _method(teach.teach)
+    top = _method(top.top)
+    topics = _method(topics.topics)
+    translate = _method(translate.translate)

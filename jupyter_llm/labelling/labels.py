@@ -5,7 +5,7 @@ import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,14 @@ from jupyter_llm.errors import SettingError, did_you_mean
 from jupyter_llm.schemas.structured_output import check_choices
 
 Label = str | int | bool
-Chances = NDArray[np.float64]
+Probs = NDArray[np.float64]
 """A probability for each label, along the last axis."""
+
+
+class Example(NamedTuple):
+    text: str
+    probs: Probs
+    """1 for each of its labels, and 0 for the others."""
 
 
 @dataclass(frozen=True)
@@ -40,31 +46,31 @@ class Labels:
         pairs = zip(self.names, self.descriptions, strict=True)
         return [f"{name}: {meaning}" if meaning else name for name, meaning in pairs]
 
-    def chosen(self, chances: Chances) -> Any:
+    def chosen(self, probs: Probs) -> Any:
         """One row's label, or its list."""
         if self.multi:
-            return [value for value, chance in zip(self.values, chances, strict=True) if chance > 0.5]
-        return self.values[int(np.argmax(chances))]
+            return [value for value, prob in zip(self.values, probs, strict=True) if prob > 0.5]
+        return self.values[int(np.argmax(probs))]
 
-    def confidence(self, chances: Chances) -> Chances:
-        """The probability of what is chosen; of the whole list, if there is one."""
-        found: Chances = np.maximum(chances, 1 - chances).prod(axis=-1) if self.multi else chances.max(axis=-1)
+    def confidence(self, probs: Probs) -> Probs:
+        """The probability of the likeliest label, or with `multi` of the whole list."""
+        found: Probs = np.maximum(probs, 1 - probs).prod(axis=-1) if self.multi else probs.max(axis=-1)
         return found
 
-    def agree(self, first: Chances, second: Chances) -> NDArray[np.bool_]:
+    def agree(self, first: Probs, second: Probs) -> NDArray[np.bool_]:
         if self.multi:
             return np.asarray(((first > 0.5) == (second > 0.5)).all(axis=-1))
         return np.asarray(first.argmax(axis=-1) == second.argmax(axis=-1))
 
-    def certain(self, answer: Any, where: str) -> Chances:
-        """The probabilities of an answer that is known. `where` begins a sentence about a wrong one."""
-        chances = np.zeros(len(self))
+    def one_hot(self, answer: Any, where: str) -> Probs:
+        """The probabilities of a known answer. `where`, such as "Example 3", names it in an error."""
+        probs = np.zeros(len(self))
         for label in as_labels(answer) if self.multi else [plain_label(answer)]:
             if not isinstance(label, Label) or label not in self.values:
                 hint = did_you_mean(str(label), self.names, "Add it to labels, or drop the example.")
                 raise SettingError(f"{where} has the label {label!r}, which is not one of the labels. {hint}")
-            chances[self.values.index(label)] = 1
-        return chances
+            probs[self.values.index(label)] = 1
+        return probs
 
 
 def read_labels(given: Any, multi: object = False, other: Any = None) -> Labels:

@@ -13,6 +13,10 @@ from jupyter_llm.templating.fields import FIELD, Fields, field_pattern
 _LIKE_A_COLUMN = re.compile(r"(?<![{\w])\{ *(?P<name>\w[\w -]*?) *(?:[.\[(][^{}\n]*)?\}")
 
 
+class EmptyRow(PromptError):
+    """A row is null or blank where it is read."""
+
+
 class RowTemplate:
     def __init__(self, text: str, columns: Iterable[object], namespace: Mapping[str, Any] | None = None) -> None:
         """Fields that name no column are filled from `namespace`, once."""
@@ -40,7 +44,7 @@ class RowTemplate:
         values = dict(zip(self._names, cells, strict=True))
         nulls = [name for name, cell in values.items() if is_null(cell)]
         if nulls and not nulls_are_empty:
-            raise PromptError(f"{nulls[0]} is null.")
+            raise EmptyRow(f"{nulls[0]} is null.")
         fields = Fields(values)
         matches = filter(None, map(self._pattern.fullmatch, self.fields))
         texts = tuple("" if found["name"] in nulls else fields.text_of(found) for found in matches)
@@ -52,8 +56,8 @@ class RowTemplate:
         return pictures_first("".join(fixed + text for fixed, text in zip(self._texts, [*texts, ""], strict=True)))
 
 
-def all_empty(columns: Sequence[object]) -> PromptError:
-    return PromptError(f"{' and '.join(map(str, columns))} {'is' if len(columns) == 1 else 'are'} empty.")
+def all_empty(columns: Sequence[object]) -> EmptyRow:
+    return EmptyRow(f"{' and '.join(map(str, columns))} {'is' if len(columns) == 1 else 'are'} empty.")
 
 
 def _check_unfilled(found: re.Match[str], columns: Mapping[str, object]) -> None:

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import jupyter_llm.frames  # noqa: F401
-from jupyter_llm.frames.rows import generate_rows
+from jupyter_llm.api.rows import generate_rows
 from jupyter_llm.runtime import answer_cache
 from support.scripted import says, scripted
 from support.thinkers import FAMILIES, thinker

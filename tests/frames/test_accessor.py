@@ -12,7 +12,7 @@ from support.scripted import says, scripted
 
 LIBRARIES = "import pandas, polars, pyspark.sql"
 CHECK = """
-from jupyter_llm.frames.methods import Methods
+from jupyter_llm.frames.accessor import Methods
 assert type(pandas.DataFrame().llm) is type(polars.DataFrame().llm) is pyspark.sql.DataFrame.llm is Methods
 """
 
@@ -39,7 +39,7 @@ def test_it_serves_the_libraries_that_came_first_and_survives_a_reload():
         "shell = IPython.InteractiveShell()",
         "shell.run_line_magic('load_ext', 'jupyter_llm')",
         "shell.run_line_magic('reload_ext', 'jupyter_llm')",
-        "importlib.reload(jupyter_llm.frames.accessor).install()",
+        "importlib.reload(jupyter_llm.frames.install).install()",
         CHECK,
     )
 

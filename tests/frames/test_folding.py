@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import LLMError, LLMWarning
-from jupyter_llm.frames.folding import parts_of
+from jupyter_llm.retrieval.map_reduce import parts_of
 from support.frames import column
 from support.scripted import END, SIZE, scripted
 
@@ -48,10 +48,11 @@ def test_it_resumes_from_its_stored_answers():
 
 def test_rows_that_are_left_out_are_counted(frame):
     table = frame({"text": ["#1", None, None], "side": [1, 1, 2], "summary": [0] * 3})
-    with pytest.warns(LLMWarning, match="2 of 2"):
+    with pytest.warns(LLMWarning, match="1 of 2"):
         result = table.llm.aggregate("text", "Add them.", by=["side"], model=adder()[0])
     assert (column(result, "rows"), column(result, "summary")) == ([1, 0], ["#1 is their sum, I think", None])
-    assert column(result, "summary_error")[0] == "It leaves out 1 of its 2 rows: text is null."
+    assert column(result, "summary_warning") == ["incomplete: It leaves out 1 of its 2 rows: text is null.", None]
+    assert column(result, "summary_error") == [None, "It leaves out 1 of its 1 rows: text is null."]
     assert len(table[:0].llm.aggregate("text", "Add them.", model=adder()[0])) == 0
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import LLMWarning
-from jupyter_llm.frames.evidence import evidence_for
-from jupyter_llm.frames.rows import generate_rows
+from jupyter_llm.api.rows import generate_rows
+from jupyter_llm.extraction.evidence import evidence_for
 from jupyter_llm.schemas.json_schema import read_schema
 from jupyter_llm.schemas.quoted import quoted_grammar, quoted_schema
 from support.frames import column

@@ -6,7 +6,7 @@ import pytest
 
 import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import LLMWarning, SettingError
-from jupyter_llm.classifiers.searching import search
+from jupyter_llm.labelling.search import search
 from jupyter_llm.retrieval import maps
 from jupyter_llm.retrieval.keywords import distinct, keywords_of, names_of
 from support.frames import column
@@ -50,11 +50,11 @@ def test_with_a_budget_it_reads_only_so_many_and_finds_the_best(embedder):
 def test_the_search_learns_what_the_claims_words_do_not_say():
     vectors, read = np.random.default_rng(0).normal(size=(2000, 8)), []
 
-    def chances_of(rows):
+    def probs_of(rows):
         read.extend(rows)
         return [np.nan if row % 10 == 0 else 1 / (1 + np.exp(-vectors[row, 3])) for row in rows]
 
-    search(vectors, np.eye(8)[0], chances_of, 81, seed=0)
+    search(vectors, np.eye(8)[0], probs_of, 81, seed=0)
     assert len(read) == len(set(read)) == 81
     assert set(np.argsort(-vectors[:, 3])[:10]) <= set(read)
 

@@ -64,7 +64,7 @@ def test_a_text_far_past_the_models_limit_is_read_to_its_end(tagger):
 
 def test_a_script_that_the_tagger_lacks_is_an_error_and_a_tagger_does_no_other_work(tagger, embedder):
     with pytest.warns(LLMWarning, match="names may be left"):
-        redacted("สมชายอาศัยอยู่ในกรุงเทพ", model=tagger)
+        assert pd.isna(redacted("สมชายอาศัยอยู่ในกรุงเทพ", model=tagger))
     for wrong in (lambda: tagger.embed("Hi"), lambda: tagger.generate("Hi"), lambda: redacted("Hi", model=embedder)):
         with pytest.raises(LLMError, match=r"finds (no )?names|is a tagger"):
             wrong()

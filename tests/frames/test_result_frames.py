@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from jupyter_llm import PromptError
-from jupyter_llm.frames.tables import table_of
+from jupyter_llm.frames.pipeline.tables import table_of
 from support.paths import TESTS
 
 TYPES = {

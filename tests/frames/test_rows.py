@@ -1,14 +1,17 @@
 """The label prior, equal rows, and the rows that a verb keeps, on the scripted engine."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
 
-import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import LLMWarning
-from jupyter_llm.frames.applying import apply
-from jupyter_llm.frames.inputs import reader_of
-from jupyter_llm.frames.operation import KeepTop, Operation, RowResult
+from jupyter_llm.common.row_results import RowResult
+from jupyter_llm.frames.pipeline.call import read_call
+from jupyter_llm.frames.pipeline.inputs import reader_of
+from jupyter_llm.frames.pipeline.plan import KeepTop, Plan
+from jupyter_llm.frames.run import run
 from support.scripted import SIZE, scripted
 
 pytestmark = pytest.mark.usefixtures("empty_home")
@@ -58,17 +61,14 @@ def test_filter_drops_only_the_rows_that_it_judged_false():
     assert kept.index.tolist() == [1, 2]
 
 
-class Scores(Operation):
-    kinds = ("embedding", "chat")
-    keeps = KeepTop("score", 3)
-
-    def process_rows(self, model, rows):
-        return [RowResult([float(text)]) for (text,) in rows]
+def as_number(frame, column):
+    """A verb of the fewest parts."""
+    call = read_call("as_number", frame, reader_of(frame, column), "score", {})
+    plan = Plan(call, [("score", "float")], lambda rows: [RowResult([float(text)]) for (text,) in rows])
+    return run(frame, dataclasses.replace(plan, keep=KeepTop("score", 3)))
 
 
 def test_the_top_rows_come_highest_first_and_a_row_with_no_score_is_not_one():
-    table = pd.DataFrame({"text": ["-0.9", "0.2", None, "0", "0.5"]})
-    operation = Scores(reader_of("text", ["text"]), [("score", "float")], "score", {})
     with pytest.warns(LLMWarning, match="1 of 5"):
-        kept = apply(table, "scores", operation, scripted()[0])
+        kept = as_number(pd.DataFrame({"text": ["-0.9", "0.2", None, "0", "0.5"]}), "text")
     assert kept.score.tolist() == [0.5, 0.2, 0]

@@ -49,6 +49,8 @@ def assert_same_as_pandas(table, method, *arguments, **named):
         (row.asDict() for row in getattr(table.llm, method)(*arguments, **named).collect()), key=lambda row: row["id"]
     )
     expected = getattr(pd.DataFrame(ROWS, columns=["id", "text"]).llm, method)(*arguments, **named).sort_values("id")
+    if not expected.columns[-1].endswith("_warning"):  # Spark has that column even if it is empty.
+        expected[expected.columns[-1].replace("_error", "_warning")] = None
     assert [list(row) for row in found] == [list(expected.columns)] * len(expected)
     for ours, theirs in zip(found, expected.to_dict("records"), strict=True):
         for name, value in theirs.items():
@@ -79,7 +81,7 @@ def test_a_student_is_taught_on_a_sample_and_applied_in_the_partitions(chat, emb
 def test_local_mode_gives_what_pandas_does(chat, embedder):
     with session("local[2]", **{"spark.task.cpus": "2"}) as (spark, table):
         lazy = table.llm.extract("text", "count int, tags list", model=chat)
-        assert lazy.schema.simpleString().endswith("count:bigint,tags:array<string>,extract_error:string>")
+        assert "count:bigint,tags:array<string>,extract_error:string" in lazy.schema.simpleString()
         assert spark.sparkContext.statusTracker().getJobIdsForGroup() == []
         assert_same_as_pandas(table, "extract", "text", "count int, urgent bool", model=chat, max_tokens=20)
         assert_same_as_pandas(table, "generate", "Reply to {text}", model=chat, max_tokens=5)

@@ -9,7 +9,6 @@ import pytest
 import jupyter_llm.frames
 from jupyter_llm import LLMError, LLMWarning, PromptError, SettingError
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
-from jupyter_llm.frames.failures import report_failures
 from support.frames import column, echo
 from support.paths import FORMATS
 from support.scripted import says, scripted
@@ -53,20 +52,44 @@ def test_with_no_prompt_there_is_only_the_text_to_show(embedder, capsys):
 
 
 def partly_cut(frame):
-    with pytest.warns(LLMWarning, match="2 of 3"):
-        return frame({"text": ["ab", "abcdef", None]}).llm.summarize("text", model=scripted(echo)[0], max_tokens=4)
+    with pytest.warns(LLMWarning) as caught:
+        result = frame({"text": ["ab", "abcdef", None]}).llm.summarize("text", model=scripted(echo)[0], max_tokens=4)
+    assert [str(each.message).partition(".")[0] for each in caught] == [
+        "1 of 3 rows have an error; see summary_error",
+        "1 of 3 rows have a warning; see summary_warning",
+    ]
+    return result
 
 
-def test_retry_does_only_the_rows_with_an_error_and_replace_does_all(frame):
+def test_a_truncated_row_has_a_result_and_a_warning_and_is_no_failure(frame):
+    result = partly_cut(frame)
+    assert [column(result, name) for name in result.columns[1:]] == [
+        ["ab", "abcd", None],
+        [None, None, "text is null."],
+        [None, "truncated: The answer was cut off by max_tokens.", None],
+    ]
+    assert result.llm.provenance["summary_warning"]["counts"] == {"rows": 3, "errors": 1, "warnings": 1}
+    with pytest.warns(LLMWarning, match="have a warning"):
+        frame({"text": ["abcdef"]}).llm.summarize("text", model=scripted(echo)[0], max_tokens=4, errors="raise")
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"existing": "retry", "max_tokens": 4}, ["ab", "abcd", None]),
+        ({"existing": "retry"}, ["ab", "new", None]),
+        ({"existing": "replace"}, ["new", "new", None]),
+    ],
+    ids=["retry", "retry with more room", "replace"],
+)
+@pytest.mark.filterwarnings("ignore:1 of 3 rows")
+def test_which_rows_are_done_again(frame, given, expected):
     first, other = partly_cut(frame), scripted(says("new"))[0]
     with pytest.raises(SettingError, match=r'existing="replace".*existing="retry"'):
         first.llm.summarize("text", model=other)
-    for existing, expected in (("retry", ["ab", "new", None]), ("replace", ["new", "new", None])):
-        with pytest.warns(LLMWarning, match="1 of 3"):
-            again = first.llm.summarize("text", model=other, existing=existing)
-        assert (list(again.columns), column(again, "summary")) == (list(first.columns), expected)
-        assert column(again, "summary_error") == [None, None, "text is null."]
-    assert column(first, "summary") == ["ab", "abcd", None]
+    again = first.llm.summarize("text", model=other, **given)
+    assert (column(again, "summary"), column(again, "summary_error")) == (expected, [None, None, "text is null."])
+    assert ("summary_warning" in again.columns, column(first, "summary")) == ("abcd" in expected, ["ab", "abcd", None])
 
 
 def test_retry_works_on_a_first_run_and_on_a_file_that_was_read_back():
@@ -118,13 +141,7 @@ def test_failures_are_counted_by_their_kind_and_not_by_their_words():
     told = str(caught[0].message)
     for part in ("3 of them: The answer was cut", "2 of them: The prompt has", "2 of them: text is not text"):
         assert part in told
-    assert told.endswith("1 failed in other ways.")
-
-
-def test_no_failure_gives_no_notice():
-    with reporting_to(out := BufferedReporter()):
-        report_failures([None, None], "x", "raise")
-    assert out.notices == []
+    assert told.endswith("1 of other kinds.")
 
 
 @pytest.mark.parametrize(("named", "bars"), [({}, ["Generating"]), ({"progress": False}, [])])

@@ -53,10 +53,10 @@ def test_generate_fills_fields_and_marks_cut_answers(frame):
     ]
     with pytest.warns(LLMWarning, match="1 of 2"):
         cut = table.llm.generate("{first name}", into="short", max_tokens=4, model=model)
-    assert (type(cut), list(cut.columns)) == (frame, ["first name", "price", "short", "short_error"])
-    assert (column(cut, "short"), column(cut, "short_error")) == (
+    assert (type(cut), list(cut.columns)) == (frame, ["first name", "price", "short", "short_error", "short_warning"])
+    assert (column(cut, "short"), column(cut, "short_warning")) == (
         ["Al", "Barb"],
-        [None, "The answer was cut off by max_tokens."],
+        [None, "truncated: The answer was cut off by max_tokens."],
     )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import jupyter_llm
-from jupyter_llm.frames.methods import Methods
+from jupyter_llm.frames.accessor import Methods
 
 OWNERS = [jupyter_llm, jupyter_llm.Model, jupyter_llm.Chat, jupyter_llm.Index, jupyter_llm.Classifier, Methods]
 FUNCTIONS = [

@@ -12,7 +12,7 @@ import jupyter_llm
 import jupyter_llm.frames
 from jupyter_llm import LLMError, LLMWarning, PromptError
 from jupyter_llm.common.texts import in_order_of
-from jupyter_llm.frames import accessor
+from jupyter_llm.frames import install
 from jupyter_llm.retrieval import maps
 from jupyter_llm.templating.fields import Fields
 from support.frames import column
@@ -48,7 +48,7 @@ def test_any_column_that_the_frame_finds_is_found(columns, name):
 
 
 def test_a_column_named_llm_gets_one_notice():
-    accessor._tell_of_hidden_column.cache_clear()
+    install._tell_of_hidden_column.cache_clear()
     table = pd.DataFrame({"llm": ["a"]})
     with pytest.warns(LLMWarning, match=r'df\["llm"\]'):
         assert table.llm.provenance == {}

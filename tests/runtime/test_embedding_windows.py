@@ -35,4 +35,4 @@ def test_each_token_of_a_long_text_counts_the_same(counter):
 def test_every_copy_of_a_text_that_was_cut_is_marked(counter):
     with pytest.warns(LLMWarning, match="2 of 3 rows"):
         result = pd.DataFrame({"text": ["too long", "fits", "too long"]}).llm.embed("text", model=counter)
-    assert result.embedding_error.notna().tolist() == [True, False, True]
+    assert result.embedding_warning.notna().tolist() == [True, False, True]

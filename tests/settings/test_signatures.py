@@ -8,7 +8,7 @@ from mypy import api as mypy
 
 import jupyter_llm
 from jupyter_llm import Chat, Index, Model
-from jupyter_llm.frames.methods import Methods
+from jupyter_llm.frames.accessor import Methods
 from jupyter_llm.settings.declared import EMBED_OPTIONS, LOAD_OPTIONS, SETTINGS
 from support.kernel import Kernel
 from support.paths import DOCS, ROOT

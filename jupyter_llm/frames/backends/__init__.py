@@ -1,1 +1,1 @@
-"""Where an operation runs: in this process for pandas and Polars, or in Spark's partitions."""
+"""Where a plan runs: in this process for pandas and Polars, or in the partitions of Spark."""

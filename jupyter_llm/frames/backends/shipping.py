@@ -1,7 +1,8 @@
-"""Getting a model to Spark's Python workers, which have no network, and loading it there once."""
+"""Getting a plan and its models to Spark's Python workers, which have no network."""
 
 import atexit
 import hashlib
+import io
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from jupyter_llm.api.model import Model
 from jupyter_llm.common import disk
 from jupyter_llm.common.hashes import sha256_of
 from jupyter_llm.errors import ModelError, SettingError, one_line
+from jupyter_llm.frames.pipeline.plan import Plan
 from jupyter_llm.settings.declared import LoadOptions
 from jupyter_llm.store.formats.adapters import adapter_of
 from jupyter_llm.store.repos.encoders import root_of
@@ -50,7 +52,7 @@ class Shipment:
     options: dict[str, Any]
 
     def model(self) -> Model:
-        """In a worker. It lives on for the worker's next task."""
+        """Load the model in a worker. It stays loaded for the worker's next task."""
         from pyspark import TaskContext
 
         context = TaskContext.get()
@@ -79,6 +81,28 @@ class Shipment:
         return folder
 
 
+def pack(plan: Plan, session: Any) -> bytes:
+    """Serialize a plan as Spark does any function, but with a `Shipment` in the place of each model."""
+    from pyspark.cloudpickle import CloudPickler
+
+    class Packer(CloudPickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, Model):
+                return Shipment.model, (ship(value, session),)
+            return super().reducer_override(value)
+
+    Packer(packed := io.BytesIO()).dump(plan)
+    return packed.getvalue()
+
+
+def unpack(packed: bytes) -> Plan:
+    """In a worker's task: the driver's plan, with its models loaded here."""
+    from pyspark.cloudpickle import loads
+
+    plan: Plan = loads(packed)
+    return plan
+
+
 def ship(model: Model, session: Any) -> Shipment:
     path, given = model.info.path, model.info.load_options
     if path is None:
@@ -98,7 +122,7 @@ def ship(model: Model, session: Any) -> Shipment:
 
 
 def _is_shared(folder: Path, session: Any) -> bool:
-    """Our home folder is taken to be the driver's alone, and a folder that the user named to be everyone's."""
+    """We assume that only the driver sees our home folder, and that every machine sees a folder that the user named."""
     said = _setting(session, SHARED_KEY)
     if said is not None:
         return said.lower() == "true"

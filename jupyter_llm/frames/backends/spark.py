@@ -1,79 +1,50 @@
-"""An operation on a Spark DataFrame: lazy, one Arrow batch at a time, with nothing collected to the driver."""
+"""Running a plan on a Spark DataFrame: lazily, one Arrow batch at a time, with nothing collected to the driver."""
 
-import secrets
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from jupyter_llm.api.batch import forget_prefixes
-from jupyter_llm.api.model import Model
-from jupyter_llm.common.extras import command_that_adds
+from jupyter_llm.common.extras import check_extra
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
-from jupyter_llm.errors import LLMError
-from jupyter_llm.frames import provenance
-from jupyter_llm.frames.backends.shipping import Shipment, ship
-from jupyter_llm.frames.column_types import ColumnType
-from jupyter_llm.frames.existing import changed_type
-from jupyter_llm.frames.failures import report_failures
-from jupyter_llm.frames.operation import KeepTop, Operation
-from jupyter_llm.frames.provenance import Record
-from jupyter_llm.frames.tables import Table, table_of
-from jupyter_llm.settings.resolve import is_seeded
+from jupyter_llm.frames.backends import shipping
+from jupyter_llm.frames.pipeline import existing, provenance
+from jupyter_llm.frames.pipeline.column_types import ColumnType
+from jupyter_llm.frames.pipeline.notices import report_errors
+from jupyter_llm.frames.pipeline.plan import KeepTop, Plan
+from jupyter_llm.frames.pipeline.provenance import Record
+from jupyter_llm.frames.pipeline.rows import as_columns, compute_rows
+from jupyter_llm.frames.pipeline.tables import Table, table_of
+from jupyter_llm.labelling.hashes import without_examples
 
 
-def prepare(frame: Any, method: str, operation: Operation, model: Model | None) -> Record:
-    """Settle what all executors must agree on, and fail here on a mistake that would fail in each of them."""
-    try:
-        import pyarrow  # noqa: F401
-    except ImportError as error:
-        raise LLMError(f"df.llm on Spark needs PyArrow. Run: {command_that_adds('spark')}") from error
-    if operation.uses_settings(model) or operation.stores_vectors:  # Nothing is left on an executor unasked.
-        operation.settings = {"cache": False, **operation.settings}
-    # A retried task must give the same rows, wherever it runs.
-    if operation.uses_settings(model) and operation.settings.get("temperature") and not is_seeded(operation.settings):
-        operation.settings["seed"] = secrets.randbits(32)
-    if model is not None:
-        operation.prepare(model, lambda other: _Shared(other, ship(other, frame.sparkSession)))
-        with reporting_to(BufferedReporter()):
-            operation.process_rows(model, [])
-    return provenance.describe(method, operation, model)
-
-
-class _Shared:
-    """A model on the driver, and once it is pickled, the same one in a worker."""
-
-    def __init__(self, model: Model | None, shipment: Shipment) -> None:
-        self._model, self._shipment = model, shipment
-
-    def __call__(self) -> Model:
-        return self._model or self._shipment.model()
-
-    def __reduce__(self) -> Any:
-        return _Shared, (None, self._shipment)
-
-
-def apply(frame: Any, operation: Operation, model: Model | None, record: Record, is_retry: bool) -> Any:
-    from pyspark.sql.types import StructField, StructType
-
+def run(frame: Any, plan: Plan) -> Any:
+    """The schema is fixed before any row is seen, so the result always has a warning column."""
+    check_extra("spark", "df.llm on Spark", "pyarrow")
+    is_retry = existing.check_columns(plan, frame.columns, fold=str.lower)
+    record, retried, redo_truncated = provenance.describe(plan), list[str](), False
     if is_retry:
-        record = record | {"earlier": provenance_of(frame).get(operation.error_column)}
-    metadata = provenance.as_metadata(record)
-    added = [StructField(name, _spark_type(kind), metadata=metadata) for name, kind in operation.outputs]
-    new = {field.name.lower(): field for field in added}
-    in_place = [new.pop(field.name.lower(), field) for field in frame.schema.fields]
-    schema = StructType([*in_place, *new.values()])
-    if is_retry:
-        _check_types(frame, added)
-    shipment = None if model is None else ship(model, frame.sparkSession)
+        record["earlier"] = without_examples(provenance_of(frame).get(plan.error_column, {})) or None
+        retried, redo_truncated = _earlier_columns(frame, plan), existing.limits_differ(record)
+    # This fails here on a mistake that would fail in every executor, and computes any label prior once for all.
+    with reporting_to(BufferedReporter()):
+        plan.compute([])
+    schema, packed = _schema(frame, plan, record), shipping.pack(plan, frame.sparkSession)
 
     def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
-        return (_extended(batch, operation, shipment, schema, is_retry) for batch in batches)
+        own = None
+        for batch in batches:
+            with reporting_to(BufferedReporter()):
+                own = own or shipping.unpack(packed)  # An empty partition loads no model.
+                extended = _extended(batch, own, schema, retried, redo_truncated)
+            yield extended
 
-    return _kept_rows(frame.mapInArrow(on_partition, schema), operation)
+    return _kept_rows(frame.mapInArrow(on_partition, schema), plan)
 
 
 def provenance_of(frame: Any) -> dict[str, Record]:
-    records = {field.name: provenance.from_metadata(field.metadata) for field in frame.schema.fields}
-    return {name: record for name, record in records.items() if record is not None}
+    fields = (field for field in frame.schema.fields if provenance.KEY in field.metadata)
+    return {field.name: json.loads(field.metadata[provenance.KEY]) for field in fields}
 
 
 def first_inputs(frame: Any, columns: list[str]) -> list[list[Any]]:
@@ -98,47 +69,66 @@ def sample_inputs(frame: Any, columns: list[str], count: int, seed: int) -> tupl
 
 
 def rows_with_value(frame: Any, name: str) -> tuple[Table, int]:
-    """Those in which a column is not null, on the driver; and how many others there are."""
+    """Collect the rows in which a column is not null, and count the others."""
     table = table_of(frame.where(_column(frame, name).isNotNull()).toPandas())
     assert table is not None
     return table, frame.where(_column(frame, name).isNull()).count()
 
 
-def _check_types(frame: Any, fields: list[Any]) -> None:
-    for field in fields:
-        if frame.schema[field.name].dataType.simpleString() != field.dataType.simpleString():
-            raise changed_type(field.name)
+def _earlier_columns(frame: Any, plan: Plan) -> list[str]:
+    present = {name: kind for name, kind in plan.columns if name in frame.columns}
+    for name, kind in present.items():
+        if frame.schema[name].dataType.simpleString() != _spark_type(kind).simpleString():
+            raise existing.changed_type(name)
+    return list(present)
+
+
+def _schema(frame: Any, plan: Plan, record: Record) -> Any:
+    """A result column takes the place of one with its name, and otherwise goes at the end."""
+    from pyspark.sql.types import StructField, StructType
+
+    def field(name: str, data_type: Any, its_record: Record) -> Any:
+        # Spark's metadata takes no list of mixed types, so the record is kept as text.
+        return StructField(name, data_type, metadata={provenance.KEY: json.dumps(without_examples(its_record))})
+
+    earlier = provenance_of(frame)
+    kept = [
+        field(each.name, each.dataType, earlier[each.name]) if each.name in earlier else each for each in frame.schema
+    ]
+    new = {name.lower(): field(name, _spark_type(kind), record) for name, kind in plan.columns}
+    in_place = [new.pop(each.name.lower(), each) for each in kept]
+    return StructType([*in_place, *new.values()])
 
 
 def _column(frame: Any, name: str) -> Any:
     return frame[f"`{name.replace('`', '``')}`"]
 
 
-def _kept_rows(frame: Any, operation: Operation) -> Any:
-    if operation.keeps is None:
+def _kept_rows(frame: Any, plan: Plan) -> Any:
+    if plan.keep is None:
         return frame
-    column = _column(frame, operation.keeps.column)
-    if isinstance(operation.keeps, KeepTop):
-        return frame.where(column.isNotNull()).orderBy(column.desc()).limit(operation.keeps.k)
+    column = _column(frame, plan.keep.column)
+    if isinstance(plan.keep, KeepTop):
+        return frame.where(column.isNotNull()).orderBy(column.desc()).limit(plan.keep.k)
     return frame.where(~column.eqNullSafe(False))
 
 
-def _extended(batch: Any, operation: Operation, shipment: Shipment | None, schema: Any, is_retry: bool) -> Any:
+def _extended(batch: Any, plan: Plan, schema: Any, retried: list[str], redo_truncated: bool) -> Any:
     import pyarrow
     from pyspark.sql.pandas.types import to_arrow_type
 
     def values(name: str) -> list[Any]:
         return list(batch.column(schema.names.index(name)).to_pylist())
 
-    earlier = {name: values(name) for name, _ in operation.outputs} if is_retry else None
-    with reporting_to(BufferedReporter()):
-        if model := shipment.model() if shipment else None:
-            # What an earlier task left in the cache would change this one's batches, and so how they round.
-            forget_prefixes(model)
-        results = operation.run(model, list(map(values, operation.reader.columns)), earlier)
-        report_failures(results[operation.error_column], operation.error_column, operation.options.errors)
+    finished = existing.finished_rows(plan, {name: values(name) for name in retried}, redo_truncated) if retried else {}
+    for model in plan.models:
+        # What an earlier task left in the KV cache would change this one's batches, and so how they round.
+        forget_prefixes(model)
+    results = compute_rows(plan, list(map(values, plan.call.reader.columns)), finished)
+    report_errors(results, plan.error_column, plan.call.options.errors)
+    columns = as_columns(plan, results)
     arrays = [
-        pyarrow.array(results[field.name], to_arrow_type(field.dataType)) if field.name in results else batch.column(at)
+        pyarrow.array(columns[field.name], to_arrow_type(field.dataType)) if field.name in columns else batch.column(at)
         for at, field in enumerate(schema.fields)
     ]
     return pyarrow.RecordBatch.from_arrays(arrays, schema.names)

@@ -5,10 +5,9 @@ from typing import Any
 from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.common.texts import is_null
 from jupyter_llm.errors import PromptError
-from jupyter_llm.frames.arguments import own_name, reader_on
-from jupyter_llm.frames.backends.local import provenance_of
-from jupyter_llm.frames.inputs import check_is_column, texts_of
-from jupyter_llm.frames.tables import table_of
+from jupyter_llm.frames.pipeline import provenance
+from jupyter_llm.frames.pipeline.inputs import check_is_column, own_name, reader_of, texts_of
+from jupyter_llm.frames.pipeline.tables import table_of
 from jupyter_llm.labelling.hashes import digest
 from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.labelling.reviews.files import Question
@@ -49,14 +48,14 @@ def review(
     if (table := table_of(frame)) is None:
         raise PromptError("review needs its rows here. Take a random sample, as with .sample(0.01).toPandas().")
     check_is_column(label := own_name(frame, label), table.columns)
-    texts, given = texts_of(reader_on(frame, column), table), read_label_column(table.values(label))
+    texts, given = texts_of(reader_of(frame, column), table), read_label_column(table.values(label))
     confidences = table.values(f"{label}_confidence") if f"{label}_confidence" in table.columns else [None] * len(texts)
     rows = [
         Row(text, cell and (sorted(cell) if given.multi else min(cell)), None if is_null(confidence) else confidence)
         for text, cell, confidence in zip(texts, given.cells, confidences, strict=True)
         if text is not None
     ]
-    question = _question(str(label), given, labels, provenance_of(table).get(label, {}).get("arguments", {}))
+    question = _question(str(label), given, labels, provenance.of_table(table).get(label, {}).get("arguments", {}))
     return Review(rows, column, question, check_count(n, "n"), pick, None if file is None else user_path(file), seed)
 
 

@@ -93,7 +93,7 @@ class Review:
         """Store a verdict on a row, by default the current one. None skips it."""
         if row := row or self.current():
             if label is not None:
-                label = self.labels.chosen(self.labels.certain(label, "This row"))
+                label = self.labels.chosen(self.labels.one_hot(label, "This row"))
             with files.editing(self.file, self._question) as stored:
                 stored.verdicts.append(Verdict(digest(row.text), self.pick, label))
             self._verdicts = stored.verdicts

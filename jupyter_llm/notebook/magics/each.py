@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from jupyter_llm.api import registry
+from jupyter_llm.api.rows import error_of, generate_rows, table_settings, warnings_of
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import showing_progress
+from jupyter_llm.common.row_results import RowResult
 from jupyter_llm.common.terminal import printable
-from jupyter_llm.common.texts import as_list
+from jupyter_llm.common.texts import Texts, as_list
 from jupyter_llm.errors import PromptError, SettingError
-from jupyter_llm.frames.failures import report_failures
-from jupyter_llm.frames.inputs import Texts
-from jupyter_llm.frames.rows import cut_short, generate_rows, table_settings
-from jupyter_llm.frames.tables import table_of
+from jupyter_llm.frames.pipeline.notices import report_errors, report_warnings
+from jupyter_llm.frames.pipeline.tables import table_of
 from jupyter_llm.notebook.magics.ask import show_prompt
 from jupyter_llm.notebook.magics.cell import CellRequest
 from jupyter_llm.notebook.render.display import CellReporter
@@ -104,7 +104,7 @@ class _Run:
         count = len(columns[0])
         self._metadata = {"jupyter_llm": request.record(self._model, self._in_force)}
         self._values: list[Any] = [None] * count
-        self._errors: list[str | None] = [None] * count
+        self._problems = [RowResult()] * count
         # A response holds its whole prompt, so only those that are wanted are kept.
         self._responses: list[Response | None] = [None] * (
             count if request.flags.get("response") else min(count, _SHOWN)
@@ -119,8 +119,8 @@ class _Run:
                 self.positions.append(position)
             except PromptError as error:
                 self._record(position, Response(settings=dict(self._in_force), error=str(error)))
-        if count and not self.rows:
-            raise PromptError(f"Not one row gives a prompt. The first: {self._errors[0]}")
+        if count and not self.rows and (first := self._problems[0].error):
+            raise PromptError(f"Not one row gives a prompt. The first: {first.message}")
 
     def run(self) -> None:
         flags = self._request.flags
@@ -138,16 +138,19 @@ class _Run:
                 if self._done or not self._values:
                     self._request.store(response=self._responses, output=self._values)
                 self._show()
-        report_failures(self._errors, "the responses, which --response NAME keeps", flags.get("errors", "keep"))
+        where = "the responses, which --response NAME keeps"
+        report_errors(self._problems, where, flags.get("errors", "keep"))
+        report_warnings(self._problems, where)
 
     def _record(self, position: int, response: Response) -> None:
-        self._values[position], self._errors[position] = response.value, response.error or cut_short(response)
+        self._values[position] = response.value
+        self._problems[position] = RowResult(None, warnings_of(response), error_of(response))
         self._done, self._stored = self._done + 1, self._stored + response.stored
         if position < len(self._responses):
             self._responses[position] = response
 
     def _show(self) -> None:
-        count, failed = len(self._values), sum(map(bool, self._errors))
+        count, failed = len(self._values), sum(each.error is not None for each in self._problems)
         asked = {
             position: " · ".join(texts) for position, texts in zip(self.positions, self.rows[:_SHOWN], strict=False)
         }

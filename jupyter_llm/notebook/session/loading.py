@@ -13,7 +13,7 @@ from jupyter_llm.api.registry import Entry, Loaded
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.paths import stamps, user_path
 from jupyter_llm.common.reporting import reporter
-from jupyter_llm.frames import accessor
+from jupyter_llm.frames import install
 from jupyter_llm.notebook.session import last_model
 from jupyter_llm.store.formats.adapters import split_scale
 
@@ -23,7 +23,7 @@ _replacing = threading.Lock()
 
 def load(source: str, name: str | None, options: dict[str, Any]) -> Model:
     """A model with a `name` stays loaded beside later ones. What it replaces is closed only once it has loaded."""
-    accessor.install()
+    install.install()
     same = _already_loaded(source, name or source, options)
     model = same.model if same else loading.load(source, **options)
     if same is None and interrupts.pending():  # An engine's own load cannot always be stopped half way.

@@ -1,1 +1,0 @@
-"""Labelling by vectors. It knows no DataFrame."""

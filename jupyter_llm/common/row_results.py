@@ -1,0 +1,57 @@
+"""What one row gives: values, perhaps with warnings, or else an error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from jupyter_llm.errors import is_too_long
+
+ErrorKind = Literal["empty", "bad input", "too long", "cut off", "bad answer", "unreadable"]
+WarningKind = Literal["truncated", "unreadable", "incomplete", "conflict", "fallback"]
+
+_SEPARATOR = " | "
+
+
+@dataclass(frozen=True)
+class RowError:
+    """Why a row has no result."""
+
+    kind: ErrorKind
+    message: str
+
+    @classmethod
+    def of_prompt(cls, message: str) -> "RowError":
+        """For a prompt that the model could not be given."""
+        return cls("too long" if is_too_long(message) else "bad input", message)
+
+
+@dataclass(frozen=True)
+class RowWarning:
+    """What a row's result should be read with."""
+
+    kind: WarningKind
+    message: str
+
+
+Warnings = tuple[RowWarning, ...]
+
+
+class RowResult(NamedTuple):
+    values: Sequence[Any] | None = None
+    """One for each of the verb's output columns, or None if there is no result."""
+    warnings: Warnings = ()
+    error: RowError | None = None
+
+
+def has_warning(warnings: Warnings, kind: WarningKind) -> bool:
+    return any(each.kind == kind for each in warnings)
+
+
+def warnings_as_cell(warnings: Warnings) -> str | None:
+    """Each begins with its kind, so that a user can filter by it, and so that it can be read back."""
+    return _SEPARATOR.join(f"{each.kind}: {each.message}" for each in warnings) or None
+
+
+def warnings_from_cell(cell: object) -> Warnings:
+    parts: list[Any] = [part.partition(": ") for part in cell.split(_SEPARATOR)] if isinstance(cell, str) else []
+    return tuple(RowWarning(kind, message) for kind, _, message in parts if kind)

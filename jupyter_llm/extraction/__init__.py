@@ -1,0 +1,1 @@
+"""Reading fields out of a text, with the words that support each."""

@@ -1,1 +1,0 @@
-"""What each verb of `df.llm` does to a table's rows."""

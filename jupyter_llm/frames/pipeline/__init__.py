@@ -1,0 +1,1 @@
+"""What the verbs share: arguments, inputs, plans, errors, earlier results and provenance."""

@@ -1,0 +1,37 @@
+"""Carrying out a verb's plan, on the backend that suits the frame."""
+
+from typing import Any
+
+from jupyter_llm.api.batch import preview_row
+from jupyter_llm.api.rows import table_settings
+from jupyter_llm.common.terminal import printable
+from jupyter_llm.errors import PromptError
+from jupyter_llm.frames.backends import local, spark
+from jupyter_llm.frames.pipeline.plan import Plan
+from jupyter_llm.frames.pipeline.rows import read_rows
+from jupyter_llm.frames.pipeline.tables import table_of
+
+
+def run(frame: Any, plan: Plan) -> Any:
+    """The frame with the plan's result columns."""
+    if plan.call.options.show_prompt:
+        return show_prompt(frame, plan)
+    table = table_of(frame)
+    return spark.run(frame, plan) if table is None else local.run(table, plan)
+
+
+def show_prompt(frame: Any, plan: Plan) -> Any:
+    """Print the first row's prompt. The frame is returned as it is, so that `df = df.llm…` loses nothing."""
+    table, columns = table_of(frame), plan.call.reader.columns
+    inputs = spark.first_inputs(frame, columns) if table is None else list(map(table.values, columns))
+    rows = read_rows(plan.call.reader, inputs, plan.reads_pictures)
+    if not rows.texts:
+        raise PromptError("No row has a text, so there is no prompt to show.")
+    position, texts = next(iter(rows.texts.items()))
+    if plan.prompt is None:
+        shown, remark = "\n\n".join(texts), "there is no prompt, as the text is embedded"
+    else:
+        built = preview_row(plan.models[0], plan.prompt(texts), table_settings(plan.settings))
+        shown, remark = built.text, f"{len(built.ids):,} tokens, in a context of {plan.models[0].info.n_ctx:,}"
+    print(printable(f"{shown}\n\n[row {position}: {remark}]"))
+    return frame

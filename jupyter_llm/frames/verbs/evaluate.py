@@ -1,0 +1,81 @@
+"""`evaluate`: how right a column of labels is."""
+
+from typing import Any
+
+from jupyter_llm.common.texts import is_null
+from jupyter_llm.errors import PromptError, SettingError
+from jupyter_llm.frames.backends import spark
+from jupyter_llm.frames.pipeline.inputs import check_is_column
+from jupyter_llm.frames.pipeline.tables import table_of
+from jupyter_llm.frames.pipeline.truths import read_truths
+from jupyter_llm.labelling.spelling import read_label_column, spelt_alike
+from jupyter_llm.statistics import evaluation
+from jupyter_llm.statistics.evaluation import Evaluation
+
+# The confusion matrix grows with the square of this.
+_MOST_LABELS = 2000
+
+
+def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
+    """Measure how right a column of labels is.
+
+    Args:
+        column: The labels' column. If there is a `<column>_confidence`, its calibration is measured too.
+        truth: A column's name, a Series, a review, or a frame with the columns `text` and `label`.
+            Rows with no truth are left out, and counted.
+
+    Returns:
+        The `accuracy` with its `interval`, `macro_f1`, `micro_f1`, `calibration_error`, and the frames
+        `per_label`, `confusion` and `mistakes`.
+
+    Example:
+        >>> pd.DataFrame({"label": ["a", "b"], "checked": ["a", "a"]}).llm.evaluate("label", "checked").accuracy
+        0.5
+    """
+    check_is_column(column, list(frame.columns))
+    table, left_out = table_of(frame), 0
+    if table is None:
+        check_is_column(truth, list(frame.columns))
+        table, left_out = spark.rows_with_value(frame, truth)
+    truths = read_truths(table, truth)
+    given, true = read_label_column(table.values(column)), read_label_column(truths.values)
+    for name, labels in ((column, given.labels), ("The truth", true.labels)):
+        if len(labels) > _MOST_LABELS:
+            raise SettingError(
+                f"{name} has {len(labels):,} different values, and evaluate takes up to {_MOST_LABELS:,} labels. "
+                "Check that it is a column of labels, and not of ids or texts."
+            )
+    given, true = spelt_alike(given, true)
+    rows = [row for row, cell in enumerate(true.cells) if cell is not None]
+    if not rows:
+        raise PromptError("No row has a truth, so there is nothing to compare with. Label some, as with review.")
+    _check_comparable(given.labels, true.labels)
+
+    confidences = [None] * len(given.cells)
+    if f"{column}_confidence" in table.columns:
+        confidences = [None if is_null(each) else each for each in table.values(f"{column}_confidence")]
+    wrong = sorted(
+        (row for row in rows if given.cells[row] != true.cells[row]), key=lambda row: -(confidences[row] or 0)
+    )
+    shown = {} if isinstance(truth, str | int) else {f"{column}_truth": list(map(_as_text, true.cells))}
+    return evaluation.evaluate(
+        [given.cells[row] for row in rows],
+        [true.cells[row] or frozenset() for row in rows],
+        [confidences[row] for row in rows],
+        multi=true.multi,
+        shared_by=[truths.shared_by.get(row, 1) for row in rows],
+        left_out=left_out + len(given.cells) - len(rows),
+        mistakes=table.extended(dict.fromkeys(shown, "string"), shown, wrong),
+    )
+
+
+def _check_comparable(ours: frozenset[Any], theirs: frozenset[Any]) -> None:
+    if ours and theirs and {type(each) is str for each in ours}.isdisjoint(type(each) is str for each in theirs):
+        raise SettingError(
+            f"The labels are such as {min(ours, key=str)!r}, and the truth such as {min(theirs, key=str)!r}, "
+            "so none could be right. Convert one to the other's type."
+        )
+
+
+def _as_text(labels: frozenset[Any] | None) -> str | None:
+    return None if labels is None else ", ".join(sorted(map(str, labels)))

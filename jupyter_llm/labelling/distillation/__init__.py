@@ -1,0 +1,1 @@
+"""Teaching an embedding model to label as a chat model does, and the classifier that results."""
