@@ -5,9 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from jupyter_llm.common import interrupts
-from jupyter_llm.frames.backends import spark
-from jupyter_llm.frames.pipeline import provenance
-from jupyter_llm.frames.pipeline.tables import table_of
+from jupyter_llm.frames.run import provenance_of
 from jupyter_llm.frames.verbs import (
     aggregate,
     classify,
@@ -58,8 +56,7 @@ class Methods:
     @property
     def provenance(self) -> dict[str, dict[str, Any]]:
         """What made each result column: the method, model, prompt, settings, date and counts, ready for JSON."""
-        table = table_of(self._frame)
-        return spark.provenance_of(self._frame) if table is None else provenance.of_table(table)
+        return provenance_of(self._frame)
 
     aggregate = _method(aggregate.aggregate)
     classify = _method(classify.classify)

@@ -7,6 +7,7 @@ from jupyter_llm.api.rows import table_settings
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import PromptError
 from jupyter_llm.frames.backends import local, spark
+from jupyter_llm.frames.pipeline import provenance
 from jupyter_llm.frames.pipeline.plan import Plan
 from jupyter_llm.frames.pipeline.rows import read_rows
 from jupyter_llm.frames.pipeline.tables import table_of
@@ -18,6 +19,11 @@ def run(frame: Any, plan: Plan) -> Any:
         return show_prompt(frame, plan)
     table = table_of(frame)
     return spark.run(frame, plan) if table is None else local.run(table, plan)
+
+
+def provenance_of(frame: Any) -> dict[str, provenance.Record]:
+    table = table_of(frame)
+    return spark.provenance_of(frame) if table is None else provenance.of_table(table)
 
 
 def show_prompt(frame: Any, plan: Plan) -> Any:

@@ -18,6 +18,7 @@ from jupyter_llm.frames.pipeline.labels import student_outputs, student_plan
 from jupyter_llm.frames.pipeline.plan import Plan
 from jupyter_llm.frames.pipeline.rows import read_rows
 from jupyter_llm.frames.pipeline.tables import table_of
+from jupyter_llm.frames.run import provenance_of
 from jupyter_llm.labelling.distillation.distil import Goal, distil
 from jupyter_llm.labelling.distillation.student import Embedded, Student
 from jupyter_llm.labelling.labels import Example
@@ -64,9 +65,8 @@ def distilled_plan(
         return plan
     # A name that is taken is refused before the minutes of teaching.
     outputs = student_outputs(call.into, teacher.labels, probabilities)
-    existing.check_columns(
-        dataclasses.replace(plan, outputs=outputs), list(frame.columns), str if is_local else str.lower
-    )
+    fold = str if is_local else str.lower
+    existing.check_columns(dataclasses.replace(plan, outputs=outputs), list(frame.columns), provenance_of(frame), fold)
     student, model, embedded = teach_student(frame, plan, teacher, examples, embedder, goal)
     options, settings = (
         dataclasses.replace(call.options, instructions=None),

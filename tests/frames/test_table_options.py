@@ -103,7 +103,7 @@ def test_retry_works_on_a_first_run_and_on_a_file_that_was_read_back():
 @pytest.mark.parametrize(
     ("columns", "named", "message"),
     [
-        ({"label": ["true"]}, {"existing": "retry"}, "there is label but no label_confidence"),
+        ({"label": ["true"], "label_error": [None]}, {"existing": "retry"}, "there is label but no label_confidence"),
         ({}, {"existing": "replace", "into": "text"}, "two columns named text"),
         ({"label": ["x"], "label_confidence": ["high"], "label_error": [None]}, {"existing": "retry"}, "no longer has"),
         ({}, {"existing": "skip"}, "one of error, replace, retry"),

@@ -21,15 +21,17 @@ from jupyter_llm.labelling.hashes import without_examples
 
 
 def run(table: Table, plan: Plan) -> Any:
-    is_retry = existing.check_columns(plan, table.columns)
+    records = provenance.of_table(table)
+    is_retry = existing.check_columns(plan, table.columns, records)
+    stale = existing.stale_columns(plan, table.columns, records)
     record, finished = provenance.describe(plan), {}
     if is_retry:
-        record["earlier"] = without_examples(provenance.of_table(table).get(plan.error_column, {})) or None
+        record["earlier"] = without_examples(records.get(plan.error_column, {})) or None
         finished = existing.finished_rows(plan, _earlier_columns(table, plan), existing.limits_differ(record))
     with running(plan):
         results = compute_rows(plan, list(map(table.values, plan.call.reader.columns)), finished)
     record["counts"] = report(plan, results) | ({"kept": len(finished)} if is_retry else {})
-    return write(table, plan, results, record, source=table)
+    return write(table.without(stale), plan, results, record, source=table)
 
 
 @contextmanager

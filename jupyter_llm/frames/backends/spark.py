@@ -21,10 +21,12 @@ from jupyter_llm.labelling.hashes import without_examples
 def run(frame: Any, plan: Plan) -> Any:
     """The schema is fixed before any row is seen, so the result always has a warning column."""
     check_extra("spark", "df.llm on Spark", "pyarrow")
-    is_retry = existing.check_columns(plan, frame.columns, fold=str.lower)
+    records = provenance_of(frame)
+    is_retry = existing.check_columns(plan, frame.columns, records, fold=str.lower)
+    frame = frame.drop(*existing.stale_columns(plan, frame.columns, records, fold=str.lower))
     record, retried, redo_truncated = provenance.describe(plan), list[str](), False
     if is_retry:
-        record["earlier"] = without_examples(provenance_of(frame).get(plan.error_column, {})) or None
+        record["earlier"] = without_examples(records.get(plan.error_column, {})) or None
         retried, redo_truncated = _earlier_columns(frame, plan), existing.limits_differ(record)
     # This fails here on a mistake that would fail in every executor, and computes any label prior once for all.
     with reporting_to(BufferedReporter()):

@@ -52,8 +52,9 @@ def of_table(table: Table) -> dict[str, Record]:
 
 def pass_on(source: Table, result: Table, new: Record) -> None:
     """Give the result the source's records and a new one, which takes over any columns that it has replaced."""
+    others = set(map(first_level, result.columns)) - set(new["columns"])
     kept = [
-        without_examples(each) | {"columns": [name for name in each["columns"] if name not in new["columns"]]}
+        without_examples(each) | {"columns": [name for name in each["columns"] if name in others]}
         for each in source.notes.get(KEY, [])
     ]
     result.notes[KEY] = [*(each for each in kept if each["columns"]), new]

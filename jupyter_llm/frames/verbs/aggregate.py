@@ -82,7 +82,7 @@ def aggregate(
     )
     if call.options.show_prompt:
         return show_prompt(frame, plan)
-    existing.check_columns(plan, keys)
+    existing.check_columns(plan, keys, {})
     rows = read_rows(call.reader, list(map(table.values, call.reader.columns)))
     texts = [tuple(rows.texts[at][0] for at in group if at in rows.texts) for group in groups]
     with local.running(plan):

@@ -85,7 +85,8 @@ def join(
     plan = matching_plan(call, matcher, outputs, compute, right_on=right.fields, k=k, how=how)
     if call.options.show_prompt:
         return show_prompt(frame, plan)
-    existing.check_columns(plan, table.columns)
+    existing.check_columns(plan, table.columns, records := provenance.of_table(table))
+    stale = existing.stale_columns(plan, table.columns, records)
     with local.running(plan):
         results = compute_rows(plan, list(map(table.values, call.reader.columns)), finished={})
     record = provenance.describe(plan) | {"counts": local.report(plan, results)}
@@ -97,7 +98,11 @@ def join(
             left_rows.append(position)
             right_rows.append(partner)
             paired.append(result._replace(values=values))
-    both = table.taken(left_rows).beside(others.taken(right_rows), reserved=[name for name, _ in plan.columns])
+    both = (
+        table.without(stale)
+        .taken(left_rows)
+        .beside(others.taken(right_rows), reserved=[name for name, _ in plan.columns])
+    )
     return local.write(both, plan, paired, record, source=table)
 
 
