@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from jupyter_llm.errors import is_too_long
 
 ErrorKind = Literal["empty", "bad input", "too long", "cut off", "bad answer", "unreadable"]
-WarningKind = Literal["truncated", "unreadable", "incomplete", "conflict", "fallback"]
+WarningKind = Literal["truncated", "unreadable", "incomplete", "conflict", "fallback", "example"]
 
 _SEPARATOR = " | "
 
@@ -34,6 +34,8 @@ class RowWarning:
 
 
 Warnings = tuple[RowWarning, ...]
+EXAMPLE = RowWarning("example", "The model learned from this row, so evaluate leaves it out.")
+"""It is kept in the row, and not in provenance, so that it outlives a CSV file."""
 
 
 class RowResult(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.reporting import reporter
+from jupyter_llm.common.row_results import EXAMPLE
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.errors import ModelError
 from jupyter_llm.labelling.labels import Example, Labels, Probs
@@ -55,7 +56,12 @@ class FewShotClassifier:
         return list(map(self.labels.chosen, self.predict_proba(texts)))
 
     def score(self, rows: list[Texts]) -> list[Score]:
-        return self.scorer_.score(rows)
+        """A row that was an example is marked as one."""
+        known = {each.text for each in self.examples_}
+        return [
+            score._replace(warnings=(*score.warnings, EXAMPLE)) if text in known and not score.error else score
+            for (text,), score in zip(rows, self.scorer_.score(rows), strict=True)
+        ]
 
     @property
     def models(self) -> Sequence[Model]:

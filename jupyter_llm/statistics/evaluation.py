@@ -25,9 +25,11 @@ _MOST_PAIRS = 10
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Evaluation:
     rows: int
-    """Those that have a truth. One that has no label counts as wrong."""
+    """Those that were measured. One that has no label counts as wrong."""
     left_out: int
     """Those that have no truth."""
+    excluded: int
+    """Those that have a truth, but that the model learned from."""
     accuracy: float
     """For lists of labels, the share of rows whose whole list is right."""
     interval: tuple[float, float]
@@ -68,6 +70,8 @@ class Evaluation:
             facts.append(("calibration error", f"{self.calibration_error:.2f}"))
         if self.left_out:
             facts.append(("left out", f"{counted(self.left_out, 'row')} with no truth"))
+        if self.excluded:
+            facts.append(("excluded", f"{counted(self.excluded, 'row')} that the model learned from"))
         # This is how a misspelt truth shows.
         if never_given := self.per_label.index[self.per_label["precision"].isna()].tolist():
             facts.append(("never given", listed(list(map(str, never_given)))))
@@ -99,6 +103,7 @@ def evaluate(
     multi: bool = False,
     shared_by: Sequence[float] = (),
     left_out: int = 0,
+    excluded: int = 0,
     mistakes: Any = None,
 ) -> Evaluation:
     """Each row's labels are a set, of one label unless `multi`. A row that failed has None.
@@ -117,6 +122,7 @@ def evaluate(
     return Evaluation(
         rows=len(true),
         left_out=left_out,
+        excluded=excluded,
         accuracy=accuracy,
         interval=wilson_interval(accuracy * size, size),
         macro_f1=float(per_label["f1"].mean()) if pairs else 1.0,

@@ -156,7 +156,7 @@ def test_format_1_opens(embedder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
         ({"labels": ["a"], "descriptions": [""]}, "damaged"),
         ({"labels": [None, 1, 2]}, "damaged"),
         ({"report": {"interval": []}}, "damaged"),

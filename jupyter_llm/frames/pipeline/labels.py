@@ -22,11 +22,12 @@ def classifier_plan(call: Call, classifier: FewShotClassifier, probabilities: bo
 
     def compute(rows: list[Texts]) -> list[RowResult]:
         scores = classifier.score(rows)
-        # Equal rows share one score, and so one result, which saves memory in a large table.
-        different = {id(score): score for score in scores}
+        # Equal rows with the same label share one result, which saves memory in a large table.
+        keys = [(row, score.choice) for row, score in zip(rows, scores, strict=True)]
+        different = dict(zip(keys, scores, strict=True))
         report_collapse(labels, list(different.values()))
         results = {key: _result(labels, score, probabilities) for key, score in different.items()}
-        return [results[id(score)] for score in scores]
+        return [results[key] for key in keys]
 
     examples = describe_examples([(text, labels.chosen(probs)) for text, probs in classifier.examples_])
     arguments = _arguments(labels) | examples | {"calibrate": classifier.calibrate}

@@ -8,7 +8,7 @@ from typing import Any
 from jupyter_llm.api.batch import fingerprint
 from jupyter_llm.api.rows import table_settings
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
-from jupyter_llm.common.row_results import RowResult
+from jupyter_llm.common.row_results import EXAMPLE, RowResult
 from jupyter_llm.common.version import __version__
 from jupyter_llm.frames.pipeline.plan import Plan
 from jupyter_llm.frames.pipeline.tables import Table, first_level
@@ -40,8 +40,9 @@ def describe(plan: Plan) -> Record:
 
 def counts_of(results: Sequence[RowResult]) -> dict[str, int]:
     counts = {"rows": len(results), "errors": sum(each.error is not None for each in results)}
-    warnings = sum(bool(each.warnings) for each in results)
-    return counts | ({"warnings": warnings} if warnings else {})
+    warned = [each.warnings for each in results if each.warnings]
+    optional = {"warnings": len(warned), "examples": sum(EXAMPLE in each for each in warned)}
+    return counts | {name: count for name, count in optional.items() if count}
 
 
 def of_table(table: Table) -> dict[str, Record]:

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from jupyter_llm.common.row_results import has_warning, warnings_from_cell
 from jupyter_llm.common.texts import is_null
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.backends import spark
 from jupyter_llm.frames.pipeline.inputs import check_is_column
-from jupyter_llm.frames.pipeline.tables import table_of
+from jupyter_llm.frames.pipeline.provenance import Record
+from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.frames.pipeline.truths import read_truths
+from jupyter_llm.frames.run import provenance_of
 from jupyter_llm.labelling.spelling import read_label_column, spelt_alike
 from jupyter_llm.statistics import evaluation
 from jupyter_llm.statistics.evaluation import Evaluation
@@ -22,7 +25,7 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
     Args:
         column: The labels' column. If there is a `<column>_confidence`, its calibration is measured too.
         truth: A column's name, a Series, a review, or a frame with the columns `text` and `label`.
-            Rows with no truth are left out, and counted.
+            Rows with no truth, and rows that were the model's examples, are left out and counted.
 
     Returns:
         The `accuracy` with its `interval`, `macro_f1`, `micro_f1`, `calibration_error`, and the frames
@@ -46,10 +49,16 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
                 "Check that it is a column of labels, and not of ids or texts."
             )
     given, true = spelt_alike(given, true)
-    rows = [row for row, cell in enumerate(true.cells) if cell is not None]
-    if not rows:
+    checked = [row for row, cell in enumerate(true.cells) if cell is not None]
+    if not checked:
         raise PromptError("No row has a truth, so there is nothing to compare with. Label some, as with review.")
     _check_comparable(given.labels, true.labels)
+    learned = _learned_rows(table, column, provenance_of(frame).get(column))
+    if not (rows := [row for row in checked if row not in learned]):
+        raise PromptError(
+            f"All {len(checked):,} rows that have a truth were examples, so they say nothing of how right {column} is. "
+            "Check a random sample with review."
+        )
 
     confidences = [None] * len(given.cells)
     if f"{column}_confidence" in table.columns:
@@ -64,9 +73,25 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
         [confidences[row] for row in rows],
         multi=true.multi,
         shared_by=[truths.shared_by.get(row, 1) for row in rows],
-        left_out=left_out + len(given.cells) - len(rows),
+        left_out=left_out + len(given.cells) - len(checked),
+        excluded=len(checked) - len(rows),
         mistakes=table.extended(dict.fromkeys(shown, "string"), shown, wrong),
     )
+
+
+def _learned_rows(table: Table, column: Any, record: Record | None) -> set[int]:
+    """The rows that the column's warnings mark as examples."""
+    if record:
+        names = [name for name in record["columns"] if name.endswith("_warning")]
+        if (record["counts"] or {}).get("examples") and names[-1] not in table.columns:
+            raise PromptError(f"Some rows were examples for {column}, and {names[-1]} says which. Keep that column.")
+    elif f"{column}_error" in table.columns:
+        names = [f"{column}_warning"]
+    else:  # The column was renamed, or is a field of extract. So any warnings that have no column may be its own.
+        names = [name for name in map(str, table.columns) if name.endswith("_warning")]
+        names = [name for name in names if name.removesuffix("_warning") not in set(table.columns) - {column}]
+    columns = (enumerate(table.values(name)) for name in names if name in table.columns)
+    return {row for cells in columns for row, cell in cells if has_warning(warnings_from_cell(cell), "example")}
 
 
 def _check_comparable(ours: frozenset[Any], theirs: frozenset[Any]) -> None:

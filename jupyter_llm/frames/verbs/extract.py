@@ -6,7 +6,7 @@ from typing import Any
 from jupyter_llm.api import registry
 from jupyter_llm.api.batch import count_tokens
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
-from jupyter_llm.common.row_results import RowError, RowResult
+from jupyter_llm.common.row_results import EXAMPLE, RowError, RowResult
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.errors import SettingError, one_line
 from jupyter_llm.extraction.quoting import Fields, Quoted, Quoter, extraction_prompt
@@ -95,11 +95,18 @@ def extract(
         others = iter(whole([row for row in rows if row not in results]))
         return [results[row] if row in results else next(others) for row in rows]
 
+    def marking_examples(rows: list[Texts]) -> list[RowResult]:
+        known = {text for text, _ in shown}
+        return [
+            result._replace(warnings=(*result.warnings, EXAMPLE)) if text in known and not result.error else result
+            for (text,), result in zip(rows, compute(rows), strict=True)
+        ]
+
     outputs = _outputs(fields, f"{call.into}_" if into else "", quotes)
     plan = Plan(
         _beside_earlier_extract(call, next(iter(fields)), outputs, list(frame.columns)),
         outputs,
-        compute,
+        marking_examples,
         models=[chat],
         settings=quoter.settings if quoter and quotes else asked,
         arguments=describe_examples(shown) | {"quotes": bool(quotes), "long": long},

@@ -110,7 +110,8 @@ def distil(
     )
     answers = {texts[row]: probs for row, probs in learner.answers.items()} | known
     answers = {digest(text): probs for text, probs in answers.items()}
-    return Student(labels, learner.head, answers, {}, probes_of(vectorizer.model), report, provenance), embedded
+    learned_from, probes = frozenset(map(digest, known)), probes_of(vectorizer.model)
+    return Student(labels, learner.head, answers, learned_from, {}, probes, report, provenance), embedded
 
 
 class _Teacher:

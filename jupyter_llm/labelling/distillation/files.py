@@ -10,11 +10,11 @@ from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.labelling.distillation.report import Report
 from jupyter_llm.labelling.distillation.student import Student
 from jupyter_llm.labelling.hashes import without_examples
-from jupyter_llm.labelling.labels import read_labels
+from jupyter_llm.labelling.labels import Probs, read_labels
 from jupyter_llm.labelling.linear import LinearHead
 from jupyter_llm.settings.resolve import check_embed_options
 
-_KIND = ArchiveKind("classifier", "classifier.json", format=1)
+_KIND = ArchiveKind("classifier", "classifier.json", format=2)
 _HEAD, _ANSWERS = "student.f64", "answers.f64"
 
 
@@ -26,6 +26,7 @@ def write(path: Path, student: Student) -> None:
         "multi": labels.multi,
         "has_other": labels.has_other,
         "answered": list(student.answers),
+        "examples": sorted(student.examples),
         "embed_options": student.embed_options,
         "probes": student.probes,
         "report": dataclasses.asdict(student.report),
@@ -53,12 +54,19 @@ def read(path: Path) -> Student:
             raise ValueError("its numbers are wrong")
         report = Report(**record["report"] | {"interval": tuple(record["report"]["interval"])})
         repr(report)  # A value of the wrong type fails here, and not when it is first shown.
+        answered = dict(zip(record["answered"], answers, strict=True))
         return Student(
             dataclasses.replace(labels, has_other=bool(record["has_other"])),
             LinearHead(matrix, labels.multi),
-            dict(zip(record["answered"], answers, strict=True)),
+            answered,
+            frozenset(record["examples"] if record["format"] > 1 else _examples_of_format_1(answered, report.examples)),
             record["embed_options"],
             record["probes"],
             report,
             without_examples(record["teacher"]),
         )
+
+
+def _examples_of_format_1(answers: dict[str, Probs], count: int) -> list[str]:
+    """They came last and were certain. Their `count` included repeats, so it may reach the teacher's answers."""
+    return [key for key in list(answers)[::-1][:count] if np.isin(answers[key], (0, 1)).all()]

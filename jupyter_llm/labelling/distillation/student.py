@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from jupyter_llm.api.probes import Probes
-from jupyter_llm.common.row_results import Warnings
+from jupyter_llm.common.row_results import EXAMPLE, Warnings
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.labelling.distillation.report import Report
@@ -24,6 +24,8 @@ class Student:
     head: LinearHead
     answers: Mapping[str, Probs]
     """The teacher's answers and the user's examples, by the `digest` of their texts."""
+    examples: frozenset[str]
+    """The digests of the answers that are the user's."""
     embed_options: Mapping[str, Any]
     probes: Probes
     """They identify the embedding model."""
@@ -57,6 +59,7 @@ class StudentScorer:
             embedded = Embedded(texts, *self._vectorizer.rows(texts))
         predicted, scores = self._student.head.predict_proba(embedded.vectors), {}
         for text, probs, warnings in zip(embedded.texts, predicted, embedded.warnings, strict=True):
-            given = self._student.answers.get(digest(text))
-            scores[text] = Score.from_probs(probs, warnings=warnings) if given is None else Score.from_probs(given)
+            if (key := digest(text)) in self._student.answers:
+                probs, warnings = self._student.answers[key], (EXAMPLE,) if key in self._student.examples else ()
+            scores[text] = Score.from_probs(probs, warnings=warnings)
         return [scores[as_one_text(row)] for row in rows]
