@@ -37,7 +37,7 @@ def show_prompt(frame: Any, plan: Plan) -> Any:
     if plan.prompt is None:
         shown, remark = "\n\n".join(texts), "there is no prompt, as the text is embedded"
     else:
-        built = preview_row(plan.models[0], plan.prompt(texts), table_settings(plan.settings))
+        built = preview_row(plan.models[0], plan.prompt(texts), table_settings(plan.settings or {}))
         shown, remark = built.text, f"{len(built.ids):,} tokens, in a context of {plan.models[0].info.n_ctx:,}"
     print(printable(f"{shown}\n\n[row {position}: {remark}]"))
     return frame

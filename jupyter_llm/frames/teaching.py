@@ -42,7 +42,7 @@ def teach_student(
             f"The teacher is a chat model, and {plan.models[0].info.source} only embeds. "
             "Give it as embedder=, or use classify with no budget or agreement."
         )
-    vectorizer = Vectorizer.beside_chat(find_embedder(embedder), plan.settings)
+    vectorizer = Vectorizer.beside_chat(find_embedder(embedder), plan.call.settings)
     record = provenance.describe(dataclasses.replace(plan, arguments={**plan.arguments, **vars(goal)}))
     with registry.in_use([*plan.models, vectorizer.model]), showing_progress(plan.call.options.progress):
         copies = _count_rows(frame, plan, goal.seed)

@@ -1,17 +1,21 @@
 """The label prior, equal rows, and the rows that a verb keeps, on the scripted engine."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from jupyter_llm import LLMWarning
+from jupyter_llm import LLMWarning, SettingError
 from jupyter_llm.common.row_results import RowResult
+from jupyter_llm.frames import accessor
 from jupyter_llm.frames.pipeline.call import read_call
 from jupyter_llm.frames.pipeline.inputs import reader_of
 from jupyter_llm.frames.pipeline.plan import KeepTop, Plan
 from jupyter_llm.frames.run import run
+from support.frames import column
+from support.paths import ROOT
 from support.scripted import SIZE, scripted
 
 pytestmark = pytest.mark.usefixtures("empty_home")
@@ -72,3 +76,16 @@ def test_the_top_rows_come_highest_first_and_a_row_with_no_score_is_not_one():
     with pytest.warns(LLMWarning, match="1 of 5"):
         kept = as_number(pd.DataFrame({"text": ["-0.9", "0.2", None, "0", "0.5"]}), "text")
     assert kept.score.tolist() == [0.5, 0.2, 0]
+
+
+def test_the_verb_in_the_contributing_guide_works(frame, monkeypatch):
+    source = re.search(r"```python\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    exec(source, module := {})
+    monkeypatch.setattr(accessor.Methods, "perplexity", accessor._method(module["perplexity"]), raising=False)
+    table, model = frame({"text": ["some text", None, "x" * 600]}), scripted()[0]
+    with pytest.warns(LLMWarning, match="2 of 3 rows"):
+        result = table.llm.perplexity("text", model=model)
+    assert column(result, "perplexity") == [pytest.approx(model.score("some text").perplexity), None, None]
+    assert result.llm.provenance["perplexity"]["model"] == "scripted"
+    with pytest.raises(SettingError, match="no argument temperature"):
+        table.llm.perplexity("text", model=model, temperature=1)

@@ -38,8 +38,8 @@ class Plan:
     _: KW_ONLY
     models: Sequence[Model] = ()
     """Those that `compute` uses. Provenance describes the first."""
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    """The first model's settings, or its embedding options."""
+    settings: Mapping[str, Any] | None = None
+    """The first model's settings, or its embedding options. None means that the verb takes neither."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
     """Whatever else decides the result, for provenance. It must be ready for JSON, and hold no row's text."""
     prompt: Callable[[Texts], ScoringPrompt] | None = None
@@ -52,6 +52,8 @@ class Plan:
     """False if a row's result depends on the other rows."""
 
     def __post_init__(self) -> None:
+        if self.settings is None and self.call.keywords:
+            raise SettingError(f"{self.call.verb} has no argument {next(iter(self.call.keywords))}. Leave it out.")
         if self.call.options.instructions and self.prompt is None:
             raise SettingError(
                 "instructions go into a prompt, and here the texts are only embedded or searched. Leave them out."

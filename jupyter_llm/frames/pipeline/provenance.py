@@ -73,7 +73,7 @@ def _of_model(plan: Plan) -> Record:
         "load_options": dict(info.load_options),
         "versions": {"jupyter-llm": __version__, info.engine: info.runtime},
         "prompt": _prompt(plan),
-        "settings": {} if info.kind == "tagger" else _settings(plan),
+        "settings": _settings(plan),
     }
 
 
@@ -86,6 +86,8 @@ def _prompt(plan: Plan) -> Record | None:
 
 
 def _settings(plan: Plan) -> Record:
+    if plan.settings is None:
+        return {}
     if plan.prompt is None:
         return dict(vars(check_embed_options(plan.settings)))
     given = table_settings(plan.settings)

@@ -47,8 +47,6 @@ def redact(
     from phonenumbers import SUPPORTED_REGIONS
 
     call = read_call("redact", frame, reader_of(frame, column), into, options)
-    if call.keywords:
-        raise SettingError(f"redact has no argument {next(iter(call.keywords))}. Leave it out.")
     kinds = _some_of(KINDS if kinds is None else kinds, KINDS, "kinds")
     regions = _some_of(regions, sorted(SUPPORTED_REGIONS), "regions")
     tagger = find_or_load(model, "tagger", _DEFAULT_TAGGER) if set(kinds) & set(NAMES) else None
