@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from jupyter_llm.common.reporting import Advance
 from jupyter_llm.errors import ModelError
 from jupyter_llm.store.convert.architecture import Architecture
-from jupyter_llm.store.convert.bert import ENCODER_FAMILIES, Bert
+from jupyter_llm.store.convert.bert import ENCODER_FAMILIES, Bert, Place
 from jupyter_llm.store.convert.checkpoint import Checkpoint
 from jupyter_llm.store.convert.peft import PeftAdapter
 
@@ -25,12 +24,6 @@ _UNNEEDED = re.compile(
 _TRAINING_HEADS = re.compile(r"^(\w+\.)?pooler\.|^cls\.|^lm_head\.")
 
 
-@dataclass(frozen=True)
-class _Place:
-    tensor: str
-    shape: tuple[int, ...]
-
-
 class Weights:
     def __init__(
         self, checkpoint: Checkpoint, architecture: Architecture | Bert, advance: Advance, peft: PeftAdapter | None
@@ -39,25 +32,25 @@ class Weights:
         self._checkpoint = checkpoint
         self.advance = advance
         if isinstance(architecture, Bert):
-            self._places = {name: _Place(*place) for name, place in architecture.places(checkpoint.shapes).items()}
+            self._places = architecture.places(checkpoint.shapes)
         else:
             self._places = {
-                name: _Place(architecture.stored_name(place.tensor, checkpoint.shapes), place.shape)
-                for name, place in _places(architecture).items()
+                name: (architecture.stored_name(tensor, checkpoint.shapes), shape)
+                for name, (tensor, shape) in _places(architecture).items()
             }
             if architecture.vision:
-                self._places |= {name: _Place(*place) for name, place in architecture.vision.places().items()}
+                self._places |= architecture.vision.places()
         self._peft = peft
         self._check(checkpoint.shapes, architecture.family)
         if peft is not None:
-            peft.check({place.tensor: place.shape for place in self._places.values()})
-        self.shapes = {name: place.shape for name, place in self._places.items()}
+            peft.check(dict(self._places.values()))
+        self.shapes = {name: shape for name, (_, shape) in self._places.items()}
 
     def slabs(self, name: str, multiple: int = 1, rows: range | None = None) -> Iterator[NDArray[np.float32]]:
         """A tensor, or some of its rows, in slabs whose numbers of rows `multiple` divides."""
-        place = self._places[name]
-        rows = rows or range(place.shape[0])
-        step = len(rows) if len(place.shape) == 1 else max(1, _SLAB // place.shape[1] // multiple) * multiple
+        shape = self.shapes[name]
+        rows = rows or range(shape[0])
+        step = len(rows) if len(shape) == 1 else max(1, _SLAB // shape[1] // multiple) * multiple
         for start in rows[::step]:
             slab = self.read(name, range(start, min(start + step, rows.stop)))
             yield slab
@@ -65,21 +58,21 @@ class Weights:
 
     def read(self, name: str, rows: range | None = None) -> NDArray[np.float32]:
         """A tensor, or some of its rows, at once. It does not count as progress."""
-        place = self._places[name]
-        rows = rows or range(place.shape[0])
-        values = self._checkpoint.rows(place.tensor, rows.start, rows.stop)
-        change = self._peft.change(place.tensor, rows.start, rows.stop) if self._peft else None
+        tensor, shape = self._places[name]
+        rows = rows or range(shape[0])
+        values = self._checkpoint.rows(tensor, rows.start, rows.stop)
+        change = self._peft.change(tensor, rows.start, rows.stop) if self._peft else None
         return values if change is None else values + change
 
     def _check(self, stored: dict[str, tuple[int, ...]], family: str) -> None:
-        for place in self._places.values():
-            if stored.get(place.tensor) != place.shape:
-                found = f"has the shape {stored[place.tensor]}" if place.tensor in stored else "is missing"
+        for tensor, shape in self._places.values():
+            if stored.get(tensor) != shape:
+                found = f"has the shape {stored[tensor]}" if tensor in stored else "is missing"
                 raise ModelError(
-                    f"In {self.folder}, {place.tensor} {found}, but config.json asks for {place.shape}. "
+                    f"In {self.folder}, {tensor} {found}, but config.json asks for {shape}. "
                     "Copy or fetch the whole checkpoint again."
                 )
-        used = {place.tensor for place in self._places.values()}
+        used = {tensor for tensor, _ in self._places.values()}
         if family in ENCODER_FAMILIES:
             used.update(filter(_TRAINING_HEADS.search, stored))
         if unknown := [name for name in stored if name not in used and not _UNNEEDED.search(name)]:
@@ -89,9 +82,9 @@ class Weights:
             )
 
 
-def _places(model: Architecture) -> dict[str, _Place]:
+def _places(model: Architecture) -> dict[str, Place]:
     width, queries, keys = model.width, model.heads * model.head_size, model.kv_heads * model.head_size
-    in_layer: dict[str, tuple[str, tuple[int, ...]]] = {
+    in_layer: dict[str, Place] = {
         "attn_norm.weight": ("input_layernorm.weight", (width,)),
         "attn_q.weight": ("self_attn.q_proj.weight", (queries, width)),
         "attn_k.weight": ("self_attn.k_proj.weight", (keys, width)),
@@ -116,13 +109,13 @@ def _places(model: Architecture) -> dict[str, _Place]:
             in_layer[f"attn_{part}.bias"] = f"self_attn.{part}_proj.bias", (rows,)
         if model.has_qk_norm and part != "v":
             in_layer[f"attn_{part}_norm.weight"] = f"self_attn.{part}_norm.weight", (model.head_size,)
-    places = {"token_embd.weight": _Place("model.embed_tokens.weight", (model.vocabulary, width))}
+    places: dict[str, Place] = {"token_embd.weight": ("model.embed_tokens.weight", (model.vocabulary, width))}
     for layer in range(model.layers):
         for name, (tensor, shape) in in_layer.items():
-            places[f"blk.{layer}.{name}"] = _Place(f"model.layers.{layer}.{tensor}", shape)
-    places["output_norm.weight"] = _Place("model.norm.weight", (width,))
+            places[f"blk.{layer}.{name}"] = f"model.layers.{layer}.{tensor}", shape
+    places["output_norm.weight"] = "model.norm.weight", (width,)
     if not model.tied:
-        places["output.weight"] = _Place("lm_head.weight", (model.vocabulary, width))
+        places["output.weight"] = "lm_head.weight", (model.vocabulary, width)
     return places
 
 
