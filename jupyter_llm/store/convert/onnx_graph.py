@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from jupyter_llm.store.convert.int4.rounding import LOWEST, Rounded
-from jupyter_llm.store.convert.weights import BLOCK
+from jupyter_llm.store.convert.weights import BLOCK, Weights, precision_of
 
 CONTRIB = "com.microsoft"
 _BITS = {"int8": 8, "int4": 4}
@@ -135,6 +135,28 @@ class Graph:
 
     def _widen(self, values: str) -> str:
         return self.add("Cast", values, to=TensorProto.FLOAT)
+
+
+class EncoderLayers:
+    """What the graphs of BERT and of a vision tower are both built from."""
+
+    def __init__(self, graph: Graph, weights: Weights, precision: str, norm_epsilon: float) -> None:
+        self._graph, self._weights, self._precision, self._norm_epsilon = graph, weights, precision, norm_epsilon
+
+    def _tensor(self, name: str) -> str:
+        return self._graph.store(name, self._weights.slabs(name))
+
+    def _matrix(self, *layers: str) -> Matrix:
+        """The layers' weights, stacked into one."""
+        names = [f"{layer}.weight" for layer in layers]
+        shapes = [self._weights.shapes[name] for name in names]
+        precision = precision_of(names[0], shapes[0], self._precision)
+        matrix = Matrix(names[0], sum(rows for rows, _ in shapes), shapes[0][1], precision)
+        return self._graph.store_matrix(matrix, self._weights.stacked(names))
+
+    def _norm(self, values: str, name: str) -> str:
+        gain, shift = self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
+        return self._graph.add("LayerNormalization", values, gain, shift, epsilon=self._norm_epsilon)
 
 
 def quantize_blocks(rows: NDArray[np.float32], bits: int) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:

@@ -1,7 +1,7 @@
 """A checkpoint's tensors under one set of names (GGUF's), checked against its architecture."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,11 @@ class Weights:
             slab = self.read(name, range(start, min(start + step, rows.stop)))
             yield slab
             self.advance(slab.size)
+
+    def stacked(self, names: Iterable[str], rows: range | None = None) -> Iterator[NDArray[np.float32]]:
+        """The slabs of several tensors, one tensor after another."""
+        for name in names:
+            yield from self.slabs(name, rows=rows)
 
     def read(self, name: str, rows: range | None = None) -> NDArray[np.float32]:
         """A tensor, or some of its rows, at once. It does not count as progress."""

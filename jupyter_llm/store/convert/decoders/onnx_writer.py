@@ -1,7 +1,6 @@
 """Writing a model as a folder that ONNX Runtime GenAI opens."""
 
 from collections.abc import Callable
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -108,7 +107,7 @@ class _Decoder:
         names = ["qkv"] if model.family == "phi3" else list("qkv")
         packed = self._projection(*(f"{block}.attn_{name}.weight" for name in names))(normed)
         if model.has_qkv_bias:
-            biases = chain.from_iterable(self._weights.slabs(f"{block}.attn_{name}.bias") for name in names)
+            biases = self._weights.stacked(f"{block}.attn_{name}.bias" for name in names)
             packed = graph.add(
                 "Add", packed, graph.store(f"{block}.attn_qkv.bias", (each.astype(graph.dtype) for each in biases))
             )
@@ -170,7 +169,7 @@ class _Decoder:
         if (integers := self._integers) is None:
             matrix = self._matrix(*names, rows=rows)
             return lambda values: self._graph.project(values, matrix)
-        slabs = chain.from_iterable(self._weights.slabs(each, rows=rows) for each in names)
+        slabs = self._weights.stacked(names, rows)
         return lambda values: integers.project(values, f"{names[0]}.{rows.start if rows else 0}", slabs, _TURNED)
 
     def _matrix(self, *names: str, rows: range | None = None) -> Matrix:
@@ -181,8 +180,7 @@ class _Decoder:
         matrix = Matrix(name, count, shapes[0][1], precision)
         if precision == "int4":
             return self._graph.store_rounded(matrix, [self._int4.take(each, rows) for each in names])
-        slabs = chain.from_iterable(self._weights.slabs(each, rows=rows) for each in names)
-        return self._graph.store_matrix(matrix, slabs)
+        return self._graph.store_matrix(matrix, self._weights.stacked(names, rows))
 
     def _finish(self) -> ModelProto:
         model, value = self._model, helper.make_tensor_value_info

@@ -1,6 +1,5 @@
 """Writing a BERT, RoBERTa or MPNet encoder as an ONNX graph. It takes rows of one length, so it needs no mask."""
 
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +8,8 @@ from onnx import TensorProto, helper
 
 from jupyter_llm.store.convert.bert import DISTANCE_BUCKETS, Bert
 from jupyter_llm.store.convert.integer_products import IntegerProducts
-from jupyter_llm.store.convert.onnx_graph import CONTRIB, Graph, Matrix
-from jupyter_llm.store.convert.weights import Weights, precision_of
+from jupyter_llm.store.convert.onnx_graph import CONTRIB, EncoderLayers, Graph
+from jupyter_llm.store.convert.weights import Weights
 from jupyter_llm.store.formats.recipe import RECIPE_KEY, Recipe
 from jupyter_llm.store.formats.tokenizer_files import copy_description, write_word_pieces
 
@@ -46,11 +45,12 @@ def _bucket(distance: int) -> int:
     return bucket + half if distance > 0 else bucket
 
 
-class _Encoder:
+class _Encoder(EncoderLayers):
     """Its values have one row for each token of the batch, except inside attention."""
 
     def __init__(self, graph: Graph, weights: Weights, model: Bert, precision: str) -> None:
-        self._graph, self._weights, self._model, self._precision = graph, weights, model, precision
+        super().__init__(graph, weights, precision, model.norm_epsilon)
+        self._model = model
         self._by_text = graph.add("Concat", graph.add("Shape", "input_ids"), graph.constant([-1]), axis=0)
         self._by_token = graph.constant([-1, model.width])
         self._integers = IntegerProducts(graph, rank=2)
@@ -72,7 +72,7 @@ class _Encoder:
             attended = self._product(self._attention(values, block, bias), f"{block}.attn_output")
             values = self._add_and_norm(values, attended, f"{block}.attn_output", f"{block}.attn_output_norm")
             widened = self._product(values, f"{block}.ffn_up")
-            activated = graph.add("BiasGelu", widened, self._vector(f"{block}.ffn_up.bias"), domain=CONTRIB)
+            activated = graph.add("BiasGelu", widened, self._tensor(f"{block}.ffn_up.bias"), domain=CONTRIB)
             narrowed = self._product(activated, f"{block}.ffn_down")
             values = self._add_and_norm(values, narrowed, f"{block}.ffn_down", f"{block}.layer_output_norm")
         head = self._model.head
@@ -87,7 +87,7 @@ class _Encoder:
         graph, model = self._graph, self._model
         for dense in model.head.layers(model.family, model.width):
             weight = graph.store(f"{dense.name}.weight", [self._whole(f"{dense.name}.weight").T])
-            values = graph.add("Add", graph.add("MatMul", values, weight), self._vector(f"{dense.name}.bias"))
+            values = graph.add("Add", graph.add("MatMul", values, weight), self._tensor(f"{dense.name}.bias"))
             values = graph.add(dense.activation, values) if dense.activation else values
         return values
 
@@ -112,30 +112,14 @@ class _Encoder:
     def _product(self, values: str, *names: str) -> str:
         if self._precision != "int8":
             return self._graph.project(values, self._matrix(*names))
-        slabs = chain.from_iterable(self._weights.slabs(f"{name}.weight") for name in names)
+        slabs = self._weights.stacked(f"{name}.weight" for name in names)
         return self._integers.project(
             values, f"{names[0]}.weight", slabs, _ROTATION_BLOCKS[names[0].rpartition(".")[2]]
         )
 
     def _add_and_norm(self, residual: str, update: str, biased: str, norm: str) -> str:
         graph = self._graph
-        return self._norm(graph.add("Add", graph.add("Add", update, self._vector(f"{biased}.bias")), residual), norm)
-
-    def _norm(self, values: str, name: str) -> str:
-        gain, shift = self._vector(f"{name}.weight"), self._vector(f"{name}.bias")
-        return self._graph.add("LayerNormalization", values, gain, shift, epsilon=self._model.norm_epsilon)
-
-    def _matrix(self, *names: str) -> Matrix:
-        first, shapes = f"{names[0]}.weight", [self._weights.shapes[f"{name}.weight"] for name in names]
-        matrix = Matrix(
-            first, sum(rows for rows, _ in shapes), shapes[0][1], precision_of(first, shapes[0], self._precision)
-        )
-        return self._graph.store_matrix(
-            matrix, chain.from_iterable(self._weights.slabs(f"{name}.weight") for name in names)
-        )
-
-    def _vector(self, name: str) -> str:
-        return self._graph.store(name, self._weights.slabs(name))
+        return self._norm(graph.add("Add", graph.add("Add", update, self._tensor(f"{biased}.bias")), residual), norm)
 
     def _whole(self, name: str) -> NDArray[np.float32]:
         return np.concatenate(list(self._weights.slabs(name)))

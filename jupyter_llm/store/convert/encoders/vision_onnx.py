@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
-from jupyter_llm.store.convert.onnx_graph import CONTRIB, Graph, Matrix
+from jupyter_llm.store.convert.onnx_graph import CONTRIB, EncoderLayers, Graph
 from jupyter_llm.store.convert.vision import VisionTower, read_preprocessing, tower_precision
 from jupyter_llm.store.convert.weights import Weights
 from jupyter_llm.store.formats.vision_graph import LONGEST_EDGE_KEY, VISION_GRAPH
@@ -24,9 +24,10 @@ def write_vision_onnx(weights: Weights, tower: VisionTower, precision: str, fold
     (folder / VISION_GRAPH).write_bytes(proto.SerializeToString())
 
 
-class _Tower:
+class _Tower(EncoderLayers):
     def __init__(self, graph: Graph, weights: Weights, tower: VisionTower, precision: str) -> None:
-        self._graph, self._weights, self._tower, self._precision = graph, weights, tower, precision
+        super().__init__(graph, weights, precision, tower.norm_epsilon)
+        self._tower = tower
 
     def build(self, mean: NDArray[np.float32], deviation: NDArray[np.float32]) -> None:
         graph, tower = self._graph, self._tower
@@ -62,16 +63,5 @@ class _Tower:
     def _linear(self, values: str, name: str) -> str:
         return self._graph.add("Add", self._graph.project(values, self._matrix(name)), self._tensor(f"{name}.bias"))
 
-    def _norm(self, values: str, name: str) -> str:
-        gain, shift = self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
-        return self._graph.add("LayerNormalization", values, gain, shift, epsilon=self._tower.norm_epsilon)
-
     def _reshaped(self, values: str, *shape: int) -> str:
         return self._graph.add("Reshape", values, self._graph.constant(shape))
-
-    def _matrix(self, layer: str) -> Matrix:
-        rows, columns = self._weights.shapes[name := f"{layer}.weight"]
-        return self._graph.store_matrix(Matrix(name, rows, columns, self._precision), self._weights.slabs(name))
-
-    def _tensor(self, name: str) -> str:
-        return self._graph.store(name, self._weights.slabs(name))
