@@ -27,14 +27,22 @@ def home() -> Path:
     return platformdirs.user_cache_path("jupyter-llm", appauthor=False)
 
 
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    """Turn a failure to read a model's file into an error that says what to do."""
+    try:
+        yield
+    except OSError as error:
+        raise ModelError(f"Cannot read {file}: {error.strerror}. Copy or fetch the model again.") from error
+
+
 def read_json(file: Path, missing_ok: bool = False) -> dict[str, Any]:
     """The JSON object in a model's file."""
     if missing_ok and not file.exists():
         return {}
     try:
-        content = json.loads(file.read_bytes())
-    except OSError as error:
-        raise ModelError(f"Cannot read {file}: {error.strerror}. Copy or fetch the model again.") from error
+        with reading(file):
+            content = json.loads(file.read_bytes())
     except (ValueError, RecursionError) as error:
         raise ModelError(f"{file} is not JSON ({one_line(error)}). Copy or fetch it again.") from error
     if not isinstance(content, dict):

@@ -4,14 +4,12 @@ import hashlib
 import json
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from jupyter_llm.common import disk
 from jupyter_llm.common.paths import FullStamp, full_stamp
 from jupyter_llm.common.reporting import BufferedReporter, reporter
-from jupyter_llm.errors import ModelError
 
 SMALL_FILE = 16_000_000
 """A file of up to this many bytes is hashed every time, which takes a few milliseconds."""
@@ -44,7 +42,7 @@ def compute_sha256(file: Path) -> str:
 
 def sha256_of(file: Path) -> str:
     """The hash of the whole file. A large file is read only if it has changed since it was last hashed."""
-    with _reading(file):
+    with disk.reading(file):
         return read_record(_memo_of(file)) or compute_sha256(file)
 
 
@@ -53,7 +51,7 @@ class WeightFile:
 
     def __init__(self, path: Path) -> None:
         self.path, self._stamp = path, full_stamp(path)
-        with _reading(path):
+        with disk.reading(path):
             self.samples = hash_samples(path)
             self._sha256 = read_record(_memo_of(path)) if path.stat().st_size > SMALL_FILE else sha256_of(path)
         self.is_known = True
@@ -99,14 +97,6 @@ def write_record(file: Path, sha256: str, overwrite: bool = True) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("w" if overwrite else "x", encoding="utf-8") as stream:
             json.dump({"format": _FORMAT, "sha256": sha256}, stream)
-
-
-@contextmanager
-def _reading(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ModelError(f"Cannot read {file}: {error.strerror}. Copy or fetch the model again.") from error
 
 
 def _memo_of(file: Path) -> Path | None:
