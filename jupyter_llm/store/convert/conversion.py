@@ -9,6 +9,7 @@ from jupyter_llm.common import disk
 from jupyter_llm.common.paths import all_predate, stamps
 from jupyter_llm.common.reporting import format_bytes, reporter
 from jupyter_llm.errors import ModelError, SettingError
+from jupyter_llm.settings.declared import LoadOptions
 from jupyter_llm.store.convert import damage, record, versions
 from jupyter_llm.store.convert.architecture import only_engine, read_architecture
 from jupyter_llm.store.convert.bert import Bert
@@ -16,7 +17,7 @@ from jupyter_llm.store.convert.checkpoint import Checkpoint
 from jupyter_llm.store.convert.first_seen import is_first_seen
 from jupyter_llm.store.convert.peft import PeftAdapter
 from jupyter_llm.store.convert.weights import Weights
-from jupyter_llm.store.formats.adapters import Adapter
+from jupyter_llm.store.formats.adapters import adapter_of
 from jupyter_llm.store.formats.heads import Embedding
 from jupyter_llm.store.formats.precision import (
     GGUF_TYPES,
@@ -38,16 +39,11 @@ class Conversion:
     """Making one reads only `config.json`, so a checkpoint that cannot be converted costs no download."""
 
     def __init__(
-        self,
-        repository: Repository,
-        engine: str,
-        quant: str | None,
-        device: str,
-        adapter: Adapter | None,
-        quantize: Callable[[Path, Path, str], None],
+        self, repository: Repository, engine: str, options: LoadOptions, quantize: Callable[[Path, Path, str], None]
     ) -> None:
-        named = _precision_named(quant, engine) if quant else None
-        config = disk.read_json(repository.fetch(["config.json"]) / "config.json")
+        adapter = adapter_of(options)
+        named = _precision_named(options.quant, engine) if options.quant else None
+        config = repository.config()
         self._architecture = read_architecture(config, repository.name)
         if (needed := only_engine(config)) not in (None, engine):
             raise SettingError(
@@ -58,7 +54,7 @@ class Conversion:
         if "tokenizer.json" not in repository.files and not has_word_list:
             raise ModelError(f"{repository.name} has no tokenizer.json. Use a GGUF copy of the model.")
         is_encoder = isinstance(self._architecture, Bert)
-        self._for_gpu = engine == "onnx" and device == "cuda" and not is_encoder
+        self._for_gpu = engine == "onnx" and options.device == "cuda" and not is_encoder
         self._repository, self._engine, self._quantize = repository, engine, quantize
         self._inputs = checkpoint_files(repository.files)
         self._peft = PeftAdapter(adapter.path, adapter.scale) if adapter and adapter.kind == "peft" else None
@@ -77,7 +73,7 @@ class Conversion:
         return next((each for each in usable if versions.newest_readable(self._folder_at(each))), best)
 
     def _version_at(self, precision: str) -> int:
-        return versions.version_of(_writer_of(self._engine, isinstance(self._architecture, Bert)), precision)
+        return versions.version_of(self._engine, isinstance(self._architecture, Bert), precision)
 
     def cached(self, verify: bool = False) -> Path:
         """The converted model in our home folder. The weights are fetched only if it has to be made."""
@@ -239,12 +235,6 @@ class Conversion:
                 if model.vision:
                     vision_gguf.write_vision_gguf(weights, model.vision, precision, out.with_name(_PROJECTOR_NAME))
                 gguf_writer.write_gguf(weights, model, precision, out, revision)
-
-
-def _writer_of(engine: str, is_encoder: bool) -> str:
-    if engine == "onnx":
-        return "bert_onnx" if is_encoder else "onnx_writer"
-    return "bert_gguf" if is_encoder else "gguf_writer"
 
 
 def _precision_named(quant: str, engine: str) -> str:

@@ -18,9 +18,11 @@ GRACE_DAYS = 14
 _VERSIONED = re.compile(r"(?P<name>.+)-v(?P<version>[0-9]+)")
 
 
-def version_of(writer: str, precision: str) -> int:
-    uses_int4 = precision == "int4" and writer in ("onnx_writer", "gguf_writer")
-    return WRITER_VERSIONS[writer] + (_INT4_FIXES if uses_int4 else 0)
+def version_of(engine: str, is_encoder: bool, precision: str) -> int:
+    if is_encoder:
+        return WRITER_VERSIONS["bert_onnx" if engine == "onnx" else "bert_gguf"]
+    int4_fixes = _INT4_FIXES if precision == "int4" else 0
+    return WRITER_VERSIONS["onnx_writer" if engine == "onnx" else "gguf_writer"] + int4_fixes
 
 
 def folder_name(name: str, version: int) -> str:

@@ -54,11 +54,7 @@ class HubRepository(Repository):
         if record["repository"].lower() != name.lower() or self._revision not in (record["revision"], record["commit"]):
             raise ModelError(f"{self._folder} holds {record['repository']} at {record['revision']}. Use another --dir.")
         self.commit: str = record["commit"]
-        self._files: dict[str, int] = record["files"]
-
-    @property
-    def files(self) -> dict[str, int]:
-        return self._files
+        self.files = record["files"]
 
     def fetch(self, names: Sequence[str]) -> Path:
         if missing := self._missing(names):
@@ -93,7 +89,7 @@ class HubRepository(Repository):
     def _use_in_place(self, snapshot: Path) -> None:
         """Nothing is stored, since only the Hub can tell which other files the commit has."""
         self._snapshot = LocalFolder(snapshot)
-        self._folder, self.commit, self._files = snapshot, snapshot.name, self._snapshot.files
+        self._folder, self.commit, self.files = snapshot, snapshot.name, self._snapshot.files
         reporter().notice(f"Offline, so using those files of {self.name} that are in {snapshot}.")
 
     def _copy_of(self, name: str) -> Path | None:

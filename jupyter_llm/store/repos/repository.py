@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from jupyter_llm.common import disk
 from jupyter_llm.common.hashes import sha256_of
@@ -17,11 +18,8 @@ _DEEPEST_SEARCH = 3
 class Repository(ABC):
     name: str
     commit: str | None = None
-
-    @property
-    @abstractmethod
-    def files(self) -> dict[str, int]:
-        """Each file's path, with forward slashes, and its size (0 if unknown)."""
+    files: dict[str, int]
+    """Each file's path, with forward slashes, and its size (0 if unknown)."""
 
     @abstractmethod
     def fetch(self, names: Sequence[str]) -> Path:
@@ -34,6 +32,9 @@ class Repository(ABC):
     def identity(self, names: Sequence[str]) -> str:
         """A folder name that changes whenever one of these files does."""
 
+    def config(self) -> dict[str, Any]:
+        return disk.read_json(self.fetch(["config.json"]) / "config.json")
+
 
 class LocalFolder(Repository):
     def __init__(self, folder: Path) -> None:
@@ -41,7 +42,7 @@ class LocalFolder(Repository):
         self._folder = folder
 
     @cached_property
-    def files(self) -> dict[str, int]:
+    def files(self) -> dict[str, int]:  # type: ignore[override]  # mypy takes it for read-only.
         sizes: dict[str, int] = {}
         for parent, subfolders, names in os.walk(self._folder, followlinks=True):
             within = Path(parent).relative_to(self._folder)

@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, Protocol
+from typing import Protocol
 
-from jupyter_llm.common import disk
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.errors import ModelError, SettingError
 from jupyter_llm.settings.declared import LoadOptions
@@ -70,8 +69,7 @@ class Plan:
         return (lambda: holder.fetch([name]) / name) if name else None
 
     def conversion(self, runtimes: Runtimes) -> Conversion:
-        quant, device, adapter = self.options.quant, self.options.device, adapter_of(self.options)
-        return Conversion(self.repository, self.engine, quant, device, adapter, runtimes.quantize)
+        return Conversion(self.repository, self.engine, self.options, runtimes.quantize)
 
     def prepare(self, runtimes: Runtimes) -> tuple[Path, str | None]:
         """The path to open, and its precision if we made it."""
@@ -159,7 +157,7 @@ def _runtime_for_checkpoint(
 ) -> tuple[str, str]:
     """The engine and its device."""
     asked = "llamacpp" if wants_gguf else options.engine
-    needed = None if asked or options.vocab_only else only_engine(_config(repository))
+    needed = None if asked or options.vocab_only else only_engine(repository.config())
     engine = asked or needed or runtimes.default_engine()
     try:
         return engine, runtimes.device_for(engine)
@@ -192,7 +190,7 @@ def _is_better_converted(repository: Repository, options: LoadOptions) -> bool:
     checkpoint = selection.checkpoint_files(repository.files)
     if not checkpoint:
         return False
-    config = _config(repository)
+    config = repository.config()
     if config.get("model_type") in (*FAMILIES, "bert") or "modules.json" not in repository.files:
         return True
     try:
@@ -205,16 +203,12 @@ def _is_better_converted(repository: Repository, options: LoadOptions) -> bool:
     return repository.is_fetched(checkpoint) or not has_graph
 
 
-def _config(repository: Repository) -> dict[str, Any]:
-    return disk.read_json(repository.fetch(["config.json"]) / "config.json")
-
-
 def _device_of_graph(repository: Repository, options: LoadOptions, device: str) -> str:
     """Where the ONNX graph that we write for a checkpoint can run."""
     if device == "cpu":
         return device
     # CUDA has no kernels for our encoders' integer products, or for a decoder's attention in 32 bits.
-    cpu_only = "int8" if _config(repository).get("model_type") in ENCODER_FAMILIES else "f32"
+    cpu_only = "int8" if repository.config().get("model_type") in ENCODER_FAMILIES else "f32"
     if device == "cuda" and (options.quant or "").lower() != cpu_only:
         return device
     if device == "cuda":
