@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jupyter_llm.common.textfiles import check_file, read_text
 from jupyter_llm.errors import LLMError, PromptError, one_line
-from jupyter_llm.readers import html, mail, markdown, notebook, slides, tables, text, word
+from jupyter_llm.readers import mail, markdown, notebook, slides, tables, text, word
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.pdf import PdfReader
 
@@ -16,7 +16,7 @@ _READERS = {
     ".ipynb": notebook.read,
     **dict.fromkeys([".xlsx", ".xlsm"], tables.read_excel),
     **dict.fromkeys([".csv", ".tsv"], tables.read_csv),
-    **dict.fromkeys([".html", ".htm", ".xhtml"], html.read),
+    **dict.fromkeys([".html", ".htm", ".xhtml"], markdown.read_html),
     **dict.fromkeys([".md", ".markdown", ".mdx", ".qmd", ".rmd"], markdown.read),
     **dict.fromkeys([".txt", ""], markdown.read_note),
 }

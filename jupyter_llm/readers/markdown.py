@@ -31,6 +31,11 @@ def read_note(file: Path, encoding: str | None) -> list[Part]:
     return parts(plain_text(file, encoding))
 
 
+def read_html(file: Path, encoding: str | None) -> list[Part]:
+    """A web page, without its menus and scripts."""
+    return parts(as_markdown(plain_text(file, encoding)))
+
+
 def parts(text: str) -> list[Part]:
     return [Part(section) for section in cut_at(headings(text), text)]
 

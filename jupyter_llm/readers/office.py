@@ -3,6 +3,7 @@
 import zipfile
 from pathlib import Path
 
+from jupyter_llm.common.extras import check_extra
 from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.errors import PromptError
 
@@ -11,8 +12,9 @@ LARGEST_UNPACKED = 500_000_000
 _OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
 
 
-def check(file: Path, largest_xml: int) -> None:
+def check(file: Path, library: str, largest_xml: int) -> None:
     """`largest_xml` suits the library, as one that builds a tree takes many times the XML's size in memory."""
+    check_extra("documents", str(file), library)
     with file.open("rb") as stream:
         if stream.read(len(_OLD_CONTAINER)) == _OLD_CONTAINER:
             raise PromptError(f"{file} is encrypted, or in Office's old format. Save it anew, with no password.")

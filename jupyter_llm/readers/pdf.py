@@ -72,7 +72,7 @@ class PdfReader:
 
 
 def _start() -> "subprocess.Popen[bytes]":
-    # With -P, this folder's html.py does not hide Python's own. A notebook's %pip may have added to the path.
+    # With -P, this folder's modules hide none of the same name. A notebook's %pip may have added to the path.
     command = [sys.executable, "-P", str(Path(__file__).with_name("pdf_worker.py")), str(MOST_MEMORY)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(each for each in sys.path if each)}
     pipe = subprocess.PIPE

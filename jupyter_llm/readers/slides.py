@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jupyter_llm.common.extras import check_extra
 from jupyter_llm.readers import office
 from jupyter_llm.readers.part import Part
 
@@ -12,10 +11,9 @@ _LARGEST_XML = 50_000_000
 
 
 def read(file: Path, _encoding: str | None) -> list[Part]:
-    check_extra("documents", str(file), "pptx")
+    office.check(file, "pptx", _LARGEST_XML)
     import pptx
 
-    office.check(file, _LARGEST_XML)
     return [Part(_text(slide), number) for number, slide in enumerate(pptx.Presentation(str(file)).slides, 1)]
 
 

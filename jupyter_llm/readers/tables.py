@@ -10,7 +10,6 @@ from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 
-from jupyter_llm.common.extras import check_extra
 from jupyter_llm.readers import office
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.text import plain_text
@@ -27,10 +26,9 @@ def read_csv(file: Path, encoding: str | None) -> list[Part]:
 
 
 def read_excel(file: Path, _encoding: str | None) -> list[Part]:
-    check_extra("documents", str(file), "openpyxl")
+    office.check(file, "openpyxl", _LARGEST_XML)
     import openpyxl
 
-    office.check(file, _LARGEST_XML)
     parts: list[Part] = []
     with (
         warnings.catch_warnings(action="ignore"),  # It remarks on each style and extension that it would not save.

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from jupyter_llm.common.extras import check_extra
 from jupyter_llm.readers import markdown, office
 from jupyter_llm.readers.markup import as_markdown
 from jupyter_llm.readers.part import Part
@@ -11,10 +10,9 @@ _LARGEST_XML = 30_000_000
 
 
 def read(file: Path, _encoding: str | None) -> list[Part]:
-    check_extra("documents", str(file), "mammoth")
+    office.check(file, "mammoth", _LARGEST_XML)
     import mammoth
 
-    office.check(file, _LARGEST_XML)
     with file.open("rb") as stream:
         html = mammoth.convert_to_html(stream, convert_image=lambda _: [], include_embedded_style_map=False).value
     return markdown.parts(as_markdown(html))
