@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -31,10 +30,7 @@ class Checkpoint:
         self._entries: dict[str, _Entry] = {}
         for name in names:
             self._entries.update(_read_header(folder / name))
-
-    @cached_property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {name: entry.shape for name, entry in self._entries.items()}
+        self.shapes = {name: entry.shape for name, entry in self._entries.items()}
 
     def rows(self, name: str, start: int, stop: int) -> NDArray[np.float32]:
         entry = self._entries[name]

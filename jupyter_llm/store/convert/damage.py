@@ -79,7 +79,8 @@ def _fault_in_file(file: Path, checksum: record.Checksum, verify: bool) -> str |
         return changed
     mark = _mark_of([file], checksum.sha256)
     if verify or _is_due(mark):
-        _take_back(mark)  # Whatever this finds, the next load must not pass over.
+        with suppress(OSError):
+            mark.unlink()  # Whatever this finds, the next load must not pass over.
         if hashes.compute_sha256(file) != checksum.sha256:
             return changed
         _leave(mark)
@@ -154,8 +155,3 @@ def _leave(mark: Path) -> None:
     with suppress(OSError):
         mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch()
-
-
-def _take_back(mark: Path) -> None:
-    with suppress(OSError):
-        mark.unlink()

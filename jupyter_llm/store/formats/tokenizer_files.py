@@ -40,6 +40,7 @@ class TokenizerFiles:
             **read_json(folder / "tokenizer_config.json", missing_ok=True),
         }
         self._generation = read_json(folder / "generation_config.json", missing_ok=True)
+        self.recommended = recommended_sampling(self._generation)
 
     def named_id(self, name: str) -> int | None:
         """The id of `bos_token`, `eos_token` or the like."""
@@ -69,18 +70,13 @@ class TokenizerFiles:
             template = next((each["template"] for each in template if each["name"] == "default"), None)
         return template if isinstance(template, str) else None
 
-    @property
-    def recommended(self) -> dict[str, Any]:
-        return recommended_sampling(self._generation)
-
 
 def recommended_sampling(config: dict[str, Any]) -> dict[str, Any]:
     """The sampling values in a `generation_config.json`, or in a `genai_config.json`'s search section."""
     if not config.get("do_sample"):
         return {}
-    names = {name: name for name in ("temperature", "top_k", "top_p", "min_p")} | {
-        "repeat_penalty": "repetition_penalty"
-    }
+    names = {name: name for name in ("temperature", "top_k", "top_p", "min_p")}
+    names["repeat_penalty"] = "repetition_penalty"
     return {ours: config[theirs] for ours, theirs in names.items() if config.get(theirs) is not None}
 
 

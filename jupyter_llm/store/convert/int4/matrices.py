@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from importlib import resources
 
 import numpy as np
 
 from jupyter_llm.common import interrupts
 from jupyter_llm.store.convert.architecture import Architecture
 from jupyter_llm.store.convert.int4.activations import ForwardPass, Inputs
-from jupyter_llm.store.convert.int4.calibration import calibration_passages
 from jupyter_llm.store.convert.int4.rounding import Rounded, round_matrix
 from jupyter_llm.store.convert.weights import Weights, precision_of
 from jupyter_llm.store.formats.tokenizer_files import TokenizerFiles
@@ -18,6 +18,7 @@ _MASSIVE = 5
 # This keeps the file within a tenth of its size with none.
 _MOST_SPARED = 1 / 8
 _PROBE_TOKENS = 4
+_LONGEST_PASSAGE = 384
 
 
 class Int4Matrices:
@@ -25,7 +26,6 @@ class Int4Matrices:
 
     def __init__(self, weights: Weights, model: Architecture) -> None:
         self._weights, self._model = weights, model
-        self._inputs = self._all_inputs()
         self._ready: dict[str, Rounded] = {}
 
     def precision_of(self, name: str, precision: str) -> str:
@@ -45,7 +45,19 @@ class Int4Matrices:
 
     @cached_property
     def _passages(self) -> list[list[int]]:
-        return calibration_passages(TokenizerFiles(self._weights.folder), self._model)
+        """Token ids of the short text on which activations are measured: prose, chat, code, tables and languages."""
+        files, model = TokenizerFiles(self._weights.folder), self._model
+        text = resources.files(__package__).joinpath("calibration.txt").read_text(encoding="utf-8")
+        # No passage outgrows the model's window, so plain causal attention is right for all.
+        longest = min(_LONGEST_PASSAGE, model.gemma.window if model.gemma else model.window or model.context)
+        start, end = files.named_id("bos_token"), files.named_id("eos_token")
+        passages = []
+        for index, passage in enumerate(text.split("\n---\n")):
+            # A chat may have a start token where plain text has none, and a first token's activations are unusual.
+            first = start if files.adds_bos or index % 2 else None
+            ids = [first, *files.tokenizer.encode(passage, add_special_tokens=False).ids, end]
+            passages.append([id_ for id_ in ids if id_ is not None and id_ < model.vocabulary][:longest])
+        return passages
 
     @cached_property
     def _spared(self) -> tuple[str, ...]:
@@ -58,8 +70,9 @@ class Int4Matrices:
         massive = sorted((block for block in blocks if sizes[block] > _MASSIVE), key=sizes.__getitem__, reverse=True)
         return tuple(massive[: int(_MOST_SPARED * len(blocks))])
 
-    def _all_inputs(self) -> Iterator[Inputs]:
-        yield from ForwardPass(self._weights, self._model, self._passages).inputs()
+    @cached_property
+    def _inputs(self) -> Iterator[Inputs]:
+        return ForwardPass(self._weights, self._model, self._passages).inputs()
 
     def _round(self, inputs: Inputs) -> dict[str, Rounded]:
         shapes = self._weights.shapes
