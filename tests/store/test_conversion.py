@@ -53,7 +53,7 @@ def test_kernels_that_lose_their_place_are_refused_at_load(checkpoint, tmp_path,
     monkeypatch.setattr(
         rows._Rows, "run", lambda self, span, ids, starts, *rest: run(self, span, ids, [min(starts)] * len(span), *rest)
     )
-    with pytest.raises(ModelError, match="other logits in steps"):
+    with pytest.raises(ModelError, match="other logits in several steps"):
         as_on_cuda(jupyter_llm.convert(checkpoint, tmp_path / "built", device="cuda"))
 
 
