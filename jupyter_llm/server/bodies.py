@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from jupyter_llm.schemas.functions import Tool
 from jupyter_llm.schemas.structured_output import json_output
@@ -152,17 +152,21 @@ class ChatBody(GeneratingBody):
         return tools
 
 
+def _as_texts(given: Any) -> Any:
+    if isinstance(given, list) and given and isinstance(given[0], int | list):
+        raise ValueError(
+            "Token ids may be of another model's vocabulary, so send text. "
+            "For LangChain's embeddings, set check_embedding_ctx_length=False"
+        )
+    return [given] if isinstance(given, str) else given
+
+
 class CompletionBody(GeneratingBody):
-    prompt: list[str] = Field(min_length=1)
+    prompt: Annotated[list[str], BeforeValidator(_as_texts)] = Field(min_length=1)
     max_tokens: int = Field(16, ge=1)
     logprobs: _Alternatives | None = None
     best_of: Literal[1] = 1
     echo: Literal[False] = False
-
-    @field_validator("prompt", mode="before")
-    @classmethod
-    def _read_prompt(cls, given: Any) -> Any:
-        return _as_texts(given)
 
     def settings(self) -> dict[str, Any]:
         if self.n * len(self.prompt) > limits.ANSWERS:
@@ -171,23 +175,9 @@ class CompletionBody(GeneratingBody):
 
 
 class EmbeddingBody(Body):
-    input: list[str] = Field(min_length=1, max_length=limits.TEXTS)
+    input: Annotated[list[str], BeforeValidator(_as_texts)] = Field(min_length=1, max_length=limits.TEXTS)
     encoding_format: Literal["float", "base64"] = "float"
     dimensions: int | None = None
-
-    @field_validator("input", mode="before")
-    @classmethod
-    def _read_input(cls, given: Any) -> Any:
-        return _as_texts(given)
-
-
-def _as_texts(given: Any) -> Any:
-    if isinstance(given, list) and given and isinstance(given[0], int | list):
-        raise ValueError(
-            "Token ids may be of another model's vocabulary, so send text. "
-            "For LangChain's embeddings, set check_embedding_ctx_length=False"
-        )
-    return [given] if isinstance(given, str) else given
 
 
 def _wants_less_detail(part: Any) -> bool:

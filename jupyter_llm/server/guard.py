@@ -47,10 +47,8 @@ class Guard:
         """Cancelling the answer is what frees its slot."""
         given = asyncio.Queue[Message]()
         given.put_nowait({"type": "http.request", "body": body})
-        answering, hanging_up = (
-            asyncio.ensure_future(self._app(scope, given.get, send)),
-            asyncio.ensure_future(receive()),
-        )
+        answering = asyncio.ensure_future(self._app(scope, given.get, send))
+        hanging_up = asyncio.ensure_future(receive())
         try:
             await asyncio.wait([answering, hanging_up], return_when=asyncio.FIRST_COMPLETED)
         finally:
