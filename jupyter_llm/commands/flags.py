@@ -155,8 +155,8 @@ def _value(option: Option, word: Word | bool, fields: Fields, fills: bool) -> An
 def value_of_word(option: Option, text: str, fields: Fields, fills: bool) -> Any:
     if option.kind == "expression":
         return fields.evaluate(text)
-    if fills and fields.is_one_field(text):
-        value = fields.value_of(text)
+    if fills and (lone := fields.lone_field(text)):
+        value = fields.value_of(lone)
         if option.kind == "text" and value is not None:
             value = fields.fill(text)
         if option.name == "choices" and isinstance(value, str):
@@ -180,10 +180,10 @@ def value_of_word(option: Option, text: str, fields: Fields, fills: bool) -> Any
 
 
 def _function_named(name: str, fields: Fields) -> Any:
-    if not fields.is_one_field(f"{{{name}}}"):
+    if (lone := fields.lone_field(f"{{{name}}}")) is None:
         known = [each for each, value in fields.namespace.items() if callable(value)]
         raise SettingError(f"There is no function named {name}. {did_you_mean(name, known, 'Define it first.')}")
-    return fields.value_of(f"{{{name}}}")
+    return fields.value_of(lone)
 
 
 def _skip_space(text: str, at: int) -> int:

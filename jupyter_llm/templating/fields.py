@@ -58,9 +58,8 @@ class Fields:
         for start in _openings(text, is_path):
             if start < skip_to:
                 continue
-            if (doubled := later.match(text, start + 1) or FIELD.match(text, start + 1)) and text.startswith(
-                "}", doubled.end()
-            ):
+            doubled = later.match(text, start + 1) or FIELD.match(text, start + 1)
+            if doubled and text.startswith("}", doubled.end()):
                 filling, skip_to = doubled[0], doubled.end() + 1
             elif later is not FIELD and (field := later.match(text, start)):
                 parts += ["".join([*filled, text[copied:start]]), field]
@@ -77,18 +76,13 @@ class Fields:
             copied = skip_to
         return [*parts, "".join([*filled, text[copied:]])], list(dict.fromkeys(unknown))
 
-    def is_one_field(self, word: str) -> bool:
-        """Whether a word stands for an object itself, as in `--stop {endings}`."""
+    def lone_field(self, word: str) -> re.Match[str] | None:
+        """The field of a word that stands for an object itself, as in `--stop {endings}`."""
         field = FIELD.fullmatch(word)
-        return bool(field and field["name"] in self.namespace and not field["spec"] and not field["conversion"])
+        is_plain = field and field["name"] in self.namespace and not field["spec"] and not field["conversion"]
+        return field if is_plain else None
 
-    def value_of(self, word: str) -> Any:
-        field = FIELD.fullmatch(word)
-        if field is None:
-            raise ValueError(word)
-        return self._look_up(field)
-
-    def _look_up(self, field: re.Match[str]) -> Any:
+    def value_of(self, field: re.Match[str]) -> Any:
         value = self.namespace[field["name"]]
         try:
             for step in _STEP.finditer(field["steps"]):
@@ -99,8 +93,8 @@ class Fields:
 
     def evaluate(self, expression: str) -> Any:
         """The value of Python that the user typed after a flag. No prompt's text ever comes here."""
-        if self.is_one_field(expression):
-            return self.value_of(expression)
+        if field := self.lone_field(expression):
+            return self.value_of(field)
         try:
             return eval(expression, dict(self.namespace))
         except LLMError:
@@ -125,7 +119,7 @@ class Fields:
         return variable if isinstance(variable, str) or hasattr(variable, "__index__") else key
 
     def text_of(self, field: re.Match[str], is_path: bool = False) -> str:
-        value = self._look_up(field)
+        value = self.value_of(field)
         if is_path and isinstance(value, os.PathLike):
             value = os.fspath(value)
         try:
