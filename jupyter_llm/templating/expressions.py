@@ -42,15 +42,22 @@ def expressions_in(text: str, variables: Container[str], field: re.Pattern[str])
             yield found, expression
 
 
-def _computes_from(expression: str, variables: Container[str]) -> bool:
+def parse_python(source: str, mode: str = "exec") -> ast.AST | None:
+    """None for text that is no Python. The parser's warnings are not shown."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(expression, mode="eval").body
+            return ast.parse(source, mode=mode)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _computes_from(expression: str, variables: Container[str]) -> bool:
+    tree = parse_python(expression, "eval")
+    if not isinstance(tree, ast.Expression) or isinstance(tree.body, _NOT_COMPUTED):
         return False
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
     bound |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
     free = {node.id for node in names} - bound
     is_known = all(name in variables or hasattr(builtins, name) for name in free)
-    return not isinstance(tree, _NOT_COMPUTED) and is_known and any(name in variables for name in free)
+    return is_known and any(name in variables for name in free)
