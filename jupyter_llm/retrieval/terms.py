@@ -1,8 +1,8 @@
 """A text's terms, as keyword search counts them."""
 
 import unicodedata
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import chain, pairwise
 
 import regex
@@ -23,8 +23,8 @@ class Analyzer:
     def __init__(self) -> None:
         from Stemmer import Stemmer
 
-        self._stemmer = Stemmer("english", 0)
-        self._known: dict[str, list[str]] = {}
+        # Most chunks come again and again, which makes this several times as fast.
+        self._of_chunk = cache(partial(_terms_of, Stemmer("english", 0).stemWord))
 
     def terms(self, text: str) -> list[str]:
         """A code such as INV-2024-0173 counts as a whole, and by its parts."""
@@ -35,21 +35,17 @@ class Analyzer:
         terms = self.terms(query)
         return [term for term in terms if term not in _stop_terms()] or terms
 
-    def _of_chunk(self, chunk: str) -> list[str]:
-        # Most chunks come again and again, which makes this several times as fast.
-        if (terms := self._known.get(chunk)) is None:
-            terms = self._known[chunk] = list(self._analyze(_folded(chunk)))
-        return terms
 
-    def _analyze(self, text: str) -> Iterator[str]:
-        for word in words(text.replace("_", " ")):
-            # With no spaces to go by, or with Korean's endings, each letter and each pair is a term.
-            if is_unspaced(word) or _KOREAN.match(word):
-                yield from (letters := regex.findall(r"\X", word))
-                yield from map("".join, pairwise(letters))
-            else:
-                yield word if _DIGIT.search(word) else self._stemmer.stemWord(word.replace("’", "'"))
-        yield from (_SEPARATORS.sub("", code) for code in _JOINED.findall(text) if _DIGIT.search(code))
+def _terms_of(stem: Callable[[str], str], chunk: str) -> list[str]:
+    text, terms = _folded(chunk), []
+    for word in words(text.replace("_", " ")):
+        # With no spaces to go by, or with Korean's endings, each letter and each pair is a term.
+        if is_unspaced(word) or _KOREAN.match(word):
+            letters = regex.findall(r"\X", word)
+            terms += [*letters, *map("".join, pairwise(letters))]
+        else:
+            terms.append(word if _DIGIT.search(word) else stem(word.replace("’", "'")))
+    return terms + [_SEPARATORS.sub("", code) for code in _JOINED.findall(text) if _DIGIT.search(code)]
 
 
 def is_code(term: str) -> bool:
