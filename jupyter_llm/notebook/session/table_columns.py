@@ -18,8 +18,9 @@ def describe_tables(places: Iterable[tuple[str, Mapping[str, Any]]], words: Sequ
     sentences: dict[int, str] = {}
     for code, variables in places:
         for name, value in _named_in(code, variables):
-            if id(value) not in sentences and (columns := _columns_of(value)) is not None:
-                sentences[id(value)] = f"{name} is a {_kind_of(value)} with {_listed(columns, words)}."
+            if id(value) not in sentences and (table := _kind_and_columns(value)):
+                kind, columns = table
+                sentences[id(value)] = f"{name} is a {kind} with {_listed(columns, words)}."
     return list(sentences.values())[:_MOST_TABLES]
 
 
@@ -33,23 +34,17 @@ def _named_in(code: str, variables: Mapping[str, Any]) -> Iterator[tuple[str, An
             yield name, value
 
 
-def _columns_of(value: Any) -> list[tuple[object, object]] | None:
-    """Names and types, or None for what is no table."""
+def _kind_and_columns(value: Any) -> tuple[str, list[tuple[object, object]]] | None:
+    """The columns are names and types. None is for what is no table."""
     with suppress(Exception):  # A lazy table's plan may be the very fault.
         if is_a(value, "pandas", "DataFrame"):
-            return list(value.dtypes.items())
-        if is_a(value, "polars", "DataFrame") or is_a(value, "polars", "LazyFrame"):
-            return list(value.collect_schema().items())
+            return "pandas DataFrame", list(value.dtypes.items())
+        for kind in ("DataFrame", "LazyFrame"):
+            if is_a(value, "polars", kind):
+                return f"polars {kind}", list(value.collect_schema().items())
         if is_a(value, "pyspark.sql", "DataFrame") or is_a(value, "pyspark.sql.connect.dataframe", "DataFrame"):
-            return list(value.dtypes)
+            return "pyspark DataFrame", list(value.dtypes)
     return None
-
-
-def _kind_of(table: object) -> str:
-    for library in ("pandas", "polars"):
-        if is_a(table, library, "DataFrame"):
-            return f"{library} DataFrame"
-    return "polars LazyFrame" if is_a(table, "polars", "LazyFrame") else "pyspark DataFrame"
 
 
 def _listed(columns: list[tuple[object, object]], words: Sequence[str]) -> str:
