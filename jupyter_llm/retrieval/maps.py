@@ -56,6 +56,7 @@ def _among(vectors: Vectors, anchors: Vectors, places: Vectors) -> Vectors:
 def figure(vectors: Vectors, texts: Sequence[str], colours: Sequence[Any] | None) -> Any:
     """A Plotly figure, with each text on hover."""
     from plotly import graph_objects
+    from plotly.colors import qualitative
 
     with reporter().progress("Laying out the map", None, ""):
         points = coordinates(vectors)
@@ -76,8 +77,9 @@ def figure(vectors: Vectors, texts: Sequence[str], colours: Sequence[Any] | None
     ]
     hidden, clear = {"visible": False}, "rgba(0,0,0,0)"
     layout = {"xaxis": hidden, "yaxis": hidden, "height": 480, "margin": dict.fromkeys("lrtb", 24), "template": "none"}
+    palette = [*qualitative.Plotly, *qualitative.D3, "#888"]
     # See-through, with grey lettering, so that it suits light and dark themes.
-    theme = {"paper_bgcolor": clear, "plot_bgcolor": clear, "font": {"color": "#888"}, "colorway": _palette()}
+    theme = {"paper_bgcolor": clear, "plot_bgcolor": clear, "font": {"color": "#888"}, "colorway": palette}
     layout["hoverlabel"] = {"namelength": -1}
     return graph_objects.Figure(traces, {**layout, **theme, "legend": {"itemsizing": "constant"}})
 
@@ -86,12 +88,6 @@ def as_json(drawn: Any) -> Any:
     # Plotly's toolbar would offer to upload the chart, and with it the user's texts.
     config = {"showSendToCloud": False, "modeBarButtonsToRemove": ["sendChartToCloud"], "displaylogo": False}
     return {**json.loads(drawn.to_json()), "config": config}
-
-
-def _palette() -> list[str]:
-    from plotly.colors import qualitative
-
-    return [*qualitative.Plotly, *qualitative.D3, "#888"]
 
 
 def _is_scale(colours: Sequence[Any]) -> bool:

@@ -12,6 +12,7 @@ from jupyter_llm.api.stream import Stream
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import counted, reporter, reporting_to
 from jupyter_llm.common.terminal import printable
+from jupyter_llm.common.texts import shortened
 from jupyter_llm.errors import AnswerError
 from jupyter_llm.notebook.magics.cell import CellRequest
 from jupyter_llm.notebook.render.answer import RenderedAnswer
@@ -169,7 +170,7 @@ class _Cell:
 
 def _describe(messages: list[dict[str, Any]]) -> str:
     """The turns that a cell follows, for a front end in which they need not be those above it."""
-    asked = [" ".join(shown_content(each["content"]).split()) for each in messages if each["role"] == "user"]
-    quoted = [f"“{text[:30]}{'…' * (len(text) > 30)}”" for text in asked[-3:]]
+    asked = [shown_content(each["content"]) for each in messages if each["role"] == "user"]
+    quoted = [f"“{shortened(text, 30)}”" for text in asked[-3:]]
     listed = ", ".join(["…", *quoted] if len(asked) > 3 else quoted)
     return printable(f"Sent after {counted(len(asked), 'turn')}: {listed}") if asked else ""

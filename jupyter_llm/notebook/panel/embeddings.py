@@ -24,7 +24,8 @@ class EmbeddingSection(Section):
     def __init__(self, state: NotebookState) -> None:
         super().__init__(state)
         self._about = widgets.HTML()
-        self._load = self.button(f"Load {_USUAL_MODEL}", "A small model that is made for this", self._start_loading)
+        load = partial(self.load, _USUAL_MODEL, None, {})
+        self._load = self.button(f"Load {_USUAL_MODEL}", "A small model that is made for this", load)
         self._source = widgets.Dropdown(options=[_TYPED], description="Texts", tooltip="A variable or a column of text")
         self._lines = widgets.Textarea(
             description="Lines", rows=5, placeholder="One text on each line", continuous_update=False
@@ -33,9 +34,9 @@ class EmbeddingSection(Section):
         self._embed = self.button("Embed", "Put the vectors into the variable", self._ask_or_embed, is_primary=True)
         self._cancel = self.button("Cancel", "Stop", self.stop)
         self._source.observe(lambda _change: show(self._lines, self._source.value == _TYPED), "value")
-        for field in (self._source, self._lines, self._name):
-            field.observe(lambda _change: self.withdraw_question(), "value")
         fields = self._source, self._lines, self._name
+        for field in fields:
+            field.observe(lambda _change: self.withdraw_question(), "value")
         self.widget = column(self._about, self._load, *fields, row(self._embed, self._cancel), self.status)
 
     def refresh(self) -> None:
@@ -54,17 +55,8 @@ class EmbeddingSection(Section):
             if any(is_a(value, library, "DataFrame") for library in ("pandas", "polars")):
                 columns = [each for each, dtype in zip(value.columns, value.dtypes, strict=True) if _holds_text(dtype)]
                 yield from ((f"{name}[{each!r}]", partial(value.__getitem__, each)) for each in columns[:100])
-            elif (
-                isinstance(value, str)
-                or (type(value) in (list, tuple) and value and isinstance(value[0], str))
-                or (
-                    any(is_a(value, library, "Series") for library in ("pandas", "polars")) and _holds_text(value.dtype)
-                )
-            ):
+            elif _is_texts(value):
                 yield name, partial(shell.user_ns.get, name)
-
-    def _start_loading(self) -> None:
-        self.load(_USUAL_MODEL, None, {})
 
     def _ask_or_embed(self) -> None:
         name, namespace = self._name.value.strip(), self.state.shell.user_ns
@@ -94,6 +86,12 @@ class EmbeddingSection(Section):
             return describe_vectors(name, vectors, loaded.name)
 
         self.start(embed, [loaded.model])
+
+
+def _is_texts(value: Any) -> bool:
+    if any(is_a(value, library, "Series") for library in ("pandas", "polars")):
+        return _holds_text(value.dtype)
+    return isinstance(value, str) or (type(value) in (list, tuple) and bool(value) and isinstance(value[0], str))
 
 
 def _holds_text(dtype: object) -> bool:

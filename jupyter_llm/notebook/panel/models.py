@@ -12,7 +12,7 @@ from jupyter_llm.common.paths import user_path
 from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.errors import LLMError, SettingError
 from jupyter_llm.notebook.panel import markup
-from jupyter_llm.notebook.panel.section import Section, column, folded, heading, offer_options, row, show
+from jupyter_llm.notebook.panel.section import Section, column, folded, offer_options, row, show
 from jupyter_llm.notebook.session import last_model, loading
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.reports import advice, overview
@@ -50,7 +50,7 @@ class ModelSection(Section):
         self._catalogue.observe(self._chosen, "value")
         self.widget = column(
             self._cards,
-            heading("Load a model"),
+            widgets.HTML("<h3>Load a model</h3>"),
             column(self._catalogue, self._facts).add_class("llm-setting"),
             self._source,
             row(self._load, self._cancel),

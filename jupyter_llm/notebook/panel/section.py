@@ -5,7 +5,6 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from jupyter_llm.notebook.panel import markup
 from jupyter_llm.notebook.panel.activity import Activity
 from jupyter_llm.notebook.session import loading
 from jupyter_llm.notebook.session.state import NotebookState
@@ -17,10 +16,6 @@ def row(*children: Any) -> Any:
 
 def column(*children: Any) -> Any:
     return widgets.VBox(children).add_class("llm-column")
-
-
-def heading(text: str) -> Any:
-    return widgets.HTML(f"<h3>{markup.escaped(text)}</h3>")
 
 
 def show(widget: Any, is_shown: object) -> None:

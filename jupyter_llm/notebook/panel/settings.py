@@ -46,13 +46,10 @@ class SettingsSection(Section):
             self._count_system_prompt()
 
     def _show(self, name: str) -> None:
-        in_force = {**self._recommended(), **self.state.defaults.chosen()}
+        loaded = registry.current("chat")
+        in_force = {**(loaded.model.info.recommended if loaded else {}), **self.state.defaults.chosen()}
         value = in_force.get(name, SETTINGS[name].default)
         self._controls[name].show(value, self.state.origins.fields_of(name, value))
-
-    def _recommended(self) -> dict[str, Any]:
-        loaded = registry.current("chat")
-        return dict(loaded.model.info.recommended) if loaded else {}
 
     def _count_system_prompt(self) -> None:
         text, loaded = self.state.defaults.chosen().get("system"), registry.current("chat")

@@ -87,10 +87,6 @@ class RenderedAnswer:
             return fenced(text, "json")
         return fenced(text, "python") if self.is_bare_code else self._text_markdown.render(text)
 
-    def column(self, bundle: Bundle) -> str:
-        """For a table of several answers."""
-        return str(bundle.get("text/html") or bundle.get("text/markdown") or fenced(bundle["text/plain"], ""))
-
     @property
     def sources(self) -> list[dict[str, Any]]:
         return self.response.sources if self.response else []

@@ -12,6 +12,7 @@ from jupyter_llm.common.terminal import printable
 from jupyter_llm.notebook.render.answer import RenderedAnswer, fault_text, plain_ending, plain_tool_call
 from jupyter_llm.notebook.render.display import Bundle, CellReporter, progress_line
 from jupyter_llm.notebook.render.front_end import has_front_end
+from jupyter_llm.notebook.render.markdown import fenced
 
 # A prompt that is read faster than this needs no progress bar.
 _PATIENCE = 0.5
@@ -79,14 +80,12 @@ class NotebookView(QuietView):
         if len(bundles) == 1:
             return bundles[0]
         cell = f'<td style="text-align: left; vertical-align: top; width: {100 // len(bundles)}%">'
-        columns = "".join(
-            f"{cell}\n\n{answer.column(bundle)}\n\n</td>" for answer, bundle in zip(self.answers, bundles, strict=True)
-        )
+        shown = (one.get("text/html") or one.get("text/markdown") or fenced(one["text/plain"], "") for one in bundles)
+        columns = "".join(f"{cell}\n\n{each}\n\n</td>" for each in shown)
+        kind = "text/html" if "text/html" in bundles[0] else "text/markdown"
         return {
             "text/plain": "\n\n———\n\n".join(bundle["text/plain"] for bundle in bundles),
-            "text/html"
-            if "text/html" in bundles[0]
-            else "text/markdown": f'<table style="width: 100%"><tr>{columns}</tr></table>',
+            kind: f'<table style="width: 100%"><tr>{columns}</tr></table>',
         }
 
 

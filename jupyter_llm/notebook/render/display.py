@@ -5,7 +5,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -105,14 +105,10 @@ class CellReporter(Reporter):
     def say(self, text: str) -> None:
         self.output.show({"text/plain": printable(text)})
 
-    @contextmanager
-    def progress(self, label: str, total: int | None, unit: str) -> Iterator[Advance]:
+    def progress(self, label: str, total: int | None, unit: str) -> AbstractContextManager[Advance]:
         if not has_front_end(self.shell):
-            with super().progress(label, total, unit) as advance_bar:
-                yield advance_bar
-            return
-        with live_progress(self.output, label, total, unit) as advance:
-            yield advance
+            return super().progress(label, total, unit)
+        return live_progress(self.output, label, total, unit)
 
 
 @contextmanager

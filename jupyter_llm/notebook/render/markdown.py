@@ -123,9 +123,9 @@ def _is_too_deep(token: Token) -> bool:
 
 
 def _whole(node: Node, source: str) -> str:
-    return (
-        _code(source.rstrip("\n") + "\n", "", quoted=False) if _is_lossy(node, source) else _block(node, quoted=False)
-    )
+    if _is_lossy(node, source):
+        return _code(source.rstrip("\n") + "\n", "", quoted=False)
+    return _block(node, quoted=False)
 
 
 def _is_lossy(node: Node, source: str) -> bool:
@@ -151,9 +151,8 @@ def _block(node: Node, quoted: bool) -> str:
         case "bullet_list" | "ordered_list":
             tight = all(child.hidden for item in node.children for child in item.children if child.type == "paragraph")
             items = [_item(item, quoted) for item in node.children]
-            return ("\n" if tight and not any("```" in item or "<pre>" in item for item in items) else "\n\n").join(
-                items
-            )
+            has_code = any("```" in item or "<pre>" in item for item in items)
+            return ("\n" if tight and not has_code else "\n\n").join(items)
         case "table":
             return _table(node)
     return "___"

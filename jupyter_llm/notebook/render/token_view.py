@@ -41,10 +41,8 @@ def coloured_by_probability(response: Response, piece: Callable[[int], bytes]) -
     def chance(token: int, logprob: float) -> str:
         return f"{_text_of(piece(token))!r} {math.exp(logprob):.1%}"
 
-    decoder, spans = (
-        codecs.getincrementaldecoder("utf-8")(errors="replace"),
-        [as_html(response.settings["prefill"] or "")],
-    )
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    spans = [as_html(response.settings["prefill"] or "")]
     for token, logprob, others in zip(
         response.token_ids, response.logprobs or (), response.top_logprobs or (), strict=False
     ):
