@@ -5,8 +5,8 @@ import ctypes
 import dataclasses
 import hashlib
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
 import numpy as np
@@ -117,13 +117,9 @@ class LlamaEngine(Decoder):
         self._free: Callable[[], object] | None = finalizer
         """None in a decoder that has only borrowed the weights."""
 
-    @contextmanager
-    def encoder(self) -> Iterator[Encoder]:
+    def encoder(self) -> AbstractContextManager[Encoder]:
         self.check_files()
-        with closing(
-            LlamaEncoder(self._handles, self._header, chat_recipe(self.limits.n_ctx), self._options)
-        ) as encoder:
-            yield encoder
+        return closing(LlamaEncoder(self._handles, self._header, chat_recipe(self.n_ctx), self._options))
 
     def offer_projector(self, fetch: Callable[[], Path]) -> None:
         if placeholder := placeholder_in(self.vocabulary):

@@ -6,8 +6,8 @@ forks, and a batch has one row.
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
 
@@ -55,13 +55,12 @@ class GeneratorEngine(Decoder):
             raise ModelError(f"{options.lora} does not fit this model: {one_line(error)}. Use its own.") from error
         self._trim(0, 0)
 
-    @contextmanager
-    def encoder(self) -> Iterator[Encoder]:
+    def encoder(self) -> AbstractContextManager[Encoder]:
         self.check_files()
         if not self._has_states:
             raise self._cannot_embed()
         # A text stops short of LongRoPE's switch, where it would have to be prefilled again.
-        yield _GeneratorEncoder(self, min(self.limits.n_ctx, self._rope_switch))
+        return closing(_GeneratorEncoder(self, min(self.limits.n_ctx, self._rope_switch)))
 
     def _limits(self, plan: OnnxLoadPlan) -> Limits:
         if plan.on_gpu:

@@ -1,8 +1,8 @@
 """The ONNX engine for a CPU: a packed graph, whose one row holds the tokens of many sequences."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, closing
 from typing import Any
 
 import numpy as np
@@ -120,13 +120,11 @@ class PackedEngine(Decoder):
     def state_key(self) -> str:
         return hashlib.sha256(f"cells {self.info.identity}".encode()).hexdigest()
 
-    @contextmanager
-    def encoder(self) -> Iterator[Encoder]:
+    def encoder(self) -> AbstractContextManager[Encoder]:
         self.check_files()
         if STATES not in {each.name for each in self._session.get_outputs()}:
             raise self._cannot_embed()
-        with closing(_ChatEncoder(self._session, self._folder, self.limits)) as encoder:
-            yield encoder
+        return closing(_ChatEncoder(self._session, self._folder, self.limits))
 
     def _make_own_cache(self) -> None:
         # What it may keep must not depend on the free memory, since a full cache changes the batches.

@@ -4,8 +4,8 @@
 for all the decoding rows, and once for each prefill. The cache is never copied, so there are no forks.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, closing
 from typing import Any
 
 import numpy as np
@@ -90,13 +90,11 @@ class RowsEngine(Decoder):
         self._rows: Any = _Rows(self._session, plan, rows)
         self._check_kernels()
 
-    @contextmanager
-    def encoder(self) -> Iterator[Encoder]:
+    def encoder(self) -> AbstractContextManager[Encoder]:
         self.check_files()
         if STATES not in {each.name for each in self._session.get_outputs()}:
             raise self._cannot_embed()
-        with closing(_ChatEncoder(self._session, self._plan)) as encoder:
-            yield encoder
+        return closing(_ChatEncoder(self._session, self._plan))
 
     def _check_kernels(self) -> None:
         """Each GPU picks its own kernels for a prompt, its later parts and a step. They must run, and agree."""
