@@ -66,20 +66,16 @@ class LlamaEncoder(Encoder):
             return np.concatenate([self._read(context, part) for part in parts])
 
     def _read(self, context: Context, ids: Ids) -> Vectors:
-        if memory := native.llama_get_memory(context.pointer):
-            native.llama_memory_clear(memory, False)
+        if context.memory:
+            native.llama_memory_clear(context.memory, False)
         # Attention that looks both ways needs the whole text in one step.
         step, chunks = context.batch_tokens // len(ids), []
         for start in range(0, ids.shape[1], step):
             texts = ids[:, start : start + step].tolist()
             context.decode([(row, start, text, len(text)) for row, text in enumerate(texts)])
             if self._has_head:
-                return np.stack(
-                    [
-                        self._floats(native.llama_get_embeddings_seq(context.pointer, row), 1)[0]
-                        for row in range(len(ids))
-                    ]
-                )
+                pooled = (native.llama_get_embeddings_seq(context.pointer, row) for row in range(len(ids)))
+                return np.concatenate([self._floats(pointer, 1) for pointer in pooled])
             states = self._floats(native.llama_get_embeddings(context.pointer), len(texts) * len(texts[0]))
             chunks.append(states.reshape(len(texts), -1, self._width))
         return np.concatenate(chunks, axis=1)

@@ -85,8 +85,7 @@ class LlamaEngine(Decoder):
         )
         self._is_flash = options.flash_attention if self._layout is None else False
         self._context = self._make_context(limits, self._fewest_cells if device == "cpu" else n_ctx)
-        self._memory = native.llama_get_memory(self._context.pointer)
-        if not self._memory:
+        if not self._context.memory:
             raise ModelError(f"{path} keeps no state between tokens, so it cannot write. Load a chat model.")
         content: list[object] = [handles.kv_type, device, is_long, *(each.samples for each in weights)]
         content += [] if options.flash_attention is None else [options.flash_attention]  # It lays the cache out.
@@ -132,7 +131,7 @@ class LlamaEngine(Decoder):
         if not self._window:
             return super().shortest_prefix(slot)
         # Saved state holds only the last window, so a restored slot and its forks lack the cells before that.
-        first: int = native.llama_memory_seq_pos_min(self._memory, slot)
+        first: int = native.llama_memory_seq_pos_min(self._context.memory, slot)
         if first <= 0:
             return 0
         tokens = self.slot_tokens[slot]
@@ -160,7 +159,6 @@ class LlamaEngine(Decoder):
             check_second_cache(self._kv_per_token * self._fewest_cells + states, "cpu")
         self._layout, self._is_flash = None, self._options.flash_attention  # A table's rows must all round alike.
         self._context, self._free = self._make_context(self.limits, self._fewest_cells), None
-        self._memory = native.llama_get_memory(self._context.pointer)
 
     def _forward(self, batch: Sequence[Feed]) -> list[Logits]:
         self._choose_layout(batch)
@@ -240,12 +238,12 @@ class LlamaEngine(Decoder):
         sequence. It spares one that two sequences hold, so each slot has a twin that holds the same cells.
         """
         if self._window:
-            native.llama_memory_seq_cp(self._memory, slot, self.limits.slots + slot, start, -1)
+            native.llama_memory_seq_cp(self._context.memory, slot, self.limits.slots + slot, start, -1)
 
     def _remove(self, slot: int, start: int) -> bool:
         if self._window:
-            native.llama_memory_seq_rm(self._memory, self.limits.slots + slot, start, -1)
-        return bool(native.llama_memory_seq_rm(self._memory, slot, start, -1))
+            native.llama_memory_seq_rm(self._context.memory, self.limits.slots + slot, start, -1)
+        return bool(native.llama_memory_seq_rm(self._context.memory, slot, start, -1))
 
     def _grow(self) -> bool:
         """Move every slot to a cache of twice the size, unless this one is already of the full size."""
@@ -264,7 +262,7 @@ class LlamaEngine(Decoder):
         if not size or native.llama_state_set_data(new.pointer, state, size) != size:
             self._handles.free_context(new)
             raise ModelError(f"llama.cpp cannot enlarge its cache: {runtime.logged_error()}. Try a smaller --n-ctx.")
-        self._context, self._memory = new, native.llama_get_memory(new.pointer)
+        self._context = new
         self._handles.free_context(old)
 
     def _trim(self, slot: int, length: int) -> int:
@@ -277,13 +275,13 @@ class LlamaEngine(Decoder):
     def _ends_at(self, slot: int, positions: Sequence[int]) -> bool:
         """Whether the cache's last position lies in the last token or tile that these positions follow."""
         before = bisect.bisect_left(positions, positions[-1]) - 1
-        last: int = native.llama_memory_seq_pos_max(self._memory, slot)
+        last: int = native.llama_memory_seq_pos_max(self._context.memory, slot)
         return (positions[before] if before >= 0 else -1) <= last < positions[-1]
 
     def _fork(self, source: int, target: int, length: int) -> None:
         # Some hybrid caches abort on any range but the open one.
         end = -1 if self.limits.is_recurrent else self._positions_after(self.slot_tokens[source])[length]
-        native.llama_memory_seq_cp(self._memory, source, target, 0, end)
+        native.llama_memory_seq_cp(self._context.memory, source, target, 0, end)
         self._pin(target, 0)
 
     def _save(self, slot: int) -> bytes:

@@ -33,7 +33,7 @@ _FILE_TYPES = {value: name for name, value in vars(native).items() if name.start
 
 class Context:
     def __init__(self, pointer: Any, limits: Limits, log_level: str | None) -> None:
-        self.pointer = pointer
+        self.pointer, self.memory = pointer, native.llama_get_memory(pointer)
         self.n_ctx, self.batch_tokens = limits.n_ctx, limits.batch_tokens
         self._log_level = log_level
         self._batch = batch = native.llama_batch_init(limits.batch_tokens, 0, 1)

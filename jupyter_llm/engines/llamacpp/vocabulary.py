@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from itertools import pairwise
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -50,11 +51,8 @@ class GgufVocabulary(Vocabulary):
         if self._original is not None:
             return list(self._original.encode(text, add_special_tokens=False).ids)
         self._check_characters(text)
-        ids, start = [], 0
-        for cut in (*self._cuts(text), len(text)):
-            ids += self._encode(text[start:cut].encode())
-            start = cut
-        return ids
+        parts = (text[start:stop] for start, stop in pairwise([0, *self._cuts(text), len(text)]))
+        return [id_ for part in parts for id_ in self._encode(part.encode())]
 
     def frame(self) -> tuple[list[int], list[int]]:
         if self._original is not None:
