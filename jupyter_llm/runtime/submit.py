@@ -7,7 +7,9 @@ from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.messages import as_messages
 from jupyter_llm.runtime.generation import Generation
 from jupyter_llm.runtime.request import Request
-from jupyter_llm.runtime.tools import ToolRounds
+from jupyter_llm.runtime.tool_choice import ToolChooser
+from jupyter_llm.runtime.tools import call_tools
+from jupyter_llm.schemas.functions import Function
 
 
 def submit(
@@ -22,10 +24,11 @@ def submit(
         built = generation.build_prompt(generation.with_format_instruction(messages))
         return generation.request(built, messages, seed, grammar() if grammar else None)
     seed = generation.next_seed() if seed is None else seed
-    rounds = ToolRounds(generation, messages, seed)
-    rounds.run()
-    request = generation.request(rounds.chooser.answer_prompt(), messages, seed)
-    request.tool_calls = rounds.calls
+    functions = list(map(Function, generation.settings.tools))
+    chooser = ToolChooser(generation, functions, messages, seed)
+    calls = call_tools(chooser, functions, generation.settings)
+    request = generation.request(chooser.answer_prompt(), messages, seed)
+    request.tool_calls = calls
     return request
 
 
@@ -40,6 +43,6 @@ def submit_or_fail(generation: Generation, prompt: object, grammar: Callable[[],
 def first_prompt(generation: Generation, prompt: object) -> BuiltPrompt:
     """What the model would be given first. No tool is called."""
     messages = as_messages(prompt, generation.settings.system)
-    if generation.settings.tools:
-        return ToolRounds(generation, messages, seed=0).chooser.first_prompt()
+    if tools := generation.settings.tools:
+        return ToolChooser(generation, list(map(Function, tools)), messages, seed=0).first_prompt()
     return generation.build_prompt(generation.with_format_instruction(messages))

@@ -16,7 +16,6 @@ from jupyter_llm.errors import SettingError
 from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.generation import Generation
-from jupyter_llm.runtime.request import Request
 from jupyter_llm.runtime.response import Response
 from jupyter_llm.schemas.functions import Tool
 from jupyter_llm.schemas.outline import outline
@@ -71,7 +70,7 @@ class ToolChooser:
             )
         else:
             prompt = self._prompt(step, form.opening + name + form.middle)
-        return self._finish(step, prompt).response
+        return step.request(prompt, self._messages).wait().response
 
     def has_called(self, name: str, arguments: object) -> bool:
         """Whether this very call was made already. Small models tend to repeat a call."""
@@ -104,11 +103,8 @@ class ToolChooser:
         with reporting_to(BufferedReporter()):
             return Generation(self._generation.runner, self._generation.settings.as_dict() | plain | own)
 
-    def _finish(self, step: Generation, prompt: BuiltPrompt) -> Request:
-        return step.request(prompt, self._messages).wait()
-
     def _scores(self, step: Generation, prompt: BuiltPrompt) -> NDArray[np.float64]:
-        return np.array(self._finish(step, prompt).sequence.scores)
+        return np.array(step.request(prompt, self._messages).wait().sequence.scores)
 
     def _prompt(self, step: Generation, prefill: str) -> BuiltPrompt:
         return step.build_prompt([*self._messages, *self.exchanges], prefill, self._described)

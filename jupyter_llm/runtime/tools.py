@@ -12,11 +12,11 @@ from typing import Any
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.errors import one_line
-from jupyter_llm.prompts.messages import Message, ToolCall, tool_exchange
-from jupyter_llm.runtime.generation import Generation
+from jupyter_llm.prompts.messages import ToolCall, tool_exchange
 from jupyter_llm.runtime.response import raise_for
 from jupyter_llm.runtime.tool_choice import ToolChooser
 from jupyter_llm.schemas.functions import Function
+from jupyter_llm.settings.declared import Settings
 from jupyter_llm.templating.values import as_text
 
 _ARGUMENT_TOKENS = 512
@@ -24,38 +24,31 @@ _ARGUMENT_TOKENS = 512
 _MOST_ITEMS = 1_000_000
 
 
-class ToolRounds:
-    def __init__(self, generation: Generation, messages: list[Message], seed: int) -> None:
-        self._settings = generation.settings
-        functions = [Function(each) for each in generation.settings.tools or ()]
-        self._functions = {function.name: function for function in functions}
-        self.chooser = ToolChooser(generation, functions, messages, seed)
-        self.calls: list[dict[str, Any]] = []
-
-    def run(self) -> None:
-        while (name := self.chooser.pick()) is not None:
-            arguments = self._arguments(name)
-            if self.chooser.has_called(name, arguments):
-                return
-            if len(self.calls) == self._settings.tool_rounds:
-                reporter().notice(f"The model had to answer after {len(self.calls)} tool calls. See tool_rounds.")
-                return
-            interrupts.check()
-            try:
-                result = self._functions[name].call(arguments)
-                result = list(islice(result, _MOST_ITEMS + 1)) if isinstance(result, Iterator) else result
-            except Exception as error:  # The model is told, as it may do better with other arguments.
-                result = f"{type(error).__name__}: {one_line(error)}"
-            made = {"name": name, "arguments": arguments, "result": result}
-            reporter().tool_called(made)
-            self.chooser.exchanges += tool_exchange(len(self.calls), name, arguments, result_text(made))
-            self.calls.append(made)
-
-    def _arguments(self, name: str) -> dict[str, Any]:
+def call_tools(chooser: ToolChooser, functions: list[Function], settings: Settings) -> list[dict[str, Any]]:
+    """Make the calls that the model asks for, and return them. The chooser is told each result."""
+    by_name = {function.name: function for function in functions}
+    calls: list[dict[str, Any]] = []
+    while (name := chooser.pick()) is not None:
         # The user's `max_tokens` is meant for the answer, so the arguments may take more.
-        response = self.chooser.write_arguments(name, max(self._settings.max_tokens, _ARGUMENT_TOKENS))
+        response = chooser.write_arguments(name, max(settings.max_tokens, _ARGUMENT_TOKENS))
         raise_for(response, place=f"{name} was not called. ")
-        return dict(response.value)
+        arguments = dict(response.value)
+        if chooser.has_called(name, arguments):
+            break
+        if len(calls) == settings.tool_rounds:
+            reporter().notice(f"The model had to answer after {len(calls)} tool calls. See tool_rounds.")
+            break
+        interrupts.check()
+        try:
+            result = by_name[name].call(arguments)
+            result = list(islice(result, _MOST_ITEMS + 1)) if isinstance(result, Iterator) else result
+        except Exception as error:  # The model is told, as it may do better with other arguments.
+            result = f"{type(error).__name__}: {one_line(error)}"
+        made = {"name": name, "arguments": arguments, "result": result}
+        reporter().tool_called(made)
+        chooser.exchanges += tool_exchange(len(calls), name, arguments, result_text(made))
+        calls.append(made)
+    return calls
 
 
 def spelt_call(made: dict[str, Any]) -> str:
