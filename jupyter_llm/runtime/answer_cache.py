@@ -28,6 +28,20 @@ class Unusable(LLMError):
     """The file is locked, damaged, out of reach, or of a newer format."""
 
 
+class Use:
+    """One call's use of the cache. If the file is unusable, it gives a notice and goes on without it."""
+
+    is_usable = True
+
+    def attempt(self, action: Callable[[], Result]) -> Result | None:
+        try:
+            return action() if self.is_usable else None
+        except Unusable as error:
+            self.is_usable = False
+            reporter().notice(f"This call goes on without the answer cache. {error}")
+            return None
+
+
 def cache_file() -> Path:
     return disk.home() / "answers" / "answers.sqlite"
 
@@ -51,11 +65,19 @@ def read_vectors(keys: list[str]) -> dict[str, bytes]:
 
 
 def write(key: str, record: object) -> None:
-    _write({key: json.dumps(record)})
+    write_all({key: json.dumps(record)})
 
 
-def write_vectors(vectors: dict[str, bytes]) -> None:
-    _write(vectors)
+def write_all(entries: Mapping[str, str | bytes]) -> None:
+    """A record is JSON text, and a vector is bytes."""
+
+    def insert(connection: sqlite3.Connection) -> str | None:
+        with _transaction(connection):
+            connection.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", entries.items())
+            return _keep_within_limit(connection)
+
+    if notice := _using(insert):
+        reporter().notice(notice)
 
 
 def count(vectors: bool = False) -> int:
@@ -91,16 +113,6 @@ def clear() -> None:
             file.unlink(missing_ok=True)
     if kept != DEFAULT_LIMIT:
         set_limit(kept)
-
-
-def _write(entries: Mapping[str, str | bytes]) -> None:
-    def insert(connection: sqlite3.Connection) -> str | None:
-        with _transaction(connection):
-            connection.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", entries.items())
-            return _keep_within_limit(connection)
-
-    if notice := _using(insert):
-        reporter().notice(notice)
 
 
 def _using(action: Callable[[sqlite3.Connection], Result]) -> Result:

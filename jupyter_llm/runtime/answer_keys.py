@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jupyter_llm.common.reporting import reporter
 from jupyter_llm.decoding.choices import Choices
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.engines.decoder import Decoder
@@ -42,8 +41,8 @@ class Key(NamedTuple):
     """With `think=False`, the key for `think` unset. An answer there can be used if it has no thoughts."""
 
 
-class CachedAnswers:
-    """One generation's use of the cache. If the file is unusable, it gives a notice and goes on without it."""
+class CachedAnswers(answer_cache.Use):
+    """One generation's use of the cache."""
 
     def __init__(
         self,
@@ -54,7 +53,6 @@ class CachedAnswers:
         choices: Choices | None,
     ) -> None:
         self._runner, self._settings, self._is_seeded = runner, settings, is_seeded
-        self._is_usable = True
         self._weights = WeightsKey(runner.engine.info.weights)
         self._samples: collections.Counter[str] = collections.Counter()
         info, tokenizer = runner.engine.info, runner.tokenizer
@@ -113,17 +111,16 @@ class CachedAnswers:
         return WeightsKey([*engine.info.weights, *(engine.vision.weights if engine.vision else ())])
 
     def get(self, key: Key, prompt: BuiltPrompt, settings: Settings) -> Sequence | None:
-        if not self._is_usable:
-            return None
+        return self.attempt(lambda: self._find(key, prompt, settings))
+
+    def _find(self, key: Key, prompt: BuiltPrompt, settings: Settings) -> Sequence | None:
         try:
             for each in filter(None, [key, key.think_unset]):
                 record = answer_cache.read(*each.weights.lookups(each.request)) or self._from_format_1(each)
                 if record and not self._has_stray_thoughts(record, prompt):
                     return _as_sequence(record, prompt.ids, settings)
-        except answer_cache.Unusable as error:
-            self._give_up(error)
         except (KeyError, TypeError, ValueError) as error:
-            self._give_up(answer_cache.unusable(error))
+            raise answer_cache.unusable(error) from error
         return None
 
     def put(self, key: Key, sequence: Sequence) -> None:
@@ -134,12 +131,9 @@ class CachedAnswers:
             "seed": sequence.settings.seed,
         }
         try:
-            if self._is_usable:
-                answer_cache.write(key.weights.bind(key.request), record)
-        except answer_cache.Unusable as error:
-            self._give_up(error)
+            self.attempt(lambda: answer_cache.write(key.weights.bind(key.request), record))
         except KeyboardInterrupt:  # It may have interrupted a wait for the lock, which other rows must not repeat.
-            self._is_usable = False
+            self.is_usable = False
             raise
 
     def _has_stray_thoughts(self, record: dict[str, Any], prompt: BuiltPrompt) -> bool:
@@ -162,10 +156,6 @@ class CachedAnswers:
             is_spelt_alike = record["text"].strip() in runner.tokenizer.decode(record["answer_ids"])
         passed_an_end = not runner.engine.vocabulary.end_ids.isdisjoint(record["answer_ids"])
         return record if is_spelt_alike and not passed_an_end else None
-
-    def _give_up(self, error: answer_cache.Unusable) -> None:
-        self._is_usable = False
-        reporter().notice(f"This call goes on without the answer cache. {error}")
 
 
 def _as_sequence(record: dict[str, Any], prompt_ids: list[int], settings: Settings) -> Sequence:

@@ -41,9 +41,7 @@ def embed_stored(runner: Runner, texts: list[str], options: EmbedOptions, step: 
     return Embedded(vectors, cut, limit, unread)
 
 
-class _Store:
-    """One call's use of the cache. If the file is unusable, it gives a notice and goes on without it."""
-
+class _Store(answer_cache.Use):
     def __init__(self, runner: Runner, options: EmbedOptions) -> None:
         info = runner.engine.info
         with runner.tokenizing():
@@ -51,27 +49,14 @@ class _Store:
         with runner.loop.locked(), runner.engine.encoder() as encoder:
             self._start = json.dumps([EMBEDDING_VERSION, model, repr(encoder.recipe), vars(options)])
         self._weights = WeightsKey(info.weights)
-        self._is_usable = True
 
     def key_of(self, text: str) -> str:
         return hashlib.sha256((self._start + text).encode(errors="surrogatepass")).hexdigest()
 
     def read(self, keys: list[str]) -> dict[str, bytes]:
         asked = {lookup: key for key in keys for lookup in self._weights.lookups(key)}
-        try:
-            found = answer_cache.read_vectors(list(asked)) if self._is_usable else {}
-        except answer_cache.Unusable as error:
-            self._give_up(error)
-            return {}
+        found = self.attempt(lambda: answer_cache.read_vectors(list(asked))) or {}
         return {key: found[lookup] for lookup, key in reversed(asked.items()) if lookup in found}
 
     def write(self, vectors: dict[str, bytes]) -> None:
-        try:
-            if self._is_usable:
-                answer_cache.write_vectors({self._weights.bind(key): vector for key, vector in vectors.items()})
-        except answer_cache.Unusable as error:
-            self._give_up(error)
-
-    def _give_up(self, error: answer_cache.Unusable) -> None:
-        self._is_usable = False
-        reporter().notice(f"This call goes on without the answer cache. {error}")
+        self.attempt(lambda: answer_cache.write_all({self._weights.bind(key): each for key, each in vectors.items()}))
