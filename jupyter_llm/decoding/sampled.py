@@ -1,18 +1,28 @@
 """An answer that is decoded one sampled token after another."""
 
 import itertools
+from typing import Protocol
 
 from jupyter_llm.decoding.constraints import Constraint
 from jupyter_llm.decoding.detokenizer import TextAssembler
 from jupyter_llm.decoding.sampling import Sampler, log_softmax
 from jupyter_llm.decoding.sequence import Sequence
-from jupyter_llm.decoding.speculation.drafter import Drafter
 from jupyter_llm.engines.decoder import Logits, StepCost
 from jupyter_llm.engines.vision import PictureToken
 from jupyter_llm.errors import AnswerError, PromptError, SettingError
 from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.tokenizer import Tokenizer
 from jupyter_llm.settings.declared import Settings
+
+
+class Drafter(Protocol):
+    """The interface of whatever drafts a sequence's next tokens."""
+
+    def guess(self, tokens: list[int], most: int, cost: StepCost) -> list[int]:
+        """Up to `most` tokens that may follow and are worth verifying. Between calls, `tokens` only grows."""
+
+    def reset(self) -> None:
+        """Start afresh, because the next call's `tokens` will not extend the last call's."""
 
 
 class SampledSequence(Sequence):

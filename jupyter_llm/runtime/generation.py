@@ -11,11 +11,10 @@ import numpy as np
 
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.decoding.choices import Choices, ChoiceSequence
-from jupyter_llm.decoding.sampled import SampledSequence
+from jupyter_llm.decoding.sampled import Drafter, SampledSequence
 from jupyter_llm.decoding.sequence import Sequence
 from jupyter_llm.decoding.slots import common_prefix
 from jupyter_llm.decoding.speculation.draft_model import ModelDrafter
-from jupyter_llm.decoding.speculation.drafter import Drafter
 from jupyter_llm.decoding.speculation.prompt_lookup import PromptLookup
 from jupyter_llm.engines.decoder import Decoder
 from jupyter_llm.errors import ModelError, PromptError, SettingError
@@ -146,9 +145,7 @@ class Generation:
     def _sequence(self, prompt: BuiltPrompt, settings: Settings, grammar: str | None) -> Sequence:
         sequence: Sequence
         if self.choices is None:
-            sequence = self._sampled_sequence(
-                prompt, settings, grammar or (self.output.grammar if self.output else None)
-            )
+            sequence = self._sampled_sequence(prompt, settings, grammar)
         else:
             sequence = ChoiceSequence(prompt.ids, settings, self.choices, self.runner.loop.scheduler.engine.limits)
         sequence.shared_tokens = self._shared_tokens(prompt)
@@ -161,6 +158,7 @@ class Generation:
 
     def _sampled_sequence(self, prompt: BuiltPrompt, settings: Settings, grammar: str | None) -> SampledSequence:
         runner, drafter = self.runner, self._drafter() if settings.draft else None
+        grammar = grammar or (self.output.grammar if self.output else None)
         with runner.tokenizing():
             constraint = runner.grammars.constraint(grammar, settings.prefill or "") if grammar else None
             return SampledSequence(prompt, settings, runner.tokenizer, runner.engine.n_ctx, constraint, drafter)
