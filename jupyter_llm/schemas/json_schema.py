@@ -72,6 +72,10 @@ def _checking(schema: dict[str, Any]) -> Callable[[str], Any]:
     return parse
 
 
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
 def check_size(text: str, noun: str) -> None:
     if len(text) > LARGEST:
         raise SettingError(f"The {noun} has {len(text):,} characters, and the limit is {LARGEST:,}. Simplify it.")

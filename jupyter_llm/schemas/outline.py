@@ -1,10 +1,9 @@
 """Describing a schema briefly for the prompt. A small model that is shown a JSON Schema copies it out."""
 
-import json
 from typing import Any
 
 from jupyter_llm.schemas.formats import TOLD_AS
-from jupyter_llm.schemas.json_schema import resolved
+from jupyter_llm.schemas.json_schema import as_json, resolved
 
 _BOUNDS = {
     "minimum": "from {}",
@@ -38,8 +37,8 @@ def outline(root: dict[str, Any]) -> str:
 
     def body(schema: dict[str, Any]) -> str:
         if "enum" in schema or "const" in schema:
-            return " or ".join(map(_json, schema.get("enum", [schema.get("const")])))
-        if fields := [f"{_json(name)}: {draw(part)}" for name, part in schema.get("properties", {}).items()]:
+            return " or ".join(map(as_json, schema.get("enum", [schema.get("const")])))
+        if fields := [f"{as_json(name)}: {draw(part)}" for name, part in schema.get("properties", {}).items()]:
             return f"{{{', '.join([*fields, *entries(schema)])}}}"
         if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
             return (" and " if "allOf" in schema else " or ").join(map(draw, options))
@@ -71,7 +70,3 @@ def _notes(schema: dict[str, Any], of_its_type: str | None = None) -> str:
     texts = dict.fromkeys([schema.get("format"), schema.get("description"), of_its_type])
     notes += [" ".join(str(text).split()) for text in texts if text]
     return f" ({'; '.join(notes)})" if notes else ""
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

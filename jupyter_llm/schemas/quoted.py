@@ -7,7 +7,7 @@ import json
 from typing import Any
 
 from jupyter_llm.common.words import pieces
-from jupyter_llm.schemas.json_schema import resolved
+from jupyter_llm.schemas.json_schema import as_json, resolved
 from jupyter_llm.schemas.structured_output import LENIENT, SPACING
 
 QUOTE = "_quote"
@@ -27,11 +27,11 @@ def quoted_grammar(schema: dict[str, Any], text: str) -> str:
     steps, rules = [], []
     for number, (name, part) in enumerate(_fields_of(moved).items()):
         value = {"allOf": [part], "$defs": {"given": moved}, "x-guidance": SPACING | LENIENT}
-        steps += [json.dumps(f"{', ' if number else '{'}{_json(name)}: "), f'(value_{number} | "null")']
+        steps += [json.dumps(f"{', ' if number else '{'}{as_json(name)}: "), f'(value_{number} | "null")']
         rules.append(f"value_{number}: %json {json.dumps(value)}")
     for name in _fields_of(moved):
-        steps += [json.dumps(f", {_json(name + QUOTE)}: "), '(QUOTE | "null")']
-    words = {"substring_chunks": [_json(piece)[1:-1] for piece in pieces(text)]}
+        steps += [json.dumps(f", {as_json(name + QUOTE)}: "), '(QUOTE | "null")']
+    words = {"substring_chunks": [as_json(piece)[1:-1] for piece in pieces(text)]}
     rules += ['QUOTE: "\\"" WORDS "\\""', f"WORDS: %regex {json.dumps(words)}"]
     return "\n".join([f'start: {" ".join(steps)} "}}"', *rules])
 
@@ -57,7 +57,3 @@ def _under_defs(schema: Any) -> Any:
     if isinstance(reference := schema.get("$ref"), str) and reference.startswith("#"):
         moved["$ref"] = f"#/$defs/given{reference[1:]}"
     return moved
-
-
-def _json(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

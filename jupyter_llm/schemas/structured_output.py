@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jupyter_llm.errors import SettingError, one_line
-from jupyter_llm.schemas.json_schema import check_size, read_schema
+from jupyter_llm.schemas.json_schema import as_json, check_size, read_schema
 from jupyter_llm.schemas.outline import outline
 from jupyter_llm.settings.declared import Settings
 
@@ -31,7 +31,7 @@ class StructuredOutput:
 def structured_output_of(settings: Settings) -> StructuredOutput | None:
     if settings.choices is not None:
         check_choices(settings.choices, "choices")
-        listed = ", ".join(json.dumps(choice, ensure_ascii=False) for choice in settings.choices)
+        listed = ", ".join(map(as_json, settings.choices))
         return StructuredOutput("choices", f"Answer with exactly one of these, without the quotes: {listed}")
     if settings.schema is not None:
         return json_output(settings.schema)
