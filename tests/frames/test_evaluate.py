@@ -91,6 +91,10 @@ def test_case_and_spaces_do_not_make_a_truth_another_label():
     assert repr(result).splitlines()[-1].split() == ["never", "given", "Other"]
 
 
+def test_an_accent_is_the_same_however_it_is_encoded():
+    assert pd.DataFrame({"label": ["caf\xe9"], "truth": ["cafe\u0301"]}).llm.evaluate("label", "truth").accuracy == 1
+
+
 def test_labels_that_differ_only_by_case_stay_apart():
     assert pd.DataFrame({"label": ["US", "us"], "truth": ["us", "us"]}).llm.evaluate("label", "truth").accuracy == 0.5
 

@@ -18,6 +18,8 @@ from pyspark.sql import SparkSession
 
 import jupyter_llm.frames
 from jupyter_llm import LLMError, PromptError, SettingError
+from jupyter_llm.frames.backends.spark import sample_inputs
+from support.tiny import checkpoint as tiny_checkpoint
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("java") and not os.environ.get("CI"), reason="Java is not installed"),
@@ -68,14 +70,30 @@ def chat():
         yield model
 
 
-def test_a_student_is_taught_on_a_sample_and_applied_in_the_partitions(chat, embedder):
-    many = [*LABELS, *(f"topic {number}" for number in range(30))]
-    with session("local[2]", **{"spark.task.cpus": "2"}) as (_, table):
-        assert_same_as_pandas(table, "classify", "text", LABELS, budget=2, model=chat, embedder=embedder)
-        assert_same_as_pandas(table, "classify", "text", many, model=chat, embedder=embedder)
-        labelled = table.llm.classify("text", table.llm.teach("text", LABELS, model=chat, embedder=embedder))
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """For what does not depend on a model's sense. It loads at once in a worker."""
+    folder = tiny_checkpoint(tmp_path_factory.mktemp("spark"), max_position_embeddings=2048)
+    with jupyter_llm.load(folder, quant="f32") as model:
+        yield model
+
+
+def test_a_student_is_taught_on_a_sample_and_applied_in_the_partitions(tiny, embedder):
+    many, models = [*LABELS, *(f"topic {number}" for number in range(30))], {"model": tiny, "embedder": embedder}
+    with session("local[2]", **{"spark.task.cpus": "2"}) as (spark, table):
+        table = table.coalesce(1)
+        assert_same_as_pandas(table, "classify", "text", LABELS, budget=2, **models)
+        assert_same_as_pandas(table, "classify", "text", many, **models)
+        examples = pd.DataFrame({"text": TEXTS[:1], "label": LABELS[:1]})
+        labelled = table.llm.classify("text", table.llm.teach("text", LABELS, examples, **models), probabilities=True)
         result = labelled.withColumn("truth", labelled.label).llm.evaluate("label", "truth")
-        assert (result.rows, result.left_out, result.accuracy) == (4, 2, 1)
+        assert (result.rows, result.excluded, result.left_out, result.accuracy) == (3, 1, 2, 1)
+        replaced = labelled.llm.classify("text", LABELS, model=embedder, existing="replace")
+        assert replaced.columns == ["id", "text", "label", "label_confidence", "label_error", "label_warning"]
+
+        lopsided = spark.range(0, 3000, numPartitions=2).selectExpr("string(if(id < 2000, -1, id)) AS text")
+        (texts,), weights = sample_inputs(lopsided, ["text"], 100, seed=0)
+        assert (len(texts), weights[texts.index("-1")], sum(weights)) == (100, 2000, pytest.approx(3000, rel=0.1))
 
 
 def test_local_mode_gives_what_pandas_does(chat, embedder):
@@ -144,11 +162,11 @@ def test_options_and_provenance_work_as_on_pandas(checkpoint, capsys, tmp_path):
             table.llm.summarize("text", model=tiny, regex="a", errors="raise").collect()
 
 
-def test_two_executors_get_the_model_from_spark_with_no_home_or_network(chat, embedder, tmp_path):
+def test_two_executors_get_the_model_from_spark_with_no_home_or_network(tiny, embedder, tmp_path):
     alone = {"spark.executorEnv.JUPYTER_LLM_HOME": str(tmp_path), "spark.executorEnv.HF_HUB_OFFLINE": "1"}
     alone["spark.task.cpus"] = "1"  # The JVM keeps an earlier session's value.
     with session("local-cluster[2,1,1024]", **alone) as (spark, table):
-        assert_same_as_pandas(table, "classify", "text", LABELS, model=chat, probabilities=True)
+        assert_same_as_pandas(table, "classify", "text", LABELS, model=tiny, probabilities=True)
         assert_same_as_pandas(table, "embed", "text", model=embedder)
         assert sum("jupyter-llm-" in name for name in spark.sparkContext.listFiles) > 4
 

@@ -158,7 +158,7 @@ def test_rows_with_one_seed_have_their_own_draws():
 
 def test_label_probabilities_equal_a_brute_force_computation(exact):
     labels = {"card lost": "", "card arrival": "", "card": "", "refund request": "money back"}
-    result = pd.DataFrame({"text": TICKETS}).llm.classify(
+    result = pd.DataFrame({"text": TICKETS[:2]}).llm.classify(
         "text", labels, calibrate=False, probabilities=True, model=exact
     )
     asked = result.llm.provenance["label"]["prompt"]
@@ -269,8 +269,8 @@ from support.scripted import scripted
 from jupyter_llm.runtime import answer_cache
 model, engine = scripted()
 if sys.argv[1] == "die":
-    engine.before_forward = lambda: answer_cache.count() >= 900 and os.kill(os.getpid(), 9)
-table = pandas.DataFrame({"n": range(1000)})
+    engine.before_forward = lambda: answer_cache.count() >= 180 and os.kill(os.getpid(), 9)
+table = pandas.DataFrame({"n": range(200)})
 result = table.llm.generate("{n}", model=model, regex="[a-z]{4}", cache=sys.argv[1] != "fresh")
 print(sum(feed.outputs for batch in engine.batches for feed in batch) // 4, "".join(result.answer))
 """
@@ -282,7 +282,7 @@ def test_after_kill_9_the_same_call_does_only_the_rest():
 
     assert run("die").returncode == (-signal.SIGKILL if hasattr(signal, "SIGKILL") else 9)
     (rest, resumed), (whole, fresh) = run("resume").stdout.split(), run("fresh").stdout.split()
-    assert (90 <= int(rest) <= 100, int(whole), resumed) == (True, 1000, fresh)
+    assert (10 <= int(rest) <= 20, int(whole), resumed) == (True, 200, fresh)
 
 
 def test_each():

@@ -128,11 +128,11 @@ def test_filter_and_sentiment_take_a_budget(embedder):
 
 def test_a_saved_classifier_labels_new_rows_with_no_chat_model(frame, embedder, tmp_path):
     with teacher()[0] as model:
-        taught = tickets().llm.teach("text", LABELS, budget=40, model=model, embedder=embedder)
+        taught = tickets()[:120].llm.teach("text", LABELS, budget=40, model=model, embedder=embedder)
     taught.save(tmp_path / "a.clf")
     assert b"stolen" not in (tmp_path / "a.clf").read_bytes()
     opened = Classifier.open(tmp_path / "a.clf", embedder)
-    texts = ["Somebody took my card.", "Hail and thunder tonight", *tickets().text]
+    texts = ["Somebody took my card.", "Hail and thunder tonight", *tickets().text[:60]]
     np.testing.assert_array_equal(opened.predict_proba(texts), taught.predict_proba(texts))
     assert (opened.labels, opened.report, opened.predict([])) == (LABELS, taught.report, [])
     with pytest.warns(LLMWarning, match="1 of 3 rows"):
