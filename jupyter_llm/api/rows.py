@@ -43,7 +43,7 @@ def generate_rows(
 
         prompts = (prompt_of(rows[numbers[0]]) for numbers in groups)
         grammar_at = (lambda position: grammar_of(rows[groups[position][0]])) if grammar_of else None
-        generate_each(model, prompts, settings, receive, template_of(prompt_of, rows), grammar_at)
+        generate_each(model, prompts, settings, receive, prefix_probe(prompt_of, rows), grammar_at)
 
 
 def map_rows(
@@ -65,7 +65,7 @@ def map_rows(
     return [results[number] for number in range(len(rows))]
 
 
-def template_of(prompt_of: Callable[[Texts], Result], rows: list[Texts]) -> Callable[[str], Result] | None:
+def prefix_probe(prompt_of: Callable[[Texts], Result], rows: list[Texts]) -> Callable[[str], Result] | None:
     """The `template` of `api/batch.py`, from which the model learns what prefix all rows share."""
     return (lambda text: prompt_of((text,) * len(rows[0]))) if rows else None
 

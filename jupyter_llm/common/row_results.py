@@ -27,7 +27,7 @@ class RowError:
 
 @dataclass(frozen=True)
 class RowWarning:
-    """What a row's result should be read with."""
+    """A caveat on a row that has a result."""
 
     kind: WarningKind
     message: str

@@ -1,8 +1,8 @@
 """Distilling a frame's labels: what `teach`, `budget=` and `agreement=` share."""
 
 import collections
-import dataclasses
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from jupyter_llm.api import registry
@@ -36,14 +36,14 @@ def goal_of(budget: int | None, agreement: float | None, settings: dict[str, Any
 def teach_student(
     frame: Any, plan: Plan, teacher: Scorer, examples: Sequence[Example], embedder: ModelOrName, goal: Goal
 ) -> tuple[Student, Model, Embedded]:
-    """`plan` is the one by which the `teacher` would label every row."""
+    """`plan` is the teacher's. It is not run, but it says how rows are read, and gives the teacher's provenance."""
     if plan.models[0].info.kind != "chat":
         raise SettingError(
             f"The teacher is a chat model, and {plan.models[0].info.source} only embeds. "
             "Give it as embedder=, or use classify with no budget or agreement."
         )
     vectorizer = Vectorizer.beside_chat(find_embedder(embedder), plan.call.settings)
-    record = provenance.describe(dataclasses.replace(plan, arguments={**plan.arguments, **vars(goal)}))
+    record = provenance.describe(replace(plan, arguments={**plan.arguments, **vars(goal)}))
     with registry.in_use([*plan.models, vectorizer.model]), showing_progress(plan.call.options.progress):
         copies = _count_rows(frame, plan, goal.seed)
         student, embedded = distil(teacher, copies, examples, vectorizer, goal, record | {"method": "teach"})
@@ -52,29 +52,26 @@ def teach_student(
 
 def distilled_plan(
     frame: Any,
-    plan: Plan,
+    teacher_plan: Plan,
     teacher: Scorer,
     examples: Sequence[Example],
     embedder: ModelOrName,
     goal: Goal,
     probabilities: bool = False,
 ) -> Plan:
-    """Teach a student now, and return the plan by which it labels every row in the place of `plan`."""
-    call, is_local = plan.call, table_of(frame) is not None
+    """Teach a student now, and return the plan by which it labels every row."""
+    call, is_spark = teacher_plan.call, table_of(frame) is None
     if call.options.show_prompt:
-        return plan
-    # A name that is taken is refused before the minutes of teaching.
-    outputs = student_outputs(call.into, teacher.labels, probabilities)
-    fold = str if is_local else str.lower
-    existing.check_columns(dataclasses.replace(plan, outputs=outputs), list(frame.columns), provenance_of(frame), fold)
-    student, model, embedded = teach_student(frame, plan, teacher, examples, embedder, goal)
-    options, settings = (
-        dataclasses.replace(call.options, instructions=None),
-        {"cache": table_settings(call.settings)["cache"]},
-    )
-    call = dataclasses.replace(call, options=options, settings=settings)
-    taught = student_plan(call, student, model, probabilities, embedded if is_local else None)
-    return dataclasses.replace(taught, arguments={**plan.arguments, **taught.arguments}, keep=plan.keep)
+        return teacher_plan
+    # A name that is taken is refused before the minutes of teaching. Spark ignores the case of names.
+    expected = replace(teacher_plan, outputs=student_outputs(call.into, teacher.labels, probabilities))
+    existing.check_columns(expected, list(frame.columns), provenance_of(frame), str.lower if is_spark else str)
+    student, model, embedded = teach_student(frame, teacher_plan, teacher, examples, embedder, goal)
+    # The instructions and the settings were the teacher's. Only the choice of the cache holds for the student.
+    cache = table_settings(call.settings)["cache"]
+    call = replace(call, options=replace(call.options, instructions=None), settings={"cache": cache})
+    plan = student_plan(call, student, model, probabilities, None if is_spark else embedded)
+    return replace(plan, arguments={**teacher_plan.arguments, **plan.arguments}, keep=teacher_plan.keep)
 
 
 def _count_rows(frame: Any, plan: Plan, seed: int) -> collections.Counter[Texts]:

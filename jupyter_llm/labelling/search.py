@@ -7,7 +7,7 @@ import numpy as np
 from jupyter_llm.common.reporting import IntoOneBar, reporter, reporting_to
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.engines.encoder import Vectors
-from jupyter_llm.labelling.scorers.base import Score
+from jupyter_llm.labelling.scorers.base import LabelScores
 from jupyter_llm.labelling.scorers.claim import TRUE, ClaimScorer
 from jupyter_llm.labelling.vectors import Vectorizer, as_one_text
 
@@ -16,16 +16,16 @@ _ROUNDS = 4
 
 def score_likeliest(
     scorer: ClaimScorer, rows: list[Texts], vectorizer: Vectorizer, budget: int, seed: int
-) -> dict[Texts, Score]:
+) -> dict[Texts, LabelScores]:
     """The scores of `budget` of the rows, which must all be different."""
-    scorer.score([])  # This refuses a wrong setting before anything is embedded.
+    scorer.score_rows([])  # This refuses a wrong setting before anything is embedded.
     vectors, _ = vectorizer.rows(list(map(as_one_text, rows)))
     (claim,) = vectorizer.quietly([scorer.claim.fill(["This"] * len(scorer.claim.fields))])
-    scores: dict[Texts, Score] = {}
+    scores: dict[Texts, LabelScores] = {}
 
     def probs_of(numbers: list[int]) -> list[float]:
         asked = [rows[number] for number in numbers]
-        scores.update(zip(asked, scorer.score(asked), strict=True))
+        scores.update(zip(asked, scorer.score_rows(asked), strict=True))
         return [np.nan if (probs := scores[row].probs) is None else probs[TRUE] for row in asked]
 
     with reporter().progress("Judging", budget, "row") as advance, reporting_to(IntoOneBar(reporter(), advance)):

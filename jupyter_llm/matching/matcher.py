@@ -12,7 +12,7 @@ from jupyter_llm.common.reporting import counted, reporter
 from jupyter_llm.common.row_results import RowError, RowWarning, Warnings
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.errors import PromptError, SettingError
-from jupyter_llm.labelling.scorers.base import Score
+from jupyter_llm.labelling.scorers.base import LabelScores
 from jupyter_llm.labelling.scorers.claim import ClaimScorer
 from jupyter_llm.labelling.vectors import Vectorizer, find_embedder
 from jupyter_llm.matching.candidates import Features
@@ -37,7 +37,7 @@ class Matcher:
     def features_of(self, texts: list[str]) -> tuple[Features, list[Warnings]]:
         """A text in a script that the embedding model lacks can still be matched by its spelling."""
         if self.judge:
-            self.judge.score([])  # This refuses a wrong setting before anything is embedded.
+            self.judge.score_rows([])  # This refuses a wrong setting before anything is embedded.
         vectors, warnings = self.vectorizer.rows(texts)
         if unread := [row for row, own in enumerate(warnings) if UNREADABLE in own]:
             vectors[unread] = 0
@@ -69,13 +69,13 @@ def make_matcher(
     return Matcher(Vectorizer.beside_chat(find_embedder(embedder), settings), float(threshold or 0), judge)
 
 
-def judge_pairs(judge: ClaimScorer, pairs: list[tuple[str, str]]) -> list[Score]:
+def judge_pairs(judge: ClaimScorer, pairs: list[tuple[str, str]]) -> list[LabelScores]:
     if pairs:
         reporter().notice(
             f"{judge.models[0].info.source} will judge {counted(len(pairs), 'pair')}, one call for each. "
             "A higher threshold leaves fewer."
         )
-    return judge.score([_fields_of(judge, *pair) for pair in pairs], advice="")
+    return judge.score_rows([_fields_of(judge, *pair) for pair in pairs], advice="")
 
 
 def pair_prompt(judge: ClaimScorer, row: Texts) -> ScoringPrompt:

@@ -80,7 +80,7 @@ def test_a_level_is_reached_by_leaving_the_student_its_surest_rows():
     (learner := learner_of(vectors, truth)).spend(300)
     assert not learner.has_reached(0.95)
     while not learner.has_reached(0.95):
-        learner.carry_out(*learner.plan(0.95, learner.rows_left))
+        learner.run_round(*learner.next_round_sizes(0.95, learner.rows_left))
     assert learner.rows_left > 1500
     assert true_agreement(learner, vectors, truth) > 0.95 > learner.agreement_on_new_rows()
 

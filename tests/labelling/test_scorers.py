@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from jupyter_llm import LLMWarning, PromptError, SettingError
-from jupyter_llm.labelling.classifier import FewShotClassifier
 from jupyter_llm.labelling.distillation.distil import Goal, distil
 from jupyter_llm.labelling.distillation.student import StudentScorer
+from jupyter_llm.labelling.few_shot import FewShotClassifier
 from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.labelling.scorers.chat import ChatScorer
 from jupyter_llm.labelling.scorers.claim import TRUE, ClaimScorer
@@ -43,15 +43,15 @@ SCORERS = {
 @pytest.mark.parametrize("kind", SCORERS)
 def test_a_scorer_gives_each_row_its_own_distribution(kind, embedder):
     scorer = SCORERS[kind](embedder)
-    scores = scorer.score([*ROWS, ROWS[0]])
-    assert ([score.choice for score in scores], scorer.score([])) == ([0, 1, 2, 0], [])
+    scores = scorer.score_rows([*ROWS, ROWS[0]])
+    assert ([score.choice for score in scores], scorer.score_rows([])) == ([0, 1, 2, 0], [])
     assert [np.exp(score.logprobs).sum() for score in scores] == pytest.approx([1] * 4)
-    np.testing.assert_allclose(scorer.score(ROWS[2:])[0].logprobs, scores[2].logprobs, atol=1e-4)
+    np.testing.assert_allclose(scorer.score_rows(ROWS[2:])[0].logprobs, scores[2].logprobs, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", SCORERS)
 def test_a_long_row_gets_a_typed_error_or_warning_and_the_others_their_scores(kind, embedder):
-    long, short = SCORERS[kind](embedder).score([(LONG,), ROWS[1]])
+    long, short = SCORERS[kind](embedder).score_rows([(LONG,), ROWS[1]])
     if kind in ("chat", "shortlist"):
         assert (long.probs, long.error.kind) == (None, "too long")
     else:
@@ -66,7 +66,7 @@ def test_a_claims_prior_is_taken_off():
 
     model, claim = scripted(script, n_ctx=1000, batch_tokens=500)[0], RowTemplate("{text} is sad", ["text"])
     for calibrate, log_odds in ((True, [1, -1, 0]), (False, [4, 2, 3])):
-        scores = ClaimScorer(model, claim, calibrate).score(ROWS)
+        scores = ClaimScorer(model, claim, calibrate).score_rows(ROWS)
         assert [each.logprobs[TRUE] - each.logprobs[1 - TRUE] for each in scores] == pytest.approx(log_odds, abs=1e-4)
 
 

@@ -26,10 +26,10 @@ class Call:
     into: str
     options: TableOptions
     """Those of every verb, such as `existing` and `errors`."""
-    keywords: Mapping[str, Any]
-    """The other keywords, as they were given. They are for the model."""
+    given_settings: Mapping[str, Any]
+    """The other keywords, which are for the model."""
     settings: Mapping[str, Any]
-    """`keywords` with the backend's defaults, for a verb that takes `cache` or a chat model's settings."""
+    """`given_settings` with Spark's defaults if need be, for a verb that takes `cache` or a chat model's settings."""
 
     def with_instructions(self, task: str) -> str:
         return " ".join(filter(None, [task, self.options.instructions]))

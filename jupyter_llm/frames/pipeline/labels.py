@@ -8,11 +8,11 @@ from jupyter_llm.common.row_results import RowResult
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.frames.pipeline.call import Call
 from jupyter_llm.frames.pipeline.plan import Outputs, Plan
-from jupyter_llm.labelling.classifier import FewShotClassifier, report_collapse
 from jupyter_llm.labelling.distillation.student import Embedded, Student, StudentScorer
+from jupyter_llm.labelling.few_shot import FewShotClassifier, report_collapse
 from jupyter_llm.labelling.hashes import describe_examples
 from jupyter_llm.labelling.labels import Labels
-from jupyter_llm.labelling.scorers.base import Score
+from jupyter_llm.labelling.scorers.base import LabelScores
 from jupyter_llm.labelling.scorers.embedding import EmbeddingScorer
 from jupyter_llm.labelling.vectors import Vectorizer
 
@@ -21,7 +21,7 @@ def classifier_plan(call: Call, classifier: FewShotClassifier, probabilities: bo
     labels, scorer = classifier.labels, classifier.scorer_
 
     def compute(rows: list[Texts]) -> list[RowResult]:
-        scores = classifier.score(rows)
+        scores = classifier.score_rows(rows)
         # Equal rows with the same label share one result, which saves memory in a large table.
         keys = [(row, score.choice) for row, score in zip(rows, scores, strict=True)]
         different = dict(zip(keys, scores, strict=True))
@@ -33,14 +33,14 @@ def classifier_plan(call: Call, classifier: FewShotClassifier, probabilities: bo
     arguments = _arguments(labels) | examples | {"calibrate": classifier.calibrate}
     if len(scorer.models) > 1:
         arguments["shortlisted_by"] = scorer.models[1].info.source
-    asking: dict[str, Any]
+    prompt_fields: dict[str, Any]
     if isinstance(scorer, EmbeddingScorer):
-        asking = {"settings": scorer.vectorizer.options}
+        prompt_fields = {"settings": scorer.vectorizer.options}
     else:
         recorded = scorer.prompt(call.reader.fields, hide_examples=True)
-        asking = {"settings": call.settings, "prompt": scorer.prompt, "recorded_prompt": recorded}
+        prompt_fields = {"settings": call.settings, "prompt": scorer.prompt, "recorded_prompt": recorded}
     outputs = label_outputs(call.into, labels, probabilities)
-    return Plan(call, outputs, compute, models=scorer.models, arguments=arguments, **asking)
+    return Plan(call, outputs, compute, models=scorer.models, arguments=arguments, **prompt_fields)
 
 
 def student_plan(
@@ -52,13 +52,13 @@ def student_plan(
 
     def compute(rows: list[Texts]) -> list[RowResult]:
         different, results = list(dict.fromkeys(rows)), {}
-        for row, score in zip(different, scorer.score(different), strict=True):
+        for row, score in zip(different, scorer.score_rows(different), strict=True):
             results[row] = _result(
                 student.labels, score, probabilities, "teacher" if student.was_given(row) else "student"
             )
         return [results[row] for row in rows]
 
-    arguments = _arguments(student.labels) | {"report": vars(student.report), "teacher": student.teacher}
+    arguments = _arguments(student.labels) | {"report": vars(student.report), "teacher": student.teacher_provenance}
     outputs = student_outputs(call.into, student.labels, probabilities)
     return Plan(call, outputs, compute, models=[embedder], settings=student.embed_options, arguments=arguments)
 
@@ -73,7 +73,7 @@ def student_outputs(into: str, labels: Labels, probabilities: bool) -> Outputs:
     return [*label_outputs(into, labels, probabilities), (f"{into}_by", "string")]
 
 
-def _result(labels: Labels, score: Score, probabilities: bool, *more: Any) -> RowResult:
+def _result(labels: Labels, score: LabelScores, probabilities: bool, *more: Any) -> RowResult:
     if (probs := score.probs) is None:
         return RowResult(error=score.error)
     if labels.multi:

@@ -52,8 +52,10 @@ class Plan:
     """False if a row's result depends on the other rows."""
 
     def __post_init__(self) -> None:
-        if self.settings is None and self.call.keywords:
-            raise SettingError(f"{self.call.verb} has no argument {next(iter(self.call.keywords))}. Leave it out.")
+        if self.settings is None and self.call.given_settings:
+            raise SettingError(
+                f"{self.call.verb} has no argument {next(iter(self.call.given_settings))}. Leave it out."
+            )
         if self.call.options.instructions and self.prompt is None:
             raise SettingError(
                 "instructions go into a prompt, and here the texts are only embedded or searched. Leave them out."

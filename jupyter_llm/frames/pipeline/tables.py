@@ -168,6 +168,7 @@ class _Polars(Table):
 
 
 def table_of(frame: object) -> Table | None:
+    """None for anything but a pandas or Polars frame. For the frame of a verb, that means Spark."""
     for library, kind in (("pandas", _Pandas), ("polars", _Polars)):
         if library in sys.modules and isinstance(frame, sys.modules[library].DataFrame):
             return kind(frame)

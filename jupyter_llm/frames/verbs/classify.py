@@ -10,8 +10,8 @@ from jupyter_llm.frames.pipeline.inputs import reader_of
 from jupyter_llm.frames.pipeline.labels import classifier_plan, student_plan
 from jupyter_llm.frames.run import run
 from jupyter_llm.frames.teaching import distilled_plan, goal_of
-from jupyter_llm.labelling.classifier import FewShotClassifier
 from jupyter_llm.labelling.distillation.classifier import Classifier, embedder_of, student_of
+from jupyter_llm.labelling.few_shot import FewShotClassifier
 from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.settings.declared import EMBED_OPTIONS, TABLE_OPTIONS, TABLE_SETTINGS
 from jupyter_llm.settings.signatures import takes
@@ -50,7 +50,7 @@ def classify(
         budget: The most rows that the chat model reads. A student labels the rest, as with `teach`.
         agreement: In the place of a budget, how often the student must agree with the chat model, such as 0.95.
         embedder: The embedding model for a student, or for more labels or examples than a prompt holds.
-        **settings: Those of answers, or for an embedding model the last four.
+        **settings: A chat model's, or an embedding model's `pooling`, `long`, `kind` and `normalize`.
 
     Example:
         >>> df.llm.classify("text", ["lost card", "refund"], model=model).label.tolist()
@@ -61,7 +61,7 @@ def classify(
     if isinstance(labels, Classifier):
         if examples is not None or other is not None or multi or not calibrate or goal:
             raise SettingError("A classifier has been taught already. Give that argument to teach.")
-        if unused := [name for name in call.keywords if name != "cache"]:
+        if unused := [name for name in call.given_settings if name != "cache"]:
             raise SettingError(f"A classifier has been taught already, so {unused[0]} does not apply. Leave it out.")
         return run(frame, student_plan(call, student_of(labels), embedder_of(labels, model or embedder), probabilities))
 
@@ -74,6 +74,6 @@ def classify(
         settings=call.settings,
     ).fit(*read_labelled(examples, call.reader))
     plan = classifier_plan(call, classifier, probabilities)
-    if goal:
+    if goal:  # The classifier then labels only a sample, and a student that learns from it labels every row.
         plan = distilled_plan(frame, plan, classifier, classifier.examples_, embedder, goal, probabilities)
     return run(frame, plan)

@@ -44,13 +44,13 @@ def cluster(
 
     def compute(rows: list[Texts]) -> list[RowResult]:
         texts = [text for (text,) in rows]
-        vectors, warnings = embed_column(embedder, texts, {"kind": "query", **call.keywords})
+        vectors, warnings = embed_column(embedder, texts, {"kind": "query", **call.given_settings})
         groups = clusters_of(vectors, k)
         names = names_of(keywords_of(texts, groups))
         return [RowResult([group, names[group]], own) for group, own in zip(groups, warnings, strict=True)]
 
     outputs = [(into, "int"), (f"{into}_name", "string")]
     plan = Plan(
-        call, outputs, compute, models=[embedder], settings=call.keywords, arguments={"k": k}, is_row_wise=False
+        call, outputs, compute, models=[embedder], settings=call.given_settings, arguments={"k": k}, is_row_wise=False
     )
     return run(frame, plan)

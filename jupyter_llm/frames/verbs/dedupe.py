@@ -36,7 +36,7 @@ def dedupe(
         into: The results are `<into>_group` and `is_<into>`, which is false for a group's first row.
         model: The chat model for a condition, and without one the embedding model.
         embedder: The embedding model; by default, the last one, or else minilm is loaded.
-        **settings: With a condition, those of answers; without one, `cache` and the last four.
+        **settings: With a condition, the chat model's; without one, `cache`, `pooling`, `long` and `kind`.
 
     Example:
         >>> firms = pd.DataFrame({"name": ["Northwind Ltd.", "Blue Kiln", "NORTHWIND LTD"]})

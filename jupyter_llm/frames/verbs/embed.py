@@ -32,7 +32,7 @@ def embed(frame: Any, column: Any, *, into: str = "embedding", model: ModelOrNam
     embedder = registry.find(model, "embedding", "chat")
 
     def compute(rows: list[Texts]) -> list[RowResult]:
-        vectors, warnings = embed_column(embedder, [text for (text,) in rows], call.keywords)
+        vectors, warnings = embed_column(embedder, [text for (text,) in rows], call.given_settings)
         return [RowResult([vector], own) for vector, own in zip(vectors, warnings, strict=True)]
 
-    return run(frame, Plan(call, [(into, "vector")], compute, models=[embedder], settings=call.keywords))
+    return run(frame, Plan(call, [(into, "vector")], compute, models=[embedder], settings=call.given_settings))

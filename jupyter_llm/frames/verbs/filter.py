@@ -51,7 +51,7 @@ def filter(
     def compute(rows: list[Texts]) -> list[RowResult]:
         return [
             RowResult(error=each.error) if each.error else RowResult([each.choice == TRUE])
-            for each in scorer.score(rows)
+            for each in scorer.score_rows(rows)
         ]
 
     plan = Plan(

@@ -51,7 +51,7 @@ def join(
         into: The name of the similarity's column.
         model: The chat model for a condition, and without one the embedding model.
         embedder: The embedding model; by default, the last one, or else minilm is loaded.
-        **settings: With a condition, those of answers; without one, `cache` and the last four.
+        **settings: With a condition, the chat model's; without one, `cache`, `pooling`, `long` and `kind`.
 
     Example:
         >>> shop = pd.DataFrame({"name": ["Kettle KT-200", "Desk lamp"]})

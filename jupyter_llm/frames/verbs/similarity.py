@@ -44,7 +44,7 @@ def similarity(
 
 def similarity_plan(call: Call, model: ModelOrName, query: str | None) -> Plan:
     """With no query, each row has two texts."""
-    embedder, options = registry.find(model, "embedding", "chat"), {**call.keywords, "normalize": True}
+    embedder, options = registry.find(model, "embedding", "chat"), {**call.given_settings, "normalize": True}
 
     def compute(rows: list[Texts]) -> list[RowResult]:
         texts = [text for row in rows for text in row]

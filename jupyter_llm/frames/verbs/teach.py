@@ -9,9 +9,9 @@ from jupyter_llm.frames.pipeline.examples import read_labelled
 from jupyter_llm.frames.pipeline.inputs import reader_of
 from jupyter_llm.frames.pipeline.labels import classifier_plan
 from jupyter_llm.frames.teaching import teach_student
-from jupyter_llm.labelling.classifier import FewShotClassifier
 from jupyter_llm.labelling.distillation.classifier import Classifier
 from jupyter_llm.labelling.distillation.distil import Goal
+from jupyter_llm.labelling.few_shot import FewShotClassifier
 from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.settings.declared import TABLE_OPTIONS, TABLE_SETTINGS
 from jupyter_llm.settings.signatures import takes

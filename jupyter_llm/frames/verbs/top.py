@@ -11,7 +11,7 @@ from jupyter_llm.frames.pipeline.inputs import template_of
 from jupyter_llm.frames.pipeline.plan import KeepTop, Plan
 from jupyter_llm.frames.pipeline.tables import whole_table
 from jupyter_llm.frames.run import run
-from jupyter_llm.labelling.scorers.base import Score
+from jupyter_llm.labelling.scorers.base import LabelScores
 from jupyter_llm.labelling.scorers.claim import TRUE, ClaimScorer
 from jupyter_llm.labelling.search import score_likeliest
 from jupyter_llm.labelling.vectors import Vectorizer, find_embedder
@@ -56,7 +56,7 @@ def top(
 
     def compute(rows: list[Texts]) -> list[RowResult]:
         if budget is None or len(different := sorted(set(rows))) <= budget:
-            return list(map(_result, scorer.score(rows)))
+            return list(map(_result, scorer.score_rows(rows)))
         vectorizer = Vectorizer.beside_chat(find_embedder(embedder), call.settings)
         with registry.in_use([vectorizer.model]):
             scores = score_likeliest(scorer, different, vectorizer, budget, call.settings.get("seed") or 0)
@@ -76,5 +76,5 @@ def top(
     return run(frame, plan)
 
 
-def _result(score: Score) -> RowResult:
+def _result(score: LabelScores) -> RowResult:
     return RowResult(error=score.error) if (probs := score.probs) is None else RowResult([float(probs[TRUE])])

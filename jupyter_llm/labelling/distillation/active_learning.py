@@ -43,7 +43,7 @@ class Audit(NamedTuple):
         return wilson_interval(int(self.agrees.sum()), len(self.agrees))
 
 
-class _Trial(NamedTuple):
+class _HeldOutPrediction(NamedTuple):
     """The student's answer to a row before it learnt the teacher's."""
 
     agrees: bool
@@ -73,7 +73,7 @@ class ActiveLearner:
         self._copies = np.ones(len(vectors), np.int64) if copies is None else np.array(copies, np.int64)
         self._random = np.random.default_rng(seed)
         self._is_left = np.ones(len(vectors), bool)
-        self._trials: dict[int, _Trial] = {}
+        self._held_out: dict[int, _HeldOutPrediction] = {}
         self._audited: list[int] = []
         self.answers: dict[int, Probs] = {}
         """The teacher's, by row."""
@@ -91,24 +91,24 @@ class ActiveLearner:
     @property
     def sure_rows_missed(self) -> int:
         """How many rows that the teacher is sure of the student got wrong before it learnt them."""
-        return sum(trial.is_teacher_sure and not trial.agrees for trial in self._trials.values())
+        return sum(trial.is_teacher_sure and not trial.agrees for trial in self._held_out.values())
 
     def spend(self, budget: int) -> None:
         """Half of what the audit leaves goes to a spread sample, and the rest to the least sure rows, in rounds."""
         budget = min(budget, self.rows_left)
         audited = min(_MOST_AUDITED, math.ceil(budget * _AUDITED_SHARE))
         spread = min(_MOST_SPREAD, math.ceil((budget - audited) / 2))
-        self._learn(self._spread(spread), is_trial=False)
+        self._learn(self._diverse_sample(spread), is_held_out=False)
         for rounds_left in range(_ROUNDS, 0, -1):
-            self._learn(self._least_sure((budget - audited - self.rows_read) // rounds_left))
+            self._learn(self._least_confident((budget - audited - self.rows_read) // rounds_left))
         self._take_audit(audited)
         # An audit that drew a text twice has left some of the budget.
-        self._ask(self._least_sure(budget - self.rows_read), is_trial=False)
+        self._ask(self._least_confident(budget - self.rows_read), is_held_out=False)
 
     def has_reached(self, level: float) -> bool:
         return not self.rows_left or self.audit.interval[0] >= level
 
-    def plan(self, level: float, most: int) -> tuple[int, int]:
+    def next_round_sizes(self, level: float, most: int) -> tuple[int, int]:
         """How many of the least sure rows the teacher must take, going by the last audit; and the next audit's size."""
         aim = 1 - _ROOM_USED * (1 - level)
         surest_first = self.audit.agrees[np.argsort(-self.audit.confidences, kind="stable")]
@@ -121,24 +121,25 @@ class ActiveLearner:
         audited = min(audited, self.rows_left - taken, most)
         return min(taken, most - audited), audited
 
-    def carry_out(self, taken: int, audited: int) -> None:
-        self._learn(self._least_sure(taken))
+    def run_round(self, taken: int, audited: int) -> None:
+        self._learn(self._least_confident(taken))
         self._take_audit(audited)
 
     def agreement_on_new_rows(self, only_where_sure: bool = False) -> float | None:
         """The audit leaves out the hard rows that the teacher took. This adds them, as the student first answered."""
         scale = self.audit.population / max(1, len(self._audited))
+        # An audited row is weighted by its inverse sampling probability, and any other by its copies.
         draws = collections.Counter(self._audited)
         trials = [
-            (trial.agrees, scale * draws[row] or self._copies[row])
-            for row, trial in self._trials.items()
+            (trial.agrees, scale * draws[row] if row in draws else self._copies[row])
+            for row, trial in self._held_out.items()
             if trial.is_teacher_sure or not only_where_sure
         ]
         return float(np.average([a for a, _ in trials], weights=[w for _, w in trials])) if trials else None
 
-    def _learn(self, rows: Rows, is_trial: bool = True) -> None:
+    def _learn(self, rows: Rows, is_held_out: bool = True) -> None:
         if len(rows):
-            self._ask(rows, is_trial)
+            self._ask(rows, is_held_out)
             self._fit()
 
     def _take_audit(self, count: int) -> None:
@@ -146,22 +147,24 @@ class ActiveLearner:
         population = int(self._copies[left].sum())
         places = self._random.choice(population, count, replace=False)
         drawn = left[np.searchsorted(self._copies[left].cumsum(), places, side="right")].tolist()
-        answered = set(self._ask(np.array(list(dict.fromkeys(drawn)), np.int64), is_trial=True))
+        answered = set(self._ask(np.array(list(dict.fromkeys(drawn)), np.int64), is_held_out=True))
         self._audited = [row for row in drawn if row in answered]
         confidences = self._labels.confidence(self.head.predict_proba(self._vectors[self._audited]))
-        self.audit = Audit(np.array([self._trials[row].agrees for row in self._audited], bool), confidences, population)
+        self.audit = Audit(
+            np.array([self._held_out[row].agrees for row in self._audited], bool), confidences, population
+        )
 
-    def _ask(self, rows: Rows, is_trial: bool) -> list[int]:
+    def _ask(self, rows: Rows, is_held_out: bool) -> list[int]:
         """Have the teacher label the rows, and return those that it could read."""
         self._is_left[rows] = False
         found = zip(rows.tolist(), self._teacher(rows.tolist()) if len(rows) else [], strict=True)
         answers = {row: probs for row, probs in found if probs is not None}
         self.answers |= answers
-        if is_trial:
+        if is_held_out:
             guesses = self.head.predict_proba(self._vectors[list(answers)])
             for (row, probs), guess in zip(answers.items(), guesses, strict=True):
                 is_sure = self._labels.confidence(probs) >= _SURE
-                self._trials[row] = _Trial(bool(self._labels.agree(probs, guess)), bool(is_sure))
+                self._held_out[row] = _HeldOutPrediction(bool(self._labels.agree(probs, guess)), bool(is_sure))
         return list(answers)
 
     def _fit(self) -> None:
@@ -169,7 +172,7 @@ class ActiveLearner:
         taught = LabelledRows(self._vectors[list(self.answers)], probs, np.ones(len(probs)))
         self.head = fit_head(self._labels, self._label_vectors, self._examples.joined(taught))
 
-    def _spread(self, count: int) -> Rows:
+    def _diverse_sample(self, count: int) -> Rows:
         if not count:
             return np.empty(0, np.int64)
         from sklearn.cluster import KMeans
@@ -180,6 +183,6 @@ class ActiveLearner:
             distances = clusters.fit_transform(self._vectors[pool])
         return np.unique(pool[distances.argmin(axis=0)])
 
-    def _least_sure(self, count: int) -> Rows:
+    def _least_confident(self, count: int) -> Rows:
         confidences = self._labels.confidence(self.head.predict_proba(self._vectors))
         return np.argsort(np.where(self._is_left, confidences, np.inf), kind="stable")[:count]

@@ -120,14 +120,15 @@ class _Teacher:
     def __init__(self, scorer: Scorer, rows: list[Texts]) -> None:
         self._scorer, self._rows = scorer, rows
         self.seconds, self.errors = 0.0, list[str]()
-        self.advance: Advance = int
+        self.advance: Advance = lambda _steps: None
+        """Moves the progress bar that is being shown."""
 
     def __call__(self, numbers: list[int]) -> list[Probs | None]:
         start, scores = time.monotonic(), []
         with reporting_to(WithoutProgress(reporter())):
             for first in range(0, len(numbers), _ROWS_AT_ONCE):
                 rows = [self._rows[number] for number in numbers[first : first + _ROWS_AT_ONCE]]
-                scores += self._scorer.score(rows)
+                scores += self._scorer.score_rows(rows)
                 self.advance(_STEPS_OF_A_TEACHER_ROW * len(rows))
         self.seconds += time.monotonic() - start
         self.errors += [score.error.message for score in scores if score.error]
@@ -138,7 +139,7 @@ def _reach(learner: ActiveLearner, teacher: _Teacher, level: float, budget: int 
     """Give the teacher more rows until the audit shows the level. Returns a warning if the budget ends first."""
     while not learner.has_reached(level):
         room = math.inf if budget is None else budget - learner.rows_read
-        taken, audited = learner.plan(level, int(min(learner.rows_left, room)))
+        taken, audited = learner.next_round_sizes(level, int(min(learner.rows_left, room)))
         if not taken:
             return f"The budget ended before the agreement was shown to be {level:.0%}. Raise it, or leave it out."
         seconds = (taken + audited) * teacher.seconds / max(1, learner.rows_read)
@@ -147,7 +148,7 @@ def _reach(learner: ActiveLearner, teacher: _Teacher, level: float, budget: int 
             f"the teacher will read {taken + audited:,} more rows, in about {format_seconds(seconds)}."
         )
         with reporter().progress("Teaching", _STEPS_OF_A_TEACHER_ROW * (taken + audited), "step") as teacher.advance:
-            learner.carry_out(taken, audited)
+            learner.run_round(taken, audited)
     return None
 
 

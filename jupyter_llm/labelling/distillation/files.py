@@ -26,11 +26,11 @@ def write(path: Path, student: Student) -> None:
         "multi": labels.multi,
         "has_other": labels.has_other,
         "answered": list(student.answers),
-        "examples": sorted(student.examples),
+        "examples": sorted(student.example_digests),
         "embed_options": student.embed_options,
         "probes": student.probes,
         "report": dataclasses.asdict(student.report),
-        "teacher": student.teacher,
+        "teacher": student.teacher_provenance,
     }
     with _KIND.writing(path, record) as archive:
         archive.writestr(_HEAD, student.head.matrix.astype("<f8").tobytes())

@@ -12,7 +12,7 @@ from jupyter_llm.labelling.distillation.report import Report
 from jupyter_llm.labelling.hashes import digest
 from jupyter_llm.labelling.labels import Labels, Probs
 from jupyter_llm.labelling.linear import LinearHead
-from jupyter_llm.labelling.scorers.base import Score
+from jupyter_llm.labelling.scorers.base import LabelScores
 from jupyter_llm.labelling.vectors import Vectorizer, as_one_text
 
 
@@ -24,14 +24,13 @@ class Student:
     head: LinearHead
     answers: Mapping[str, Probs]
     """The teacher's answers and the user's examples, by the `digest` of their texts."""
-    examples: frozenset[str]
-    """The digests of the answers that are the user's."""
+    example_digests: frozenset[str]
+    """Which of the answers are the user's."""
     embed_options: Mapping[str, Any]
     probes: Probes
     """They identify the embedding model."""
     report: Report
-    teacher: Mapping[str, Any]
-    """The provenance of the teacher's labels."""
+    teacher_provenance: Mapping[str, Any]
 
     def was_given(self, row: Texts) -> bool:
         """Whether the row's label is the teacher's or the user's, and not a prediction."""
@@ -53,13 +52,13 @@ class StudentScorer:
         self.models, self.labels = [vectorizer.model], student.labels
         self._student, self._vectorizer, self._embedded = student, vectorizer, embedded
 
-    def score(self, rows: list[Texts]) -> list[Score]:
+    def score_rows(self, rows: list[Texts]) -> list[LabelScores]:
         texts, embedded = list(dict.fromkeys(map(as_one_text, rows))), self._embedded
         if embedded is None or not set(texts) <= set(embedded.texts):
             embedded = Embedded(texts, *self._vectorizer.rows(texts))
         predicted, scores = self._student.head.predict_proba(embedded.vectors), {}
         for text, probs, warnings in zip(embedded.texts, predicted, embedded.warnings, strict=True):
             if (key := digest(text)) in self._student.answers:
-                probs, warnings = self._student.answers[key], (EXAMPLE,) if key in self._student.examples else ()
-            scores[text] = Score.from_probs(probs, warnings=warnings)
+                probs, warnings = self._student.answers[key], (EXAMPLE,) if key in self._student.example_digests else ()
+            scores[text] = LabelScores.from_probs(probs, warnings=warnings)
         return [scores[as_one_text(row)] for row in rows]

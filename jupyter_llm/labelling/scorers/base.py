@@ -16,7 +16,7 @@ from jupyter_llm.labelling.labels import Labels, Probs
 Logprobs = NDArray[np.float64]
 
 
-class Score(NamedTuple):
+class LabelScores(NamedTuple):
     """One row's log-probability of each label, or the error that kept it from having any."""
 
     logprobs: Logprobs | None
@@ -26,7 +26,7 @@ class Score(NamedTuple):
     error: RowError | None = None
 
     @classmethod
-    def from_probs(cls, probs: Probs, choice: int | None = None, warnings: Warnings = ()) -> "Score":
+    def from_probs(cls, probs: Probs, choice: int | None = None, warnings: Warnings = ()) -> "LabelScores":
         with np.errstate(divide="ignore"):
             return cls(np.log(probs), int(probs.argmax()) if choice is None else choice, warnings)
 
@@ -43,13 +43,13 @@ class Scorer(Protocol):
     def models(self) -> Sequence[Model]:
         """The models that it uses, with the main one first."""
 
-    def score(self, rows: list[Texts]) -> list[Score]:
+    def score_rows(self, rows: list[Texts]) -> list[LabelScores]:
         """A row's score never depends on the other rows. Given no rows, it still checks its settings."""
 
 
 def predict_proba(scorer: Scorer, texts: object) -> Probs:
     """A matrix of texts by labels. It has no place for a row's error or warning, so those are raised and reported."""
-    scores = scorer.score([(text,) for text in as_texts([texts] if isinstance(texts, str) else texts)])
+    scores = scorer.score_rows([(text,) for text in as_texts([texts] if isinstance(texts, str) else texts)])
     for position, score in enumerate(scores):
         if score.error:
             raise PromptError(f"The text at position {position} cannot be labelled. {score.error.message}")

@@ -9,8 +9,8 @@ import numpy as np
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.labelling.labels import read_labels
-from jupyter_llm.labelling.scorers.base import Logprobs, Score
-from jupyter_llm.labelling.scorers.endings import BUDGET_ADVICE, Endings
+from jupyter_llm.labelling.scorers.base import LabelScores, Logprobs
+from jupyter_llm.labelling.scorers.continuations import BUDGET_ADVICE, ContinuationScorer
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.scoring import ScoringPrompt
 from jupyter_llm.templating.row_templates import RowTemplate
@@ -41,18 +41,18 @@ class ClaimScorer:
         self.models, self.claim, self._calibrate, self._settings = [model], claim, calibrate, settings
         self._task = f"{_TASK} {instructions}" if instructions else _TASK
 
-    def score(self, rows: list[Texts], advice: str = BUDGET_ADVICE) -> list[Score]:
+    def score_rows(self, rows: list[Texts], advice: str = BUDGET_ADVICE) -> list[LabelScores]:
         biases = -self._prior
-        return self._endings.score(rows, lambda _row: biases, activity="Judging", advice=advice)
+        return self._continuations.score_rows(rows, lambda _row: biases, activity="Judging", advice=advice)
 
     def prompt(self, row: Texts) -> ScoringPrompt:
         statement = self.claim.fill([f'"{text}"' for text in row])
         return ScoringPrompt([Message.of("user", self._task)], f"{_EXAMPLES}{statement}:")
 
     @property
-    def _endings(self) -> Endings:
-        return Endings(self.models[0], self.prompt, [" true", " false"], self._settings)
+    def _continuations(self) -> ContinuationScorer:
+        return ContinuationScorer(self.models[0], self.prompt, [" true", " false"], self._settings)
 
     @cached_property
     def _prior(self) -> Logprobs:
-        return self._endings.content_free_prior(len(self.claim.fields)) if self._calibrate else np.zeros(2)
+        return self._continuations.content_free_prior(len(self.claim.fields)) if self._calibrate else np.zeros(2)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.labelling.labels import Example, Labels
 from jupyter_llm.labelling.linear import fit_head
-from jupyter_llm.labelling.scorers.base import Score
+from jupyter_llm.labelling.scorers.base import LabelScores
 from jupyter_llm.labelling.vectors import Vectorizer
 
 
@@ -15,9 +15,9 @@ class EmbeddingScorer:
         self.examples = vectorizer.examples(labels, examples)
         self.head = fit_head(labels, vectorizer.labels(labels), self.examples)
 
-    def score(self, rows: list[Texts]) -> list[Score]:
+    def score_rows(self, rows: list[Texts]) -> list[LabelScores]:
         texts = list(dict.fromkeys(text for (text,) in rows))
         vectors, warnings = self.vectorizer.rows(texts)
         found = zip(texts, self.head.predict_proba(vectors), warnings, strict=True)
-        scores = {text: Score.from_probs(probs, warnings=own) for text, probs, own in found}
+        scores = {text: LabelScores.from_probs(probs, warnings=own) for text, probs, own in found}
         return [scores[text] for (text,) in rows]

@@ -5,13 +5,14 @@ The labels are sorted, and the prior comes from made-up texts, so neither the la
 """
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from jupyter_llm.labelling.labels import Example, Labels
 from jupyter_llm.labelling.scorers.base import Logprobs
-from jupyter_llm.labelling.scorers.endings import Endings
+from jupyter_llm.labelling.scorers.continuations import ContinuationScorer
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.scoring import ScoringPrompt
 
@@ -29,6 +30,10 @@ _FORMAT_EXAMPLES = (
 )
 # A row fits none of the labels unless it makes one likelier than its prior by this log-factor.
 _LIFT_OF_A_FIT = 1.0
+# With no examples a model is overconfident, so its log-probabilities are multiplied by this.
+_ZERO_SHOT_WEIGHT = 0.75
+# Examples teach part of the prior. That part should stay, so only these shares of it are taken off.
+_PRIOR_SHARE_AFTER_SHORT_EXAMPLES, _PRIOR_SHARE_AFTER_LONG_EXAMPLES = 0.75, 0.5
 _MOST_PRIOR_TEXTS = 24
 _SHORT_WORDS = 25
 
@@ -43,7 +48,7 @@ def are_short(examples: Examples) -> bool:
 
 
 class LabelPrompt:
-    """The text and then `Label:`, which even a small model continues sensibly. Each label is one ending."""
+    """The text and then `Label:`, which even a small model continues sensibly. Each label is one continuation."""
 
     def __init__(
         self, labels: Labels, examples: Examples, instructions: str | None, calibrate: bool, lists_labels: bool = True
@@ -53,36 +58,34 @@ class LabelPrompt:
             labels = dataclasses.replace(labels, values=names, descriptions=descriptions, multi=False, has_other=True)
         self.labels, self._examples, self._lists_labels = labels, examples, lists_labels
         self._guidance = f" {instructions}" if instructions else ""
-        # Unless examples show it, a small model never says "other". So that label has no ending, and a fixed score.
+        # Unless examples show it, a small model never says "other". So that label gets a fixed score.
         self._is_other_fixed = labels.has_other and calibrate and not examples
-        self.endings = [f" {name}\n" for name in labels.names[: len(labels) - self._is_other_fixed]]
-        self.weight = 0.75 if calibrate and not examples else 1.0
-        """What the log-probabilities are multiplied by, as a model with no examples is surer than it is right."""
+        self.continuations = [f" {name}\n" for name in (labels.names[:-1] if self._is_other_fixed else labels.names)]
+        self.weight = _ZERO_SHOT_WEIGHT if calibrate and not examples else 1.0
 
     def of(self, text: str, examples: Examples = ()) -> ScoringPrompt:
         """The prompt for one text. If `examples` are given, they take the place of those for all rows."""
-        meanings = sorted(zip(self.labels.names[: len(self.endings)], self.labels.descriptions, strict=False))
+        meanings = sorted(zip(self.labels.names[: len(self.continuations)], self.labels.descriptions, strict=False))
         listed = ", ".join(f"{name} ({meaning})" if meaning else name for name, meaning in meanings)
         task = f"Label each text with one of these: {listed}." if self._lists_labels else "Label each text."
         shown = "".join(f"{each}\nLabel: {label}\n\n" for each, label in examples or self._examples or _FORMAT_EXAMPLES)
         return ScoringPrompt([Message.of("user", task + self._guidance)], f"{shown}{text}\nLabel:")
 
-    def prior(self, endings: Endings) -> Logprobs:
+    def prior(self, continuations: ContinuationScorer) -> Logprobs:
         """Each label's mean log-probability over a made-up table in which all labels are equally common."""
-        named = sorted(self.labels.names[: len(self.labels) - self.labels.has_other])
-        picked = named[:: -(-2 * len(named) // _MOST_PRIOR_TEXTS)]
+        named = sorted(self.labels.names[:-1] if self.labels.has_other else self.labels.names)
+        picked = named[:: math.ceil(2 * len(named) / _MOST_PRIOR_TEXTS)]
         texts = [
             text for name in picked for text in (f"{name[0].upper()}{name[1:]}.", f"I have a question about {name}.")
         ]
-        scores = endings.raw_logprobs([(text,) for text in texts])
+        scores = continuations.raw_logprobs([(text,) for text in texts])
         if len(picked) < len(
             named
         ):  # Only some labels have texts of their own, so those texts are left out of their means.
             for position, name in enumerate(picked):
                 scores[2 * position : 2 * position + 2, self.labels.names.index(name)] = np.nan
-        # Examples teach part of the prior, and that part should stay.
-        prior = np.nanmean(scores, axis=0) * (0.5 if self._examples else 1)
-        return np.append(prior, [-_LIFT_OF_A_FIT] * self._is_other_fixed)
+        prior = np.nanmean(scores, axis=0) * (_PRIOR_SHARE_AFTER_LONG_EXAMPLES if self._examples else 1)
+        return np.append(prior, -_LIFT_OF_A_FIT) if self._is_other_fixed else np.asarray(prior)
 
 
 class QuotedLabelPrompt(LabelPrompt):
@@ -90,7 +93,7 @@ class QuotedLabelPrompt(LabelPrompt):
 
     def __init__(self, labels: Labels, examples: Examples, instructions: str | None, calibrate: bool) -> None:
         super().__init__(labels, examples, instructions, calibrate)
-        self.endings = [f'{name}".' for name in labels.names]
+        self.continuations = [f'{name}".' for name in labels.names]
 
     def of(self, text: str, examples: Examples = ()) -> ScoringPrompt:
         meanings = sorted(zip(self.labels.names, self.labels.descriptions, strict=True))
@@ -99,5 +102,5 @@ class QuotedLabelPrompt(LabelPrompt):
         shown = "".join(f'{each}\nThe best label is "{label}".\n\n' for each, label in examples or self._examples)
         return ScoringPrompt([question], f'{shown}{text}\nThe best label is "')
 
-    def prior(self, endings: Endings) -> Logprobs:
-        return 0.75 * endings.content_free_prior()
+    def prior(self, continuations: ContinuationScorer) -> Logprobs:
+        return _PRIOR_SHARE_AFTER_SHORT_EXAMPLES * continuations.content_free_prior()

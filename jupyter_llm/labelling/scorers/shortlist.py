@@ -11,9 +11,9 @@ from jupyter_llm.common.texts import Texts
 from jupyter_llm.decoding.filters import top_k
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.labelling.labels import Example, Labels, Probs
-from jupyter_llm.labelling.scorers.base import Logprobs, Score
+from jupyter_llm.labelling.scorers.base import LabelScores, Logprobs
+from jupyter_llm.labelling.scorers.continuations import ContinuationScorer
 from jupyter_llm.labelling.scorers.embedding import EmbeddingScorer
-from jupyter_llm.labelling.scorers.endings import Endings
 from jupyter_llm.labelling.scorers.prompts import STAND_IN, LabelPrompt, as_shown
 from jupyter_llm.labelling.vectors import Vectorizer
 from jupyter_llm.runtime.scoring import ScoringPrompt
@@ -38,9 +38,9 @@ class ShortlistScorer:
         self._embedding, self._examples = EmbeddingScorer(vectorizer, labels, examples), as_shown(labels, examples)
         # Where each row is shown examples of its own, no one prior holds for all rows.
         self._calibrate = calibrate and not examples
-        self._form = LabelPrompt(labels, (), instructions, self._calibrate, lists_labels=False)
+        self._prompt_format = LabelPrompt(labels, (), instructions, self._calibrate, lists_labels=False)
 
-    def score(self, rows: list[Texts]) -> list[Score]:
+    def score_rows(self, rows: list[Texts]) -> list[LabelScores]:
         prior, texts = _CHAT_WEIGHT * self._prior, list(dict.fromkeys(text for (text,) in rows))
         matrix, _ = self._embedding.vectorizer.rows(texts)
         vectors = dict(zip(texts, matrix, strict=True))
@@ -55,41 +55,43 @@ class ShortlistScorer:
             is_embedded = self._examples and row[0] in vectors
             return self._with_nearest(row[0], vectors[row[0]]) if is_embedded else self.prompt(row)
 
-        scores = Endings(self.models[0], prompt_of, self._form.endings, self._settings).score(
-            rows, biases_of, _CHAT_WEIGHT
-        )
+        scores = ContinuationScorer(
+            self.models[0], prompt_of, self._prompt_format.continuations, self._settings
+        ).score_rows(rows, biases_of, _CHAT_WEIGHT)
         merge = _reweighted if self.labels.multi else _with_the_rest
         return [merge(score, probs[text]) for score, (text,) in zip(scores, rows, strict=True)]
 
     def prompt(self, row: Texts, hide_examples: bool = False) -> ScoringPrompt:
         if not self._examples or hide_examples:
-            return self._form.of(row[0], STAND_IN if self._examples else ())
+            return self._prompt_format.of(row[0], STAND_IN if self._examples else ())
         return self._with_nearest(row[0], self._embedding.vectorizer.quietly([row[0]])[0])
 
     def _with_nearest(self, text: str, vector: Vectors) -> ScoringPrompt:
         nearest = top_k(self._embedding.examples.vectors @ vector, _NEAREST_EXAMPLES)
-        return self._form.of(text, [self._examples[each] for each in nearest[::-1]])
+        return self._prompt_format.of(text, [self._examples[each] for each in nearest[::-1]])
 
     @cached_property
     def _prior(self) -> Logprobs:
         if not self._calibrate:
-            return np.zeros(len(self._form.labels))
-        return self._form.prior(Endings(self.models[0], self.prompt, self._form.endings, self._settings))
+            return np.zeros(len(self._prompt_format.labels))
+        return self._prompt_format.prior(
+            ContinuationScorer(self.models[0], self.prompt, self._prompt_format.continuations, self._settings)
+        )
 
 
-def _with_the_rest(score: Score, by_vectors: Probs) -> Score:
+def _with_the_rest(score: LabelScores, by_vectors: Probs) -> LabelScores:
     """The labels that were not shortlisted keep their probabilities, or the chosen one would seem surer than it is."""
     if (probs := score.probs) is None:
         return score
     rest = np.where(probs > 0, 0, by_vectors)
-    return Score.from_probs(rest + (1 - rest.sum()) * probs, score.choice)
+    return LabelScores.from_probs(rest + (1 - rest.sum()) * probs, score.choice)
 
 
-def _reweighted(score: Score, by_vectors: Probs) -> Score:
+def _reweighted(score: LabelScores, by_vectors: Probs) -> LabelScores:
     """Multiply each shortlisted label's odds by how much the chat model prefers it to the shortlist's mean."""
     if (probs := score.probs) is None:
         return score
     liking = probs[:-1]
     factors = np.where(liking > 0, liking / np.exp(np.log(liking[liking > 0]).mean()), 1)
     odds = by_vectors / (1 - by_vectors) * factors
-    return Score.from_probs(odds / (1 + odds))
+    return LabelScores.from_probs(odds / (1 + odds))

@@ -13,7 +13,7 @@ from jupyter_llm.common.row_results import EXAMPLE
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.errors import ModelError
 from jupyter_llm.labelling.labels import Example, Labels, Probs
-from jupyter_llm.labelling.scorers.base import Score, predict_proba
+from jupyter_llm.labelling.scorers.base import LabelScores, predict_proba
 from jupyter_llm.labelling.scorers.chat import ChatScorer, fits_a_prompt
 from jupyter_llm.labelling.scorers.embedding import EmbeddingScorer
 from jupyter_llm.labelling.scorers.shortlist import ShortlistScorer
@@ -27,7 +27,8 @@ _NEARLY_ALL = 0.75
 class FewShotClassifier:
     """As in scikit-learn, the constructor only stores its arguments, and `fit` sets the attributes that end in `_`.
 
-    Once it is fitted, it is a `Scorer` itself.
+    Once it is fitted, it is a `Scorer` itself. Tables call `score_rows`, which unlike `predict_proba` keeps each
+    row's error and warnings.
     """
 
     labels: Labels
@@ -55,12 +56,12 @@ class FewShotClassifier:
     def predict(self, texts: Sequence[str]) -> list[Any]:
         return list(map(self.labels.chosen, self.predict_proba(texts)))
 
-    def score(self, rows: list[Texts]) -> list[Score]:
+    def score_rows(self, rows: list[Texts]) -> list[LabelScores]:
         """A row that was an example is marked as one."""
         known = {each.text for each in self.examples_}
         return [
             score._replace(warnings=(*score.warnings, EXAMPLE)) if text in known and not score.error else score
-            for (text,), score in zip(rows, self.scorer_.score(rows), strict=True)
+            for (text,), score in zip(rows, self.scorer_.score_rows(rows), strict=True)
         ]
 
     @property
@@ -91,7 +92,7 @@ class FewShotClassifier:
         return embedder
 
 
-def report_collapse(labels: Labels, scores: Sequence[Score]) -> None:
+def report_collapse(labels: Labels, scores: Sequence[LabelScores]) -> None:
     """Give a notice if nearly all of the different texts get one label, at low confidence."""
     found = [(score.choice, np.exp(score.logprobs[score.choice])) for score in scores if score.logprobs is not None]
     if len(found) < _FEWEST_TO_JUDGE or len(labels) < 2 or labels.multi:
