@@ -36,17 +36,18 @@ def read_label_column(cells: Sequence[Any]) -> LabelColumn:
 
 
 def spelt_alike(given: LabelColumn, true: LabelColumn) -> tuple[LabelColumn, LabelColumn]:
-    """The truth takes the given labels' case and spacing. "a|b" or "a, b" is a list if both parts are labels."""
-    alone = set(map(_plain, given.labels | true.labels))
-    joined = {
-        label
-        for label in frozenset().union(*(column.labels for column in (given, true) if not column.multi))
-        if len(parts := _parts(label)) > 1 and alone.issuperset(map(_plain, parts))
-    }
-    multi = given.multi or true.multi or bool(joined)
+    """The truth takes the given labels' case and spacing, and labels that were joined into one text become lists."""
+    plain = set(map(_plain, given.labels | true.labels))
+    multi = given.multi or true.multi or any(_is_joined(label, plain) for label in plain)
     if multi and not given.multi:
         given = _respelt(given, known=true.labels if true.multi else (), multi=True)
     return given, _respelt(true, given.labels, multi)
+
+
+def _is_joined(label: str, labels: set[str]) -> bool:
+    """A label may have a comma of its own, so "a, b" is a list only if both parts are labels. For "a|b" one will do."""
+    are_labels = [_plain(part) in labels for part in _parts(label)]
+    return len(are_labels) > 1 and (any if "|" in label else all)(are_labels)
 
 
 def _respelt(column: LabelColumn, known: Collection[Any], multi: bool) -> LabelColumn:

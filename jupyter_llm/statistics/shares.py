@@ -16,5 +16,5 @@ def wilson_interval(hits: float, count: float) -> tuple[float, float]:
 def percent(share: float) -> str:
     """In whole percent, unless that would round to 0% or 100% a share that is neither."""
     distance = 100 * min(share, 1 - share)
-    decimals = 0 if distance > 0.5 or distance < 1e-9 else math.ceil(-math.log10(distance) - 1e-9)
+    decimals = 0 if distance > 0.5 + 1e-9 or distance < 1e-9 else math.ceil(-math.log10(distance) - 1e-9)
     return f"{share:.{decimals}%}"

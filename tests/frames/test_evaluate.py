@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jupyter_llm.frames  # noqa: F401
-from jupyter_llm import SettingError
+from jupyter_llm import LLMWarning, SettingError
 from support.frames import column
 
 pytestmark = [pytest.mark.quick, pytest.mark.usefixtures("empty_home")]
@@ -132,3 +132,22 @@ def test_the_calibration_error_does_not_depend_on_the_order_of_the_rows():
 def test_a_share_is_shown_as_100_percent_only_if_it_is():
     table = pd.DataFrame({"label": "a", "truth": ["a"] * 999 + ["b"]})
     assert "99.9% of 1,000 rows; 95% interval 99% to 99.98%" in repr(table.llm.evaluate("label", "truth"))
+    assert "99.5% of 200 rows" in repr(table[800:].llm.evaluate("label", "truth"))
+
+
+def test_joined_labels_are_lists_even_if_a_part_never_stands_alone():
+    table = pd.DataFrame({"label": ["a|b", "a|c", "a"], "truth": ["b|a", "c|a", "a"]})
+    assert table.llm.evaluate("label", "truth").accuracy == 1
+
+
+def test_an_empty_cell_among_joined_labels_is_told_to_be_ambiguous():
+    table = pd.DataFrame({"label": ["a", "a|b", "b"], "truth": ["a", "a|b", None]})
+    with pytest.warns(LLMWarning, match=r"1 row.*fillna"):
+        table.llm.evaluate("label", "truth")
+    assert table.fillna("[]").llm.evaluate("label", "truth").accuracy == 2 / 3
+
+
+def test_a_confidence_that_is_no_number_is_not_ours():
+    table = pd.DataFrame({"label": ["a", "b"], "label_confidence": ["high", "low"], "truth": "a"})
+    assert table.llm.evaluate("label", "truth").calibration_error is None
+    assert not table.llm.review("truth").has_confidences

@@ -45,10 +45,12 @@ def test_the_mark_outlives_provenance_and_its_loss_is_refused(frame):
     plain = pd.DataFrame({name: result[name].to_list() for name in result.columns})
     saved = pd.read_csv(io.StringIO(plain.to_csv()))
     assert figures(saved) == figures(saved.rename(columns={"label": "mine"}), "mine") == (15, 10, 0, 0.6)
+    assert figures(saved.assign(copied=saved.label), "copied") == (15, 10, 0, 0.6)
     assert figures(saved, "truth") == (25, 0, 0, 1)
     if frame is pd.DataFrame:
-        with pytest.raises(PromptError, match="label_warning"):
-            figures(result[["label", "truth"]])
+        for unmarked in (result[["label", "truth"]], result[["text", "label", "truth"]].llm.redact("text", "email")):
+            with pytest.raises(PromptError, match="warning column"):
+                figures(unmarked)
 
 
 @pytest.mark.quick

@@ -100,3 +100,8 @@ def test_parts_fit_and_hold_all_of_the_texts_in_order(texts, room):
     parts = parts_of(adder()[0], texts, room)
     assert "".join("".join(parts).split()) == "".join("".join(texts).split())
     assert all(len(part.encode()) <= room for part in parts)
+
+
+def test_summaries_can_be_aggregated_under_their_own_name():
+    result = pd.DataFrame({"summary": ["#1", "#2"]}).llm.aggregate("summary", "Add them.", model=adder()[0])
+    assert result.summary.tolist() == ["#3 is their sum, I think"]

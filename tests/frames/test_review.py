@@ -225,3 +225,21 @@ def test_a_sample_of_rows_that_was_labelled_elsewhere_counts_each_row_once():
     sample = lopsided().sample(50, random_state=0)
     result = lopsided().llm.evaluate("label", sample.assign(label=sample.text.map(truth_in_lopsided)))
     assert (result.rows, result.accuracy) == (50, (sample.text != "the same").mean())
+
+
+@pytest.mark.quick
+def test_a_reviews_sample_gives_the_same_figures_as_a_plain_frame(tmp_path):
+    table = pd.DataFrame({"text": [f"{n % 10}" for n in range(500)] + [f"row {n}" for n in range(500)], "label": "a"})
+    for seed in range(3):
+        review = table.llm.review("text", labels=["a", "b"], seed=seed, file=tmp_path / f"{seed}.json")
+        checked(review, lambda text: "b" if text.isdigit() else "a")
+        expected, found = (
+            table.llm.evaluate("label", each) for each in (review, pd.DataFrame(review.sample.to_dict("list")))
+        )
+        assert (found.rows, found.accuracy, found.interval) == (50, expected.accuracy, expected.interval)
+
+
+@pytest.mark.quick
+def test_one_stray_repeat_does_not_make_a_list_of_texts_a_sample():
+    listed = lopsided()[899:].iloc[[*range(101), 5]]
+    assert lopsided().llm.evaluate("label", listed.assign(label=listed.text.map(truth_in_lopsided))).accuracy == 0.1

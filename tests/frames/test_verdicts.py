@@ -74,7 +74,9 @@ def test_another_column_or_claim_with_the_same_labels_is_another_question():
     first, second = (TABLE.llm.filter(f"{{text}} is {word}", model=model) for word in ("odd", "even"))
     assert set(first.text) & set(second.text)
     count = answered(first, "match", 30).done
-    assert [each.llm.review("text", "match").done for each in (second, through_csv(first))] == [0, count]
+    assert second.llm.review("text", "match").done == 0
+    with pytest.warns(LLMWarning, match="cannot tell whether"):
+        assert through_csv(first).llm.review("text", "match").done == count
 
 
 def test_they_are_private_listed_and_outlive_the_cache(cache):
@@ -95,12 +97,14 @@ def test_files_of_format_1_are_moved_out_of_the_cache(cache):
     assert (listed["count"].tolist(), list((cache / "reviews").iterdir())) == ([5, 5], [])
     assert sys.platform == "win32" or set(map(mode, listed.file)) == {0o600}
     # Yes or no could answer anything, so only the very table and column take those over.
-    with pytest.warns(LLMWarning, match="does not say to which question"):
+    with pytest.warns(LLMWarning, match="If they answer this question"):
         assert TABLE.rename(columns={"urgent": "spam"}).llm.review("text", "spam").done == 0
     for table, label in ((TABLE, "urgent"), (TABLE[1:], "label")):
         result = table.llm.evaluate(label, table.llm.review("text", label))
         assert (result.rows, result.accuracy) == (5, 1)
     assert jupyter_llm.reviews()["count"].tolist() == [5, 5]
+    old_path = cache / "reviews" / listed.file[0].name
+    assert TABLE.llm.review("text", file=old_path).done == 5
 
 
 def test_format_2_opens():
@@ -170,3 +174,38 @@ def test_of_two_questions_that_begin_on_one_file_the_second_is_refused(tmp_path)
     first.answer("a")
     with pytest.raises(SettingError, match="another file="):
         second.answer(True)
+
+
+def test_one_file_is_refused_for_a_second_claim(tmp_path):
+    model = scripted(n_ctx=1000, batch_tokens=500)[0]
+    first, second = (TABLE.llm.filter(f"{{text}} is {word}", model=model) for word in ("odd", "even"))
+    answered(first, "match", file=tmp_path / "mine.json")
+    with pytest.raises(SettingError, match="another claim"):
+        second.llm.review("text", "match", file=tmp_path / "mine.json")
+
+
+def test_the_verdicts_of_two_tables_come_together_when_their_rows_do():
+    first, second = TABLE[:12], TABLE[12:].query("label != 'c'")
+    assert answered(first, n=30).file != answered(second, n=30).file
+    assert pd.concat([first, second]).llm.review("text").done == 24
+    assert jupyter_llm.reviews()["count"].tolist() == [24]
+
+
+def test_verdicts_that_were_given_with_another_button_are_pointed_out():
+    answered(TABLE, labels=[*"abcd"])
+    with pytest.warns(LLMWarning, match="5 rows of this table, with the labels a, b, c, d"):
+        assert TABLE.llm.review("text", labels=[*"abc"]).done == 0
+
+
+def test_a_review_sees_what_another_has_written():
+    idle = TABLE.llm.review("text")
+    answered(TABLE)
+    assert TABLE.llm.evaluate("label", idle).rows == 5
+
+
+def test_lists_that_were_joined_and_labels_that_were_recoded_can_be_reviewed():
+    lists = TABLE.assign(label=[["a"], ["b"], ["a", "b"]] * 10)
+    first = answered(lists)
+    assert lists.assign(label=lists.label.str.join("|")).llm.review("text", n=5).sample.equals(first.sample)
+    labelled = TABLE[["text"]][:4].llm.classify("text", ["x", "y"], model=scripted(n_ctx=1000, batch_tokens=500)[0])
+    assert labelled.assign(label=[0, 1] * 2).llm.review("text").labels.values == (0, 1)

@@ -20,7 +20,7 @@ _RENAME = 'Name the result otherwise, as with into="new"'
 def check_columns(plan: Plan, columns: list[Any], records: Mapping[str, Record], fold: Fold = str) -> bool:
     """Refuse a result whose names are taken, and return whether there is an earlier one to retry."""
     names, policy = [name for name, _ in plan.columns], plan.call.options.existing
-    read = {fold(str(first_level(each))) for each in plan.call.reader.columns}
+    read = {fold(str(first_level(each))) for each in plan.call.reader.columns if each in columns}
     for position, name in enumerate(names):
         if fold(name) in read or fold(name) in map(fold, names[:position]):
             raise SettingError(f"There would be two columns named {name}. {_RENAME}.")

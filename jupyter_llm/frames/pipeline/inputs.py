@@ -68,6 +68,13 @@ def texts_of(reader: RowReader, table: Table) -> list[str | None]:
     return list(map(text_of, zip(*map(table.values, reader.columns), strict=True)))
 
 
+def confidences_of(table: Table, column: Any) -> list[float | None]:
+    """The confidence of each of a column's labels, or None where it has none."""
+    name = f"{column}_confidence"
+    cells = table.values(name) if name in table.columns else [None] * len(table.frame)
+    return [cell if isinstance(cell, int | float) and not is_null(cell) else None for cell in cells]
+
+
 def check_is_column(name: Any, columns: list[Any]) -> None:
     if not isinstance(name, Hashable) or name is None:
         raise PromptError(

@@ -13,6 +13,9 @@ from jupyter_llm.frames.pipeline.inputs import check_is_column, reader_of, texts
 from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.labelling.reviews.review import COLUMN_NOTE, Review
 
+# A text that is expected this often in a sample stands there just once in fewer than 1 of 1,000 samples.
+_MANY_DRAWS = 10
+
 
 class Truths(NamedTuple):
     values: list[Any]
@@ -48,9 +51,17 @@ def _sample_of(review: Review) -> Table:
     return sample
 
 
+def _is_sample_of_rows(verdicts: Mapping[str, list[Any]], rows_with: Mapping[str, list[int]], rows: int) -> bool:
+    """In a sample of rows each verdict stands for one row. In a list of texts it stands for all rows with its text.
+
+    A sample repeats the common texts. So it has some repeat, and no text just once that it should have many times.
+    """
+    share = sum(len(verdicts[text]) for text in rows_with) / max(1, rows)
+    once = [len(found) for text, found in rows_with.items() if len(verdicts[text]) == 1]
+    return len(once) < len(rows_with) and share * max(once, default=0) < _MANY_DRAWS
+
+
 def _by_text(table: Table, labelled: Table, copies_when_drawn: Mapping[str, int] | None) -> Truths:
-    """A sample of rows repeats a common text, and each repeat stands for one row. A text that a user's own frame
-    lists once stands for all rows with that text."""
     if not {"text", "label"} <= set(labelled.columns):
         raise SettingError("As a DataFrame, truth needs the columns text and label.")
     verdicts, rows_with = collections.defaultdict(list), collections.defaultdict(list)
@@ -60,12 +71,13 @@ def _by_text(table: Table, labelled: Table, copies_when_drawn: Mapping[str, int]
         if text is not None and text in verdicts:
             rows_with[text].append(row)
 
+    is_sample = COLUMN_NOTE in labelled.notes or _is_sample_of_rows(verdicts, rows_with, len(table.frame))
     values, shared_by, random = [None] * len(table.frame), {}, np.random.default_rng(0)
     for text, rows in rows_with.items():
         count = draws = len(verdicts[text])
-        if copies_when_drawn is not None:
+        if copies_when_drawn is not None:  # The review may have been of another table, such as one with no repeats.
             count = round(draws * len(rows) / copies_when_drawn[text])
-        elif draws == 1 and COLUMN_NOTE not in labelled.notes:
+        elif not is_sample:
             count = len(rows)
         count = min(max(count, 1), len(rows))
         # Equal texts may have different labels, so the first ones would be no fair choice.

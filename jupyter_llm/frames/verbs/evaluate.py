@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from jupyter_llm.common.reporting import counted, reporter
 from jupyter_llm.common.row_results import has_warning, warnings_from_cell
-from jupyter_llm.common.texts import is_null
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.backends import spark
-from jupyter_llm.frames.pipeline.inputs import check_is_column
+from jupyter_llm.frames.pipeline.inputs import check_is_column, confidences_of
 from jupyter_llm.frames.pipeline.provenance import Record
 from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.frames.pipeline.truths import read_truths
@@ -48,7 +48,12 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
                 f"{name} has {len(labels):,} different values, and evaluate takes up to {_MOST_LABELS:,} labels. "
                 "Check that it is a column of labels, and not of ids or texts."
             )
-    given, true = spelt_alike(given, true)
+    had_lists, (given, true) = true.multi, spelt_alike(given, true)
+    if true.multi and not had_lists and (empty := true.cells.count(None)):
+        reporter().notice(
+            f'The truth is empty in {counted(empty, "row")}, which are left out. If that means "no label", '
+            'write "[]" there, as with fillna.'
+        )
     checked = [row for row, cell in enumerate(true.cells) if cell is not None]
     if not checked:
         raise PromptError("No row has a truth, so there is nothing to compare with. Label some, as with review.")
@@ -60,9 +65,7 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
             "Check a random sample with review."
         )
 
-    confidences = [None] * len(given.cells)
-    if f"{column}_confidence" in table.columns:
-        confidences = [None if is_null(each) else each for each in table.values(f"{column}_confidence")]
+    confidences = confidences_of(table, column)
     wrong = sorted(
         (row for row in rows if given.cells[row] != true.cells[row]), key=lambda row: -(confidences[row] or 0)
     )
@@ -81,17 +84,23 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
 
 def _learned_rows(table: Table, column: Any, record: Record | None) -> set[int]:
     """The rows that the column's warnings mark as examples."""
+    names = [name for name in table.columns if isinstance(name, str) and name.endswith("_warning")]
     if record:
-        names = [name for name in record["columns"] if name.endswith("_warning")]
-        if (record["counts"] or {}).get("examples") and names[-1] not in table.columns:
-            raise PromptError(f"Some rows were examples for {column}, and {names[-1]} says which. Keep that column.")
+        names = [name for name in names if name in record["columns"]]
+        if (record["counts"] or {}).get("examples") and not names:
+            raise PromptError(f"Some rows were examples for {column}, and its warning column says which. Keep that.")
     elif f"{column}_error" in table.columns:
-        names = [f"{column}_warning"]
-    else:  # The column was renamed, or is a field of extract. So any warnings that have no column may be its own.
-        names = [name for name in map(str, table.columns) if name.endswith("_warning")]
-        names = [name for name in names if name.removesuffix("_warning") not in set(table.columns) - {column}]
-    columns = (enumerate(table.values(name)) for name in names if name in table.columns)
+        names = [name for name in names if name == f"{column}_warning"]
+    else:  # The column is a field of extract, or was renamed or copied.
+        names = [name for name in names if _may_belong_to(table, name.removesuffix("_warning"), column)]
+    columns = (enumerate(table.values(name)) for name in names)
     return {row for cells in columns for row, cell in cells if has_warning(warnings_from_cell(cell), "example")}
+
+
+def _may_belong_to(table: Table, owner: str, column: Any) -> bool:
+    return owner not in table.columns or read_label_column(table.values(owner)) == read_label_column(
+        table.values(column)
+    )
 
 
 def _check_comparable(ours: frozenset[Any], theirs: frozenset[Any]) -> None:

@@ -3,16 +3,15 @@
 from typing import Any
 
 from jupyter_llm.common.paths import PathLike, user_path
-from jupyter_llm.common.texts import is_null
 from jupyter_llm.errors import PromptError
 from jupyter_llm.frames.pipeline import provenance
-from jupyter_llm.frames.pipeline.inputs import check_is_column, own_name, reader_of, texts_of
+from jupyter_llm.frames.pipeline.inputs import check_is_column, confidences_of, own_name, reader_of, texts_of
 from jupyter_llm.frames.pipeline.tables import table_of
 from jupyter_llm.labelling.hashes import digest
 from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.labelling.reviews.files import Question
 from jupyter_llm.labelling.reviews.review import Review, Row
-from jupyter_llm.labelling.spelling import LabelColumn, read_label_column
+from jupyter_llm.labelling.spelling import LabelColumn, read_label_column, spelt_alike
 from jupyter_llm.settings.options import check_count
 
 
@@ -48,30 +47,29 @@ def review(
     if (table := table_of(frame)) is None:
         raise PromptError("review needs its rows here. Take a random sample, as with .sample(0.01).toPandas().")
     check_is_column(label := own_name(frame, label), table.columns)
+    arguments = provenance.of_table(table).get(label, {}).get("arguments", {})
     texts, given = texts_of(reader_of(frame, column), table), read_label_column(table.values(label))
-    confidences = table.values(f"{label}_confidence") if f"{label}_confidence" in table.columns else [None] * len(texts)
+    if labels is None and ("labels" not in arguments or arguments.get("multi")):
+        given, _ = spelt_alike(given, given)  # Lists may have been joined for a CSV file.
     rows = [
-        Row(text, cell and (sorted(cell) if given.multi else min(cell)), None if is_null(confidence) else confidence)
-        for text, cell, confidence in zip(texts, given.cells, confidences, strict=True)
+        Row(text, cell and (sorted(cell) if given.multi else min(cell)), confidence)
+        for text, cell, confidence in zip(texts, given.cells, confidences_of(table, label), strict=True)
         if text is not None
     ]
-    question = _question(str(label), given, labels, provenance.of_table(table).get(label, {}).get("arguments", {}))
+    question = _question(str(label), given, labels, arguments)
     return Review(rows, column, question, check_count(n, "n"), pick, None if file is None else user_path(file), seed)
 
 
 def _question(column: str, given: LabelColumn, labels: Any, arguments: dict[str, Any]) -> Question:
-    """Unless `labels` are given, they are those that the column holds and those that its provenance names."""
-    has_all_labels = labels is not None or "labels" in arguments
-    if labels is None:
-        kind = type(next(iter(given.labels), ""))
-        has_all_labels |= kind is bool
-        labels = (
-            [True, False]
-            if kind is bool
-            else sorted({*given.labels, *map(kind, arguments.get("labels", ()))}, key=_order)
-        )
+    """Unless `labels` are given, they are those that the column's provenance names, or else those that it holds."""
+    recorded, kind = arguments.get("labels", {}), type(next(iter(given.labels), ""))
+    if labels is None and kind is bool:
+        labels = [True, False]
+    elif labels is None and recorded and recorded.keys() >= set(map(str, given.labels)):  # Or they have been recoded.
+        labels = sorted(map(kind, recorded))
+    values = read_labels(sorted(given.labels, key=_order) if labels is None else labels, given.multi).values
     claim = digest(arguments["claim"]) if "claim" in arguments else None
-    return Question(list(read_labels(labels, given.multi).values), has_all_labels, given.multi, column, claim)
+    return Question(list(values), labels is not None, given.multi, column, claim)
 
 
 def _order(label: Any) -> tuple[bool, Any]:

@@ -51,6 +51,10 @@ class Question:
         fits = fewer.names == more.names or (fewer.names < more.names and not fewer.has_all_labels)
         return fits and (self.multi == other.multi or None in (self.multi, other.multi))
 
+    def fits(self, other: "Question") -> bool:
+        """Whether one file can hold the verdicts on both."""
+        return self.has_labels_of(other) and len({self.claim, other.claim} - {None}) < 2
+
     def completed_by(self, other: "Question") -> "Question":
         return dataclasses.replace(
             self,
@@ -96,17 +100,25 @@ def read_for(file: Path, question: Question) -> StoredReview:
             f"{file} holds verdicts with {stored.question}, and this review has {question}. "
             "Give each question another file=, or give this one the same labels=."
         )
+    if not stored.question.fits(question):
+        raise SettingError(f"{file} holds verdicts on another claim. Give each question another file=.")
     return StoredReview(question.completed_by(stored.question), stored.verdicts)
 
 
 @contextmanager
 def editing(file: Path, question: Question) -> Iterator[StoredReview]:
-    """Read the file, let the block change it, and replace it whole. Other writers wait, so no verdict is lost."""
+    """Read the file, let the block change it, and replace it whole. Other writers wait, so no verdict is lost.
+
+    A file that is left with no verdict is deleted.
+    """
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with filelock.FileLock(file.resolve().with_name(f".{file.resolve().name}.lock"), _SECONDS_TO_WAIT, mode=0o600):
             stored = read_for(file, question)
             yield stored
+            if not stored.verdicts:
+                file.unlink(missing_ok=True)
+                return
             record = {"format": _FORMAT, "question": vars(stored.question)}
             with disk.replacing(file) as draft:
                 draft.touch(mode=0o600)

@@ -4,6 +4,7 @@ import datetime
 import itertools
 import json
 import os
+import re
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
@@ -53,25 +54,37 @@ def reviews() -> "pandas.DataFrame":
 
 
 def file_for(question: Question, digests: Collection[str]) -> Path:
-    """The file that holds this question's verdicts on these rows, or else the one that will."""
+    """The one file for this question and these rows. Verdicts on them that are in other files are moved into it."""
     stored = _stored_reviews()
-    overlaps = {file: _overlap(each, digests) for file, each in stored.items() if _answers(each, question, digests)}
-    own_name = digest(json.dumps([question.column, sorted(question.names), question.multi, question.claim]))
-    names = (_folder() / f"{own_name}{f'-{number}' if number else ''}.json" for number in itertools.count())
-    own = next(name for name in names if name in overlaps or not name.exists())
-    file = max([own, *overlaps], key=lambda each: overlaps.get(each, 0))
-    for old, each in stored.items():
-        if each.question.column is None and _overlap(each, digests) and each.question.has_labels_of(question):
-            _take_over(old, each, file, question, digests)
+    related = sorted(
+        (file for file in stored if _overlap(stored[file], digests)), key=lambda file: -_overlap(stored[file], digests)
+    )
+    found = [file for file in related if _is_same_question(file, stored[file], question, digests)]
+    file = next((each for each in found if stored[each].question.column), None) or _own_file(question, stored)
+    for other in related:
+        theirs = stored[other].question
+        if other in found and ((main := files.read(file)) is None or theirs.fits(main.question)):
+            if theirs.column and theirs.claim != question.claim:
+                reporter().notice(
+                    f"This goes on from the verdicts in {other}, but cannot tell whether they are on the same claim. "
+                    "If they are not, give a new file=."
+                )
+            if other != file:
+                _move_verdicts(other, theirs, file, question)
+        elif _may_be_same_question(theirs, question):
+            reporter().notice(
+                f"{other} has verdicts on {counted(_overlap(stored[other], digests), 'row')} of this table, with "
+                f"{theirs}. If they answer this question, give that file= and the same labels=."
+            )
     return file
 
 
-def moved(file: Path) -> Path:
-    """Where a file is now that an earlier release kept in the cache folder."""
-    if file.parent == disk.home() / "reviews":
-        _move_out_of_cache()
-        return _folder() / file.name
-    return file
+def moved(file: Path) -> Path | None:
+    """Where a file of ours is now, if it was in the cache folder. None if its verdicts have joined another's."""
+    if file.parent != disk.home() / "reviews" or not re.fullmatch(r"[0-9a-f]{24}\.json", file.name):
+        return file
+    _move_out_of_cache()
+    return new if (new := _folder() / file.name).exists() else None
 
 
 def _folder() -> Path:
@@ -96,31 +109,40 @@ def _overlap(stored: StoredReview, digests: Collection[str]) -> int:
     return len({each.digest for each in stored.verdicts if each.digest in digests})
 
 
-def _is_mostly_about(stored: StoredReview, digests: Collection[str]) -> bool:
-    return 2 * _overlap(stored, digests) > len({each.digest for each in stored.verdicts})
-
-
-def _answers(stored: StoredReview, question: Question, digests: Collection[str]) -> bool:
-    """A filter's claim is lost in CSV, and the rows must then show that it is the same one."""
-    theirs = stored.question
-    is_same_claim = theirs.claim == question.claim or (
-        None in (theirs.claim, question.claim) and _is_mostly_about(stored, digests)
+def _own_file(question: Question, stored: dict[Path, StoredReview]) -> Path:
+    """Its name follows from the question, so two kernels choose the same. A file that does not fit is passed over."""
+    name = digest(json.dumps([question.column, sorted(question.names), question.multi, question.claim]))
+    candidates = (_folder() / f"{name}{f'-{number}' if number else ''}.json" for number in itertools.count())
+    return next(
+        file for file in candidates if not file.exists() or (file in stored and stored[file].question.fits(question))
     )
-    return theirs.column == question.column and theirs.has_labels_of(question) and is_same_claim
 
 
-def _take_over(old: Path, stored: StoredReview, file: Path, question: Question, digests: Collection[str]) -> None:
-    """Format 1 recorded no question, and began a new file whenever a row changed. Its name hashes the whole table."""
-    is_this_table = old.name.startswith(digest(json.dumps([sorted(digests), question.column, sorted(question.names)])))
-    if is_this_table or (_is_mostly_about(stored, digests) and {name.lower() for name in question.names} - _YES_OR_NO):
-        with files.editing(file, question.completed_by(stored.question)) as new:
-            new.verdicts[:0] = [each for each in stored.verdicts if each not in new.verdicts]
-        old.unlink(missing_ok=True)
-    else:
-        reporter().notice(
-            f"{old} has verdicts on {counted(_overlap(stored, digests), 'row')} of this table, and does not say to "
-            "which question. If it is this one, give it as file=."
-        )
+def _is_same_question(file: Path, stored: StoredReview, question: Question, digests: Collection[str]) -> bool:
+    """Where a part of the question is not known, most of the file's verdicts must be on these rows."""
+    theirs = stored.question
+    is_mostly_here = 2 * _overlap(stored, digests) > len({each.digest for each in stored.verdicts})
+    if not theirs.fits(question):
+        return False
+    if theirs.column is not None:
+        return theirs.column == question.column and (theirs.claim == question.claim or is_mostly_here)
+    # Format 1 recorded no question. Its name was a hash of all the table's texts, the column and the labels.
+    is_this_table = file.name.startswith(digest(json.dumps([sorted(digests), question.column, sorted(question.names)])))
+    return is_this_table or (is_mostly_here and not {name.lower() for name in question.names} <= _YES_OR_NO)
+
+
+def _may_be_same_question(theirs: Question, ours: Question) -> bool:
+    """Whether it is worth a notice: a file of format 1 that fits, or the same column with a label more or less."""
+    if theirs.column is None:
+        return theirs.fits(ours)
+    return theirs.column == ours.column and (theirs.names < ours.names or ours.names < theirs.names)
+
+
+def _move_verdicts(source: Path, its_question: Question, target: Path, question: Question) -> None:
+    """The target is written before the source is emptied, so a kill loses nothing."""
+    with files.editing(source, its_question) as old, files.editing(target, question.completed_by(its_question)) as new:
+        new.verdicts[:0] = [each for each in old.verdicts if each not in new.verdicts]
+        old.verdicts = []
 
 
 def _move_out_of_cache() -> None:

@@ -40,7 +40,7 @@ class Review:
         self.choose_pick(pick)
         self._random_order = picking.random_order({key: self.copies[row.text] for key, row in self._rows.items()}, seed)
         self._unsure_order = sorted(dict.fromkeys(self._random_order), key=lambda key: self._rows[key].confidence or 0)
-        self.file = folder.file_for(question, self._rows) if file is None else folder.moved(file)
+        self.file = (file and folder.moved(file)) or folder.file_for(question, self._rows)
         stored = files.read_for(self.file, question)
         self._question, self._verdicts = stored.question, stored.verdicts
         self.labels = read_labels(self._question.labels, question.multi)
@@ -135,6 +135,7 @@ class Review:
     def _frame(self, pick: str) -> "pandas.DataFrame":
         import pandas
 
+        self._verdicts = files.read_for(self.file, self._question).verdicts  # Another kernel may have added some.
         keys, labels = self._progress(pick).done, self._labels_by_digest()
         frame = pandas.DataFrame(
             {"text": [self._rows[key].text for key in keys], "label": [labels[key] for key in keys]}

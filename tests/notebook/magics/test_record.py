@@ -199,6 +199,7 @@ def test_only_the_intended_names_are_public():
         "load",
         "quantize",
         "read",
+        "reviews",
         "serve",
     }
     assert public(jupyter_llm.Server) == {"close", "closed"}
