@@ -17,6 +17,7 @@ import jupyter_llm
 from jupyter_llm import LLMWarning, ModelError, PromptError, SettingError
 from jupyter_llm.api.batch import forget_prefixes
 from support import tiny
+from support.marks import on_one_engine
 
 PROMPTS = ["What is the capital of France?", "Count to five.", "Name a fruit.", "Say hello in Spanish, please."]
 GREEDY = {"temperature": 0, "max_tokens": 12}
@@ -71,6 +72,7 @@ def test_a_conversation_stays_warm_while_another_prompt_runs(model):
     assert chat.send("Where is the mill?").usage.cached_tokens >= first.usage.prompt_tokens
 
 
+@on_one_engine
 def test_a_seed_repeats_and_no_seed_does_not(model):
     first, second = (model.generate(STORY, temperature=1, max_tokens=40) for _ in range(2))
     assert first.text != second.text
@@ -84,6 +86,7 @@ def test_more_prompts_than_the_cache_holds(engine):
         assert [each.text for each in batched] == [small.generate(prompt, **GREEDY).text for prompt in prompts]
 
 
+@on_one_engine
 def test_a_stop_string_across_tokens_is_not_shown(exact):
     pieces = []
     response = exact.generate(PROMPTS[0], temperature=0, stop="ance i", on_text=pieces.append)

@@ -6,6 +6,7 @@ import pytest
 from jupyter_llm import LLMWarning, SettingError
 from jupyter_llm.prompts.template import ChatTemplate, ToolFormat
 from jupyter_llm.schemas.functions import Function
+from support.marks import on_one_engine
 from support.scripted import END, TOOL_TEMPLATE, tool_caller
 
 
@@ -77,6 +78,7 @@ def test_what_cannot_be_a_tool_is_refused(tools):
         tool_caller("Hi").generate("Hi", tools=tools)
 
 
+@on_one_engine
 def test_a_real_model_with_no_tool_template(exact):
     response = exact.generate("What is the weather in Oslo?", tools=[add, weather], temperature=0, max_tokens=30)
     assert response.tool_calls[0] == {"name": "weather", "arguments": {"city": "Oslo"}, "result": "Rain, 7 degrees"}

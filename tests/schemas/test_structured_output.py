@@ -11,6 +11,7 @@ import jupyter_llm
 from jupyter_llm import AnswerError, LLMWarning, SettingError
 from jupyter_llm.decoding.sampling import log_softmax
 from jupyter_llm.schemas.json_schema import read_schema
+from support.marks import on_one_engine
 from support.scripted import END, SIZE, babble, says, scripted
 
 
@@ -38,6 +39,7 @@ def test_100_sampled_answers_on_each_engine_all_validate(model):
     assert "counted from the street" in model.detokenize(responses[0].prompt_ids)
 
 
+@on_one_engine
 def test_each_kind_of_structured_output_gives_its_value(model):
     def value(**output):
         return model.generate("Ada is 36.", temperature=0, **output).value

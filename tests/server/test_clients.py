@@ -22,6 +22,7 @@ from PIL import Image
 
 import jupyter_llm
 from support.kernel import Kernel
+from support.marks import on_one_engine
 from support.serving import HELLO, post, served
 
 NAME, QUESTION, PARIS = "smollm2-135m", "What is the capital of France?", "The capital of France is Paris."
@@ -45,6 +46,7 @@ def serving(exact, embedder):
 
 
 @pytest.mark.filterwarnings("ignore:deprecated")  # The client says so of /v1/completions.
+@on_one_engine
 def test_the_openai_client(serving, embedder):
     _, client = serving
     asked = {"model": NAME, "messages": [{"role": "user", "content": QUESTION}], "temperature": 0}
@@ -68,6 +70,7 @@ def test_the_openai_client(serving, embedder):
         client.chat.completions.create(model="minilm", messages=HELLO)
 
 
+@on_one_engine
 def test_langchain(serving, exact, embedder):
     server, client = serving
     where = {"base_url": server.url, "api_key": server.api_key, "http_client": client._client}

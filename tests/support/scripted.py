@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from array import array
 
 import numpy as np
 
@@ -47,10 +48,11 @@ def babble(tokens):
 
 def says(answer):
     script = [*(answer.encode() if isinstance(answer, str) else answer), END]
+    opening = array("I", [*b"assistant\n"])
 
     def next_logits(tokens):
         # The answer starts after the last "assistant\n".
-        said = len(tokens) - "".join(map(chr, tokens)).rindex("assistant\n") - len("assistant\n")
+        said = len(tokens) - array("I", tokens).tobytes().rindex(opening) // opening.itemsize - len(opening)
         logits = np.full(SIZE, -1000, np.float32)
         logits[script[min(said, len(script) - 1)]] = 0  # A draft can run past the end.
         return logits

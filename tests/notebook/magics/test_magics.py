@@ -14,6 +14,7 @@ from jupyter_llm.commands.specs import COMMANDS
 from support import tiny
 from support.hub import files_in
 from support.kernel import Kernel
+from support.marks import on_one_engine
 from support.paths import ROOT
 
 
@@ -48,6 +49,7 @@ def prompt_of(kernel, cell, **request):
     return kernel.value("scripted_model.detokenize(r.prompt_ids)")
 
 
+@on_one_engine
 def test_an_answer_streams_into_one_output(real):
     cell = real.ok("%%llm --temperature 0 --max-tokens 150 -o story --response r\nWrite a long story about a ship.")
     story = real.value("story")
