@@ -1,16 +1,19 @@
 """Giving a table's rows to a model: equal rows once, under a progress bar, with a table's defaults."""
 
 import collections
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from jupyter_llm.api.batch import generate_each
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.reporting import progress_of_rows
-from jupyter_llm.common.row_results import RowError, RowWarning, Warnings
+from jupyter_llm.common.row_results import RowError, RowResult, RowWarning, Warnings
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.prompts.messages import Prompt
 from jupyter_llm.runtime.response import Response, length_limit
+from jupyter_llm.runtime.scoring import ScoringPrompt
+from jupyter_llm.schemas.column_types import ColumnType, as_cell, as_plain
 from jupyter_llm.settings.resolve import check_settings, is_seeded
 
 Result = TypeVar("Result")
@@ -63,6 +66,30 @@ def map_rows(
 
     generate_rows(model, rows, prompt_of, given, label, receive, grammar_of)
     return [results[number] for number in range(len(rows))]
+
+
+def write_rows(
+    model: Model,
+    rows: list[Texts],
+    prompt: Callable[[Texts], ScoringPrompt],
+    settings: Mapping[str, Any],
+    kind: ColumnType | None,
+    activity: str,
+    advice_if_too_long: str,
+) -> list[RowResult]:
+    """Each result has one value: the answer as a cell of that `kind`, or its text if `kind` is None."""
+
+    def result_of(_row: Texts, response: Response) -> RowResult:
+        if error := error_of(response):
+            advice = advice_if_too_long if error.kind == "too long" else ""
+            return RowResult(error=dataclasses.replace(error, message=error.message + advice))
+        try:
+            value = response.text if kind is None else as_cell(as_plain(response.value), kind)
+        except (ValueError, OverflowError) as misfit:
+            return RowResult(error=RowError("bad answer", f"The answer does not fit its column: {misfit}."))
+        return RowResult([value], warnings_of(response))
+
+    return map_rows(model, rows, lambda row: prompt(row).messages, settings, activity, result_of)
 
 
 def prefix_probe(prompt_of: Callable[[Texts], Result], rows: list[Texts]) -> Callable[[str], Result] | None:

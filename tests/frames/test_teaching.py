@@ -216,3 +216,13 @@ def test_the_audit_is_of_rows_and_not_of_different_texts(embedder):
     report = table.llm.teach("text", LABELS, budget=32, model=model, embedder=embedder).report
     assert (report.rows, report.teacher_rows, report.audited, len(rows_in(read))) == (1200, 32, 8, 32)
     assert report.agreement < 0.3 > report.agreement_on_new_rows
+
+
+def test_an_interrupt_while_the_student_is_fitted_is_one_line(embedder, monkeypatch):
+    def interrupt(*_arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jupyter_llm.labelling.distillation.active_learning.fit_head", interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        tickets()[:9].llm.teach("text", LABELS, model=teacher()[0], embedder=embedder)
+    assert caught.value._render_traceback_() == ["Interrupted."]

@@ -89,9 +89,9 @@ def pack(plan: Plan, session: Any) -> bytes:
         def reducer_override(self, value: Any) -> Any:
             if isinstance(value, Model):
                 return Shipment.model, (ship(value, session),)
-            return super().reducer_override(value)
+            return super().reducer_override(value)  # type: ignore[no-untyped-call]
 
-    Packer(packed := io.BytesIO()).dump(plan)
+    Packer(packed := io.BytesIO()).dump(plan)  # type: ignore[no-untyped-call]
     return packed.getvalue()
 
 

@@ -9,13 +9,13 @@ from jupyter_llm.common.extras import check_extra
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.frames.backends import shipping
 from jupyter_llm.frames.pipeline import existing, provenance
-from jupyter_llm.frames.pipeline.column_types import ColumnType
 from jupyter_llm.frames.pipeline.notices import report_errors
 from jupyter_llm.frames.pipeline.plan import KeepTop, Plan
 from jupyter_llm.frames.pipeline.provenance import Record
 from jupyter_llm.frames.pipeline.rows import as_columns, compute_rows
 from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.labelling.hashes import without_examples
+from jupyter_llm.schemas.column_types import ColumnType
 
 
 def run(frame: Any, plan: Plan) -> Any:

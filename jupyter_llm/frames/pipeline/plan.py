@@ -9,8 +9,8 @@ from jupyter_llm.common.row_results import RowResult
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.errors import SettingError
 from jupyter_llm.frames.pipeline.call import Call
-from jupyter_llm.frames.pipeline.column_types import ColumnType
 from jupyter_llm.runtime.scoring import ScoringPrompt
+from jupyter_llm.schemas.column_types import ColumnType
 
 Outputs = Sequence[tuple[str, ColumnType]]
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from jupyter_llm.errors import PromptError
-from jupyter_llm.frames.pipeline.column_types import ColumnType
+from jupyter_llm.schemas.column_types import ColumnType
 
 
 class Table(ABC):

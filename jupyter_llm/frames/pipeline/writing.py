@@ -1,20 +1,14 @@
 """The plan of a verb in which a chat model writes an answer for each row."""
 
-import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Any
-
 from jupyter_llm.api import registry
-from jupyter_llm.api.model import Model
-from jupyter_llm.api.rows import error_of, map_rows, warnings_of
-from jupyter_llm.common.row_results import RowError, RowResult
+from jupyter_llm.api.rows import write_rows
+from jupyter_llm.common.row_results import RowResult
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.frames.pipeline.call import Call, ModelOrName
-from jupyter_llm.frames.pipeline.column_types import ColumnType, as_cell, as_plain, type_of
 from jupyter_llm.frames.pipeline.plan import Plan
 from jupyter_llm.prompts.messages import Message
-from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.scoring import ScoringPrompt
+from jupyter_llm.schemas.column_types import type_of
 from jupyter_llm.schemas.structured_output import json_output
 from jupyter_llm.templating.row_templates import RowTemplate
 
@@ -34,27 +28,3 @@ def writing_plan(call: Call, given: ModelOrName, task: str = "", advice_if_too_l
 
     outputs = [(call.into, "string" if kind is None else kind)]
     return Plan(call, outputs, compute, models=[model], settings=call.settings, prompt=prompt, reads_pictures=True)
-
-
-def write_rows(
-    model: Model,
-    rows: list[Texts],
-    prompt: Callable[[Texts], ScoringPrompt],
-    settings: Mapping[str, Any],
-    kind: ColumnType | None,
-    activity: str,
-    advice_if_too_long: str,
-) -> list[RowResult]:
-    """Each result has one value: the answer as a cell of that `kind`, or its text if `kind` is None."""
-
-    def result_of(_row: Texts, response: Response) -> RowResult:
-        if error := error_of(response):
-            advice = advice_if_too_long if error.kind == "too long" else ""
-            return RowResult(error=dataclasses.replace(error, message=error.message + advice))
-        try:
-            value = response.text if kind is None else as_cell(as_plain(response.value), kind)
-        except (ValueError, OverflowError) as misfit:
-            return RowResult(error=RowError("bad answer", f"The answer does not fit its column: {misfit}."))
-        return RowResult([value], warnings_of(response))
-
-    return map_rows(model, rows, lambda row: prompt(row).messages, settings, activity, result_of)

@@ -48,7 +48,8 @@ def evaluate(frame: Any, column: Any, truth: Any) -> Evaluation:
                 f"{name} has {len(labels):,} different values, and evaluate takes up to {_MOST_LABELS:,} labels. "
                 "Check that it is a column of labels, and not of ids or texts."
             )
-    had_lists, (given, true) = true.multi, spelt_alike(given, true)
+    had_lists = true.multi
+    given, true = spelt_alike(given, true)
     if true.multi and not had_lists and (empty := true.cells.count(None)):
         reporter().notice(
             f'The truth is empty in {counted(empty, "row")}, which are left out. If that means "no label", '
@@ -98,9 +99,9 @@ def _learned_rows(table: Table, column: Any, record: Record | None) -> set[int]:
 
 
 def _may_belong_to(table: Table, owner: str, column: Any) -> bool:
-    return owner not in table.columns or read_label_column(table.values(owner)) == read_label_column(
-        table.values(column)
-    )
+    if owner not in table.columns:
+        return True
+    return read_label_column(table.values(owner)) == read_label_column(table.values(column))
 
 
 def _check_comparable(ours: frozenset[Any], theirs: frozenset[Any]) -> None:
