@@ -8,7 +8,7 @@ from jupyter_llm.api import registry
 from jupyter_llm.notebook.session.flag_origins import FlagOrigins
 from jupyter_llm.notebook.session.state import ClickedEmbedding, NotebookState
 from jupyter_llm.runtime.as_code import imports_for, python_value
-from jupyter_llm.settings.declared import LOAD_OPTIONS, SETTINGS
+from jupyter_llm.settings.declared import LOAD_OPTIONS, SETTINGS, is_template_text
 from jupyter_llm.settings.options import Option
 
 _BARE = re.compile(r"[\w./:@~+][\w./:@~+-]*")
@@ -18,7 +18,7 @@ _QUOTABLE = re.compile(r'[^"“”{}\\]*')
 def state_as_code(state: NotebookState, with_embeddings: bool = True, keeps_fields: bool = False) -> str:
     """With `keeps_fields`, a text that came from a variable is written as it was typed, and not as its value."""
     opening = ["%load_ext jupyter_llm", *imports_for(state.defaults.chosen())]
-    script = _Script(opening, state.origins if keeps_fields else FlagOrigins())
+    script = _Script(opening, state.origins if keeps_fields else None)
     # A load replaces an unnamed model of its kind, so those come last. Loading one again only makes it current.
     listed = [each for each in registry.listed() if each.entry.kind != "vocabulary"]
     models = sorted(listed, key=_is_unnamed)
@@ -49,7 +49,7 @@ def _is_unnamed(loaded: registry.Loaded) -> bool:
 
 
 class _Script:
-    def __init__(self, lines: list[str], origins: FlagOrigins) -> None:
+    def __init__(self, lines: list[str], origins: FlagOrigins | None) -> None:
         self.lines, self._origins = lines, origins
 
     def add(self, *words: str) -> None:
@@ -71,7 +71,10 @@ class _Script:
     def _flag(self, option: Option, value: Any) -> str:
         if isinstance(value, bool):
             return option.flag if value else f"--no-{option.flag[2:]}"
-        words = self._origins.fields_of(option.name, value) or [self._word(option.name, value)]
+        fields = self._origins and self._origins.fields_of(option.name, value)
+        if self._origins and not fields and option.name == "chat_template" and is_template_text(value):
+            fields = ["{chat_template}"]  # It was given in Python, where the variable's name is not known.
+        words = fields or [self._word(option.name, value)]
         return " ".join(f"{option.flag} {word}" for word in words)
 
     def _word(self, name: str, value: Any) -> str:

@@ -96,6 +96,14 @@ def test_a_load_option_from_a_variable_is_only_named(kernel, checkpoint):
     assert ("--chat-template {template}" in code, "quokka" in code) == (True, False)
 
 
+def test_a_template_that_was_given_in_python_is_only_named(kernel, checkpoint):
+    kernel.ok("import jupyter_llm; template = '{# quokka #}{{ messages[0].content }}'")
+    kernel.ok(f"mine = jupyter_llm.load({str(checkpoint)!r}, quant='f32', chat_template=template)\n%llm_panel")
+    code = kernel.value("copied()")
+    kernel.ok("mine.close()")
+    assert ("--chat-template {chat_template}" in code, "quokka" in code) == (True, False)
+
+
 @pytest.mark.parametrize("line", ["%llm_set --system {secret}", "%config LLM.system = secret"])
 def test_widgets_show_the_field_and_not_its_value(kernel, line):
     def widget_state():
