@@ -97,7 +97,7 @@ def test_a_load_option_from_a_variable_is_only_named(kernel, checkpoint):
 
 
 def test_a_template_that_was_given_in_python_is_only_named(kernel, checkpoint):
-    kernel.ok("import jupyter_llm; template = '{# quokka #}{{ messages[0].content }}'")
+    kernel.ok("import jupyter_llm; template = '{# a quokka #}{{ messages[0].content }}'")
     kernel.ok(f"mine = jupyter_llm.load({str(checkpoint)!r}, quant='f32', chat_template=template)\n%llm_panel")
     code = kernel.value("copied()")
     kernel.ok("mine.close()")
