@@ -15,6 +15,7 @@ from jupyter_llm.extraction.evidence import evidence_for
 from jupyter_llm.schemas.json_schema import read_schema
 from jupyter_llm.schemas.quoted import quoted_grammar, quoted_schema
 from support.frames import column
+from support.marks import on_one_engine
 from support.scripted import says, scripted
 
 WORDS = [
@@ -58,6 +59,7 @@ def test_whatever_a_model_draws_its_quotes_are_substrings(model, texts):
     assert any(quote for quote, _ in quotes)
 
 
+@on_one_engine
 def test_a_real_model_invents_less_with_quotes(model, frame):
     result = frame({"text": ["Ada is 36."]}).llm.extract("text", "age int, city", quotes=True, model=model)
     assert list(result.columns) == ["text", "age", "age_quote", "city", "city_quote", "extract_error"]

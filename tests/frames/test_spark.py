@@ -18,7 +18,12 @@ from pyspark.sql import SparkSession
 
 import jupyter_llm.frames
 from jupyter_llm import LLMError, PromptError, SettingError
+from jupyter_llm.common.row_results import RowResult
 from jupyter_llm.frames.backends.spark import sample_inputs
+from jupyter_llm.frames.pipeline.call import read_call
+from jupyter_llm.frames.pipeline.inputs import reader_of
+from jupyter_llm.frames.pipeline.plan import Plan
+from jupyter_llm.frames.run import run
 from support.tiny import checkpoint as tiny_checkpoint
 
 pytestmark = [
@@ -78,9 +83,18 @@ def tiny(tmp_path_factory):
         yield model
 
 
-def test_a_student_is_taught_on_a_sample_and_applied_in_the_partitions(tiny, embedder):
-    many, models = [*LABELS, *(f"topic {number}" for number in range(30))], {"model": tiny, "embedder": embedder}
-    with session("local[2]", **{"spark.task.cpus": "2"}) as (spark, table):
+class TestLocalMode:
+    """They share one session, which ends before the next kind of session begins."""
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def local(cls):
+        with session("local[1]", **{"spark.task.cpus": "1"}) as both:
+            yield both
+
+    def test_a_student_is_taught_on_a_sample_and_applied_in_the_partitions(self, local, tiny, embedder):
+        many, models = [*LABELS, *(f"topic {number}" for number in range(30))], {"model": tiny, "embedder": embedder}
+        spark, table = local
         table = table.coalesce(1)
         assert_same_as_pandas(table, "classify", "text", LABELS, budget=2, **models)
         assert_same_as_pandas(table, "classify", "text", many, **models)
@@ -95,12 +109,12 @@ def test_a_student_is_taught_on_a_sample_and_applied_in_the_partitions(tiny, emb
         (texts,), weights = sample_inputs(lopsided, ["text"], 100, seed=0)
         assert (len(texts), weights[texts.index("-1")], sum(weights)) == (100, 2000, pytest.approx(3000, rel=0.1))
 
-
-def test_local_mode_gives_what_pandas_does(chat, embedder):
-    with session("local[2]", **{"spark.task.cpus": "2"}) as (spark, table):
+    def test_local_mode_gives_what_pandas_does(self, local, chat, embedder):
+        spark, table = local
+        jobs = spark.sparkContext.statusTracker().getJobIdsForGroup()
         lazy = table.llm.extract("text", "count int, tags list", model=chat)
         assert "count:bigint,tags:array<string>,extract_error:string" in lazy.schema.simpleString()
-        assert spark.sparkContext.statusTracker().getJobIdsForGroup() == []
+        assert spark.sparkContext.statusTracker().getJobIdsForGroup() == jobs
         assert_same_as_pandas(table, "extract", "text", "count int, urgent bool", model=chat, max_tokens=20)
         assert_same_as_pandas(table, "generate", "Reply to {text}", model=chat, max_tokens=5)
         assert_same_as_pandas(table, "filter", "{text} mentions a refund", model=chat)
@@ -121,17 +135,6 @@ def test_local_mode_gives_what_pandas_does(chat, embedder):
                 getattr(table.llm, verb)(*arguments)
         sampled = table.llm.summarize("text", model=chat, temperature=1, max_tokens=5)
         assert sorted(sampled.collect(), key=lambda row: row.id) == sorted(sampled.collect(), key=lambda row: row.id)
-
-        def loaded(batches):
-            import pyarrow
-
-            from jupyter_llm.frames.backends.shipping import _loaded
-
-            list(batches)
-            yield pyarrow.record_batch({"threads": [model.info.threads for model in _loaded.values()]})
-
-        # Which other models a worker holds depends on the tasks that Spark gave it.
-        assert set(sampled.coalesce(1).mapInArrow(loaded, "threads long").toPandas().threads) == {2}
         with pytest.raises(PromptError, match="KMeans"):
             table.llm.cluster("text", model=embedder)
         with pytest.raises(SettingError, match="Did you mean temperature"):
@@ -139,10 +142,11 @@ def test_local_mode_gives_what_pandas_does(chat, embedder):
         with pytest.raises(LLMError, match="two columns named TEXT"):
             table.llm.summarize("text", model=chat, into="TEXT")
 
-
-def test_options_and_provenance_work_as_on_pandas(checkpoint, capsys, tmp_path):
-    with session("local[1]", **{"spark.task.cpus": "1"}) as (spark, table), jupyter_llm.load(checkpoint) as tiny:
-        table = table.coalesce(1)
+    def test_options_and_provenance_work_as_on_pandas(self, local, checkpoint, capsys, tmp_path, request):
+        spark, table = local
+        table, tiny = table.coalesce(1), jupyter_llm.load(checkpoint)
+        request.addfinalizer(tiny.close)
+        request.addfinalizer(lambda: spark.conf.unset("spark.jupyter_llm.shared"))
         assert table.llm.summarize(["text", "id"], model=tiny, show_prompt=True) is table
         assert str(2**60)[:-1] in capsys.readouterr().out
         spark.conf.set("spark.jupyter_llm.shared", "true")
@@ -164,11 +168,15 @@ def test_options_and_provenance_work_as_on_pandas(checkpoint, capsys, tmp_path):
 
 def test_two_executors_get_the_model_from_spark_with_no_home_or_network(tiny, embedder, tmp_path):
     alone = {"spark.executorEnv.JUPYTER_LLM_HOME": str(tmp_path), "spark.executorEnv.HF_HUB_OFFLINE": "1"}
-    alone["spark.task.cpus"] = "1"  # The JVM keeps an earlier session's value.
-    with session("local-cluster[2,1,1024]", **alone) as (spark, table):
+    alone["spark.task.cpus"] = "2"
+    with session("local-cluster[2,2,1024]", **alone) as (spark, table):
         assert_same_as_pandas(table, "classify", "text", LABELS, model=tiny, probabilities=True)
         assert_same_as_pandas(table, "embed", "text", model=embedder)
         assert sum("jupyter-llm-" in name for name in spark.sparkContext.listFiles) > 4
+
+        call = read_call("threads", table, reader_of(table, "text"), "threads", {})
+        plan = Plan(call, [("threads", "int")], lambda rows: [RowResult([tiny.info.threads])] * len(rows))
+        assert {row.threads for row in run(table, plan).collect()} == {2, None}
 
 
 @pytest.fixture(scope="module")

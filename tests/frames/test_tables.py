@@ -17,6 +17,7 @@ from jupyter_llm.decoding.sampling import log_softmax
 from jupyter_llm.runtime import answer_cache
 from support.frames import column, echo
 from support.kernel import Kernel
+from support.marks import on_one_engine
 from support.paths import FORMATS, TESTS
 from support.scripted import SIZE, says, scripted
 
@@ -156,6 +157,7 @@ def test_rows_with_one_seed_have_their_own_draws():
     assert 10 < (result.label == "a").sum() < 30
 
 
+@on_one_engine
 def test_label_probabilities_equal_a_brute_force_computation(exact):
     labels = {"card lost": "", "card arrival": "", "card": "", "refund request": "money back"}
     result = pd.DataFrame({"text": TICKETS[:2]}).llm.classify(
