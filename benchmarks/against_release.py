@@ -41,7 +41,11 @@ def run_in(checkout):
 
 
 def compare(given):
-    runs = [(run_in(ROOT), run_in(given.other.resolve())) for _ in range(given.runs)]
+    runs, other = [], given.other.resolve()
+    for number in range(given.runs):
+        # The sides take turns to go first, as a shared machine's speed drifts.
+        results = {checkout: run_in(checkout) for checkout in ((other, ROOT) if number % 2 else (ROOT, other))}
+        runs.append((results[ROOT], results[other]))
     for name, (labels, confidences, _) in runs[0][0].items():
         other_labels, other_confidences, _ = runs[0][1][name]
         yield (
@@ -58,7 +62,7 @@ if __name__ == "__main__":
     parser.add_argument("other", type=Path, help="the other checkout")
     parser.add_argument("--model", default="smollm2-135m")
     parser.add_argument("--rows", type=int, default=1000)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=6)
     parser.add_argument("--work", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.work:
