@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from packaging.requirements import Requirement
@@ -45,11 +46,17 @@ def claimed_pythons(row):
     return [f"3.{minor}" for minor in range(int(oldest), int(newest) + 1)]
 
 
+def resolve_for_each_python(requirements, row):
+    """All at once, as most of the time is spent waiting for the registry."""
+    platform, macos = PLATFORMS[row]
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda python: resolve(requirements, platform, python, macos), claimed_pythons(row)))
+
+
 @pytest.mark.parametrize("row", PLATFORMS)
 def test_every_platform_that_we_claim_has_wheels(row):
-    platform, macos = PLATFORMS[row]
-    for python in claimed_pythons(row):
-        assert "onnxruntime-genai==" in resolve(OURS, platform, python, macos)
+    for found in resolve_for_each_python(OURS, row):
+        assert "onnxruntime-genai==" in found
 
 
 @pytest.mark.parametrize(
@@ -57,8 +64,7 @@ def test_every_platform_that_we_claim_has_wheels(row):
 )
 def test_the_gpu_packages_resolve_beside_our_other_dependencies(device, row):
     others = [line for line in OURS if Requirement(line).name not in packages.NAMES]
-    for python in claimed_pythons(row):
-        found = resolve([*others, *packages.requirements(device)], PLATFORMS[row][0], python)
+    for found in resolve_for_each_python([*others, *packages.requirements(device)], row):
         assert f"{packages.RUNTIME[device]}==" in found
         assert "onnxruntime==" not in found
 
