@@ -64,6 +64,4 @@ def _changing() -> Iterator[dict[str, dict[str, Any]]]:
         presets_file().parent.chmod(0o700)
         presets = all_presets()
         yield presets
-        with disk.replacing(presets_file()) as draft:
-            draft.touch(mode=0o600)  # A system prompt is the user's text.
-            draft.write_text(json.dumps({"format": _FORMAT, "presets": presets}, indent=1), encoding="utf-8")
+        disk.write_json(presets_file(), {"format": _FORMAT, "presets": presets}, private=True)

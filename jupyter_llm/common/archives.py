@@ -28,11 +28,9 @@ class ArchiveKind:
         try:
             if path.exists() and not self._is_one(path):
                 raise LLMError(f"{path} exists and is not a saved {self.noun}. Choose another name, or delete it.")
-            with disk.replacing(path) as draft:
-                draft.touch(mode=0o600)  # It holds the user's text.
-                with zipfile.ZipFile(draft, "w") as archive:
-                    archive.writestr(self.record_name, json.dumps({"format": self.format, **record}))
-                    yield archive
+            with disk.replacing(path, private=True) as draft, zipfile.ZipFile(draft, "w") as archive:
+                archive.writestr(self.record_name, json.dumps({"format": self.format, **record}))
+                yield archive
         except OSError as error:
             raise LLMError(f"Cannot write {path}: {error.strerror}. Check the folder and its free space.") from error
 

@@ -51,16 +51,19 @@ def read_json(file: Path, missing_ok: bool = False) -> dict[str, Any]:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
+def replacing(target: Path, private: bool = False) -> Iterator[Path]:
     """Where to make a file or folder that takes the target's place only if the block ends well.
 
-    As with `open`, a symbolic link stands for what it points to.
+    As with `open`, a symbolic link stands for what it points to. A `private` file is one that holds the user's text,
+    so only its owner may read it.
     """
     target = Path(os.path.realpath(target))
     if target.is_symlink():  # Only a circle of links resolves to a link.
         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(target))
     with scratch_beside(target) as scratch:
         draft = scratch / target.name
+        if private:
+            draft.touch(mode=0o600)
         yield draft
         for file in _files_in(draft) if draft.is_dir() else [draft]:
             with file.open("r+b") as stream:
@@ -94,8 +97,8 @@ def delete(path: Path) -> None:
         path.unlink()
 
 
-def write_json(file: Path, content: object) -> None:
-    with replacing(file) as draft:
+def write_json(file: Path, content: object, private: bool = False) -> None:
+    with replacing(file, private) as draft:
         draft.write_text(json.dumps(content, indent=1), encoding="utf-8")
 
 

@@ -120,8 +120,7 @@ def editing(file: Path, question: Question) -> Iterator[StoredReview]:
                 file.unlink(missing_ok=True)
                 return
             record = {"format": _FORMAT, "question": vars(stored.question)}
-            with disk.replacing(file) as draft:
-                draft.touch(mode=0o600)
+            with disk.replacing(file, private=True) as draft:
                 draft.write_text(json.dumps(record | {"verdicts": [each._asdict() for each in stored.verdicts]}))
     except filelock.Timeout as error:
         raise LLMError(f"Another process has been writing {file} for too long. Try again.") from error
