@@ -16,11 +16,11 @@ from jupyter_llm.retrieval.map_reduce import FOLD_ADVICE, room_for_text, with_ro
 from jupyter_llm.runtime.scoring import ScoringPrompt
 from jupyter_llm.schemas.column_types import ColumnType, as_cell, as_plain, from_cell, type_of
 from jupyter_llm.schemas.json_schema import MissingField, read_schema
-from jupyter_llm.schemas.structured_output import json_output
+from jupyter_llm.schemas.structured_output import StructuredOutput
 
 
-def fields_of(schema: Any) -> dict[str, ColumnType]:
-    whole = json_output(schema).schema or {}
+def fields_of(output: StructuredOutput) -> dict[str, ColumnType]:
+    whole = output.schema or {}
     if not isinstance(fields := type_of(whole, whole), dict):
         raise SettingError('extract makes a column of each field, so its schema needs fields, as in "name, age int".')
     return fields
@@ -33,6 +33,7 @@ class Extractor:
         self,
         model: Model,
         schema: Any,
+        output: StructuredOutput,
         examples: Sequence[tuple[str, list[Any]]],
         quotes: bool,
         in_parts: bool,
@@ -40,8 +41,7 @@ class Extractor:
         settings: Mapping[str, Any],
     ) -> None:
         self._model, self._schema, self._quotes, self._in_parts = model, schema, quotes, in_parts
-        with reporting_to(BufferedReporter()):  # The caller has read the schema, and so has had its notices.
-            output, self._fields = json_output(schema), fields_of(schema)
+        self._fields = fields_of(output)
         self.examples = [(text, self._as_answer(at, cells)) for at, (text, cells) in enumerate(examples)]
         # The schema is told before the text, so that all rows share that prefix.
         self._task = " ".join(
@@ -80,7 +80,7 @@ class Extractor:
         return [results[row] if row in results else next(others) for row in rows]
 
     def _from_quoted(self, found: list[Quoted]) -> list[RowResult]:
-        with reporting_to(BufferedReporter()):
+        with reporting_to(BufferedReporter()):  # The caller has read the schema, and so has had its notices.
             parse = read_schema(self._schema)[1]
         return [self._checked(each, parse) for each in found]
 

@@ -15,6 +15,7 @@ from jupyter_llm.labelling.hashes import describe_examples
 from jupyter_llm.retrieval.map_reduce import check_long
 from jupyter_llm.runtime.scoring import ScoringPrompt
 from jupyter_llm.schemas.column_types import ColumnType
+from jupyter_llm.schemas.structured_output import json_output
 from jupyter_llm.settings.declared import TABLE_OPTIONS, TABLE_SETTINGS
 from jupyter_llm.settings.signatures import takes
 
@@ -52,9 +53,10 @@ def extract(
         raise SettingError('extract needs a schema, such as "name, age int", and calls no tools.')
     prefix = (into or "extract").removesuffix("_") if isinstance(into, str | None) else into
     call, in_parts = read_call("extract", frame, reader_of(frame, column), prefix, settings), check_long(long)
-    fields = fields_of(schema)
+    output = json_output(schema)
+    fields = fields_of(output)
     shown, chat = read_examples(examples, call.reader, list(fields)), registry.find(model, "chat")
-    extractor = Extractor(chat, schema, shown, quotes, in_parts, call.options.instructions, call.settings)
+    extractor = Extractor(chat, schema, output, shown, quotes, in_parts, call.options.instructions, call.settings)
     outputs = _outputs(fields, f"{call.into}_" if into else "", quotes)
     plan = Plan(
         _beside_earlier_extract(call, next(iter(fields)), outputs, list(frame.columns)),
