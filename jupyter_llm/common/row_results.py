@@ -1,6 +1,6 @@
 """What one row gives: values, perhaps with warnings, or else an error."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -47,6 +47,11 @@ class RowResult(NamedTuple):
 
 def has_warning(warnings: Warnings, kind: WarningKind) -> bool:
     return any(each.kind == kind for each in warnings)
+
+
+def first_caveats(rows: Iterable[Warnings]) -> list[RowWarning]:
+    """The first warning of each row that has one to tell. That a row was an example is no news to the user."""
+    return [warnings[0] for warnings in rows if warnings and warnings[0] != EXAMPLE]
 
 
 def warnings_as_cell(warnings: Warnings) -> str | None:

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterable, Sequence
 
 from jupyter_llm.common.reporting import reporter
-from jupyter_llm.common.row_results import EXAMPLE, RowError, RowResult, RowWarning
+from jupyter_llm.common.row_results import RowError, RowResult, RowWarning, first_caveats
 from jupyter_llm.errors import LLMError
 
 _KINDS_TOLD = 3
@@ -20,8 +20,7 @@ def report_errors(results: Sequence[RowResult], where: str, policy: str) -> None
 
 
 def report_warnings(results: Sequence[RowResult], where: str) -> None:
-    """That a row was an example is no news to the user."""
-    if warnings := [each.warnings[0] for each in results if each.warnings and each.warnings[0] != EXAMPLE]:
+    if warnings := first_caveats(each.warnings for each in results):
         reporter().notice(
             f"{len(warnings):,} of {len(results):,} rows have a warning; see {where}. {_by_kind(warnings)}"
         )

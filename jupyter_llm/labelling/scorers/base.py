@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.reporting import reporter
-from jupyter_llm.common.row_results import EXAMPLE, RowError, Warnings
+from jupyter_llm.common.row_results import RowError, Warnings, first_caveats
 from jupyter_llm.common.texts import Texts, as_texts
 from jupyter_llm.errors import PromptError
 from jupyter_llm.labelling.labels import Labels, Probs
@@ -53,6 +53,6 @@ def predict_proba(scorer: Scorer, texts: object) -> Probs:
     for position, score in enumerate(scores):
         if score.error:
             raise PromptError(f"The text at position {position} cannot be labelled. {score.error.message}")
-    if warned := [score.warnings[0] for score in scores if score.warnings and score.warnings[0] != EXAMPLE]:
+    if warned := first_caveats(score.warnings for score in scores):
         reporter().notice(f"{len(warned):,} of the texts have a warning. {warned[0].message}")
     return np.array([score.probs for score in scores]).reshape(len(scores), len(scorer.labels))
