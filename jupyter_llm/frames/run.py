@@ -9,7 +9,7 @@ from jupyter_llm.errors import PromptError
 from jupyter_llm.frames.backends import local, spark
 from jupyter_llm.frames.pipeline import provenance
 from jupyter_llm.frames.pipeline.plan import Plan
-from jupyter_llm.frames.pipeline.rows import read_rows
+from jupyter_llm.frames.pipeline.rows import Rows, read_rows
 from jupyter_llm.frames.pipeline.tables import table_of
 
 
@@ -30,10 +30,8 @@ def show_prompt(frame: Any, plan: Plan) -> Any:
     """Print the first row's prompt. The frame is returned as it is, so that `df = df.llm…` loses nothing."""
     table, columns = table_of(frame), plan.call.reader.columns
     inputs = spark.first_inputs(frame, columns) if table is None else list(map(table.values, columns))
-    rows = read_rows(plan.call.reader, inputs, plan.reads_pictures)
-    if not rows.texts:
-        raise PromptError("No row has a text, so there is no prompt to show.")
-    position, texts = next(iter(rows.texts.items()))
+    position, row = _first_readable(plan, inputs)
+    texts = row.texts[0]
     if plan.prompt is None:
         shown, remark = "\n\n".join(texts), "there is no prompt, as the text is embedded"
     else:
@@ -41,3 +39,12 @@ def show_prompt(frame: Any, plan: Plan) -> Any:
         shown, remark = built.text, f"{len(built.ids):,} tokens, in a context of {plan.models[0].info.n_ctx:,}"
     print(printable(f"{shown}\n\n[row {position}: {remark}]"))
     return frame
+
+
+def _first_readable(plan: Plan, inputs: list[list[Any]]) -> tuple[int, Rows]:
+    """Rows are read one at a time, as each may name a file or a picture."""
+    for position, cells in enumerate(zip(*inputs, strict=True)):
+        row = read_rows(plan.call.reader, [[cell] for cell in cells], plan.reads_pictures)
+        if row.texts:
+            return position, row
+    raise PromptError("No row has a text, so there is no prompt to show.")

@@ -51,6 +51,16 @@ def test_with_no_prompt_there_is_only_the_text_to_show(embedder, capsys):
         table.head(0).llm.embed("text", model=embedder, show_prompt=True)
 
 
+def test_showing_a_prompt_reads_no_row_after_the_shown_one(capsys):
+    class Unread:
+        def __str__(self):
+            pytest.fail("A later row was read, and it might have been a long document.")
+
+    table = pd.DataFrame({"text": [None, "my row", Unread()]})
+    table.llm.generate("Reply to {text}", model=scripted(echo)[0], show_prompt=True)
+    assert "[row 1:" in capsys.readouterr().out
+
+
 def partly_cut(frame):
     with pytest.warns(LLMWarning) as caught:
         result = frame({"text": ["ab", "abcdef", None]}).llm.summarize("text", model=scripted(echo)[0], max_tokens=4)
