@@ -94,8 +94,10 @@ class FewShotClassifier:
 
 def report_collapse(labels: Labels, scores: Sequence[LabelScores]) -> None:
     """Give a notice if nearly all of the different texts get one label, at low confidence."""
+    if len(labels) < 2 or labels.multi:
+        return
     found = [(score.choice, np.exp(score.logprobs[score.choice])) for score in scores if score.logprobs is not None]
-    if len(found) < _FEWEST_TO_JUDGE or len(labels) < 2 or labels.multi:
+    if len(found) < _FEWEST_TO_JUDGE:
         return
     ((commonest, count),) = collections.Counter(choice for choice, _ in found).most_common(1)
     confidence = np.mean([confidence for choice, confidence in found if choice == commonest])

@@ -43,9 +43,9 @@ def _sample_of(review: Review) -> Table:
     sample = table_of(review.sample)
     if sample is None or not len(sample.frame):
         raise PromptError('Only a random sample can measure, and this review has none yet. Use pick="random".')
-    if review.gaps > max(1, len(sample.frame) // 10):
+    if (gaps := review.gaps) > max(1, len(sample.frame) // 10):
         reporter().notice(
-            f"The table has changed, and {review.gaps:,} rows of its sample have no verdict yet. "
+            f"The table has changed, and {gaps:,} rows of its sample have no verdict yet. "
             "Until you label them, the figures are about the older rows."
         )
     return sample

@@ -184,5 +184,7 @@ class ActiveLearner:
         return np.unique(pool[distances.argmin(axis=0)])
 
     def _least_confident(self, count: int) -> Rows:
+        if not count:
+            return np.empty(0, np.int64)
         confidences = self._labels.confidence(self.head.predict_proba(self._vectors))
         return np.argsort(np.where(self._is_left, confidences, np.inf), kind="stable")[:count]

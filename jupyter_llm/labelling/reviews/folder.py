@@ -56,9 +56,8 @@ def reviews() -> "pandas.DataFrame":
 def file_for(question: Question, digests: Collection[str]) -> Path:
     """The one file for this question and these rows. Verdicts on them that are in other files are moved into it."""
     stored = _stored_reviews()
-    related = sorted(
-        (file for file in stored if _overlap(stored[file], digests)), key=lambda file: -_overlap(stored[file], digests)
-    )
+    overlaps = {file: _overlap(review, digests) for file, review in stored.items()}
+    related = sorted((file for file in stored if overlaps[file]), key=lambda file: -overlaps[file])
     found = [file for file in related if _is_same_question(file, stored[file], question, digests)]
     file = next((each for each in found if stored[each].question.column), None) or _own_file(question, stored)
     for other in related:
@@ -73,7 +72,7 @@ def file_for(question: Question, digests: Collection[str]) -> Path:
                 _move_verdicts(other, theirs, file, question)
         elif _may_be_same_question(theirs, question):
             reporter().notice(
-                f"{other} has verdicts on {counted(_overlap(stored[other], digests), 'row')} of this table, with "
+                f"{other} has verdicts on {counted(overlaps[other], 'row')} of this table, with "
                 f"{theirs}. If they answer this question, give that file= and the same labels=."
             )
     return file
