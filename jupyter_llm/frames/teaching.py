@@ -16,7 +16,7 @@ from jupyter_llm.frames.pipeline import existing, provenance
 from jupyter_llm.frames.pipeline.call import ModelOrName
 from jupyter_llm.frames.pipeline.labels import student_outputs, student_plan
 from jupyter_llm.frames.pipeline.plan import Plan
-from jupyter_llm.frames.pipeline.rows import read_rows
+from jupyter_llm.frames.pipeline.rows import read_rows, read_table
 from jupyter_llm.frames.pipeline.tables import table_of
 from jupyter_llm.frames.run import provenance_of
 from jupyter_llm.labelling.distillation.distil import Goal, distil
@@ -77,7 +77,7 @@ def distilled_plan(
 def _count_rows(frame: Any, plan: Plan, seed: int) -> collections.Counter[Texts]:
     table, reader = table_of(frame), plan.call.reader
     if table is not None:
-        return collections.Counter(read_rows(reader, list(map(table.values, reader.columns))).texts.values())
+        return collections.Counter(read_table(reader, table).texts.values())
     inputs, weights = spark.sample_inputs(frame, reader.columns, _SPARK_SAMPLE, seed)
     copies = collections.Counter[Texts]()
     for position, row in read_rows(reader, inputs).texts.items():

@@ -56,18 +56,6 @@ def own_name(frame: Any, name: Any) -> Any:
     return name
 
 
-def texts_of(reader: RowReader, table: Table) -> list[str | None]:
-    """Each row's one text, or None for a row that has none."""
-
-    def text_of(cells: Sequence[Any]) -> str | None:
-        try:
-            return reader.read(cells)[0]
-        except PromptError:
-            return None
-
-    return list(map(text_of, zip(*map(table.values, reader.columns), strict=True)))
-
-
 def confidences_of(table: Table, column: Any) -> list[float | None]:
     """The confidence of each of a column's labels, or None where it has none."""
     name = f"{column}_confidence"

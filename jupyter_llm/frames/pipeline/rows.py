@@ -8,6 +8,7 @@ from jupyter_llm.common.texts import Texts
 from jupyter_llm.errors import PromptError
 from jupyter_llm.frames.pipeline.inputs import RowReader
 from jupyter_llm.frames.pipeline.plan import Plan
+from jupyter_llm.frames.pipeline.tables import Table
 from jupyter_llm.pictures.marks import collecting
 from jupyter_llm.pictures.picture import Picture
 from jupyter_llm.templating.row_templates import EmptyRow
@@ -34,6 +35,16 @@ def read_rows(reader: RowReader, inputs: Sequence[list[Any]], with_pictures: boo
             except PromptError as error:
                 rows.errors[position] = RowError("empty" if isinstance(error, EmptyRow) else "bad input", str(error))
     return rows
+
+
+def read_table(reader: RowReader, table: Table) -> Rows:
+    return read_rows(reader, list(map(table.values, reader.columns)))
+
+
+def texts_of(reader: RowReader, table: Table) -> list[str | None]:
+    """Each row's one text, or None for a row that has none."""
+    texts = read_table(reader, table).texts
+    return [texts[position][0] if position in texts else None for position in range(len(table.frame))]
 
 
 def compute_rows(plan: Plan, inputs: Sequence[list[Any]], finished: Mapping[int, RowResult]) -> list[RowResult]:

@@ -9,7 +9,8 @@ import numpy as np
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.texts import as_list, in_order_of
 from jupyter_llm.errors import PromptError, SettingError
-from jupyter_llm.frames.pipeline.inputs import check_is_column, reader_of, texts_of
+from jupyter_llm.frames.pipeline.inputs import check_is_column, reader_of
+from jupyter_llm.frames.pipeline.rows import texts_of
 from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.labelling.reviews.review import COLUMN_NOTE, Review
 

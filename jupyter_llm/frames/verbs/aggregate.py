@@ -12,7 +12,7 @@ from jupyter_llm.frames.pipeline import existing, provenance
 from jupyter_llm.frames.pipeline.call import ModelOrName, read_call
 from jupyter_llm.frames.pipeline.inputs import check_is_column, own_name, reader_of
 from jupyter_llm.frames.pipeline.plan import Plan
-from jupyter_llm.frames.pipeline.rows import read_rows
+from jupyter_llm.frames.pipeline.rows import read_table
 from jupyter_llm.frames.pipeline.tables import Table, whole_table
 from jupyter_llm.frames.run import show_prompt
 from jupyter_llm.prompts.messages import Message
@@ -83,7 +83,7 @@ def aggregate(
     if call.options.show_prompt:
         return show_prompt(frame, plan)
     existing.check_columns(plan, keys, {})
-    rows = read_rows(call.reader, list(map(table.values, call.reader.columns)))
+    rows = read_table(call.reader, table)
     texts = [tuple(rows.texts[at][0] for at in group if at in rows.texts) for group in groups]
     with local.running(plan):
         answers = iter(plan.compute(list(filter(None, texts))))

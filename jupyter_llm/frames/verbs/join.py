@@ -10,9 +10,9 @@ from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.backends import local
 from jupyter_llm.frames.pipeline import existing, provenance
 from jupyter_llm.frames.pipeline.call import ModelOrName, read_call
-from jupyter_llm.frames.pipeline.inputs import RowReader, reader_of, texts_of
+from jupyter_llm.frames.pipeline.inputs import RowReader, reader_of
 from jupyter_llm.frames.pipeline.matching import matching_plan
-from jupyter_llm.frames.pipeline.rows import compute_rows
+from jupyter_llm.frames.pipeline.rows import compute_rows, texts_of
 from jupyter_llm.frames.pipeline.tables import Table, table_of, whole_table
 from jupyter_llm.frames.run import show_prompt
 from jupyter_llm.matching.matcher import make_matcher
