@@ -17,7 +17,6 @@ from jupyter_llm.frames.pipeline.plan import KeepTop, KeepUnlessFalse, Plan
 from jupyter_llm.frames.pipeline.provenance import Record
 from jupyter_llm.frames.pipeline.rows import Columns, as_columns, compute_rows
 from jupyter_llm.frames.pipeline.tables import Table
-from jupyter_llm.labelling.hashes import without_examples
 
 
 def run(table: Table, plan: Plan) -> Any:
@@ -26,7 +25,7 @@ def run(table: Table, plan: Plan) -> Any:
     stale = existing.stale_columns(plan, table.columns, records)
     record, finished = provenance.describe(plan), {}
     if is_retry:
-        record["earlier"] = without_examples(records.get(plan.error_column, {})) or None
+        record["earlier"] = provenance.earlier_run(plan, records)
         finished = existing.finished_rows(plan, _earlier_columns(table, plan), existing.limits_differ(record))
     with running(plan):
         results = compute_rows(plan, list(map(table.values, plan.call.reader.columns)), finished)

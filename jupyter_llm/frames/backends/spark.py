@@ -26,7 +26,7 @@ def run(frame: Any, plan: Plan) -> Any:
     frame = frame.drop(*existing.stale_columns(plan, frame.columns, records, fold=str.lower))
     record, retried, redo_truncated = provenance.describe(plan), list[str](), False
     if is_retry:
-        record["earlier"] = without_examples(records.get(plan.error_column, {})) or None
+        record["earlier"] = provenance.earlier_run(plan, records)
         retried, redo_truncated = _earlier_columns(frame, plan), existing.limits_differ(record)
     # This fails here on a mistake that would fail in every executor, and computes any label prior once for all.
     with reporting_to(BufferedReporter()):

@@ -2,7 +2,7 @@
 
 import copy
 import datetime
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jupyter_llm.api.batch import fingerprint
@@ -36,6 +36,11 @@ def describe(plan: Plan) -> Record:
         "counts": None,
     }
     return strict_json(record)
+
+
+def earlier_run(plan: Plan, records: Mapping[str, Record]) -> Record | None:
+    """What a retry records of the run that it goes on from."""
+    return without_examples(records.get(plan.error_column, {})) or None
 
 
 def counts_of(results: Sequence[RowResult]) -> dict[str, int]:
