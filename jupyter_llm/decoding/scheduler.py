@@ -127,10 +127,8 @@ class Scheduler:
         """Drafts use only the tokens that a step has to spare, and none while both priorities are running."""
         limits, rows = self._limits, self._rows
         if limits.step_cost and len({row.priority for row in rows}) == 1:
-            room, cost = (
-                limits.batch_tokens - sum(map(self._num_uncomputed, rows)),
-                limits.step_cost.shared_by(len(rows)),
-            )
+            room = limits.batch_tokens - sum(map(self._num_uncomputed, rows))
+            cost = limits.step_cost.shared_by(len(rows))
             for row in rows:
                 known = len(row.sequence.tokens)
                 row.sequence.draft(room, cost)

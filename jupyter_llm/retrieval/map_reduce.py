@@ -77,9 +77,8 @@ def map_reduce(
     while waiting:
         room = room_for_text(model, ask, settings, answers=0 if round_ == 1 else 2)
         parts = {number: parts_of(model, texts, room) for number, texts in waiting.items()}
-        if any(
-            len(each) > 1 for each in parts.values()
-        ):  # If the next round cannot fit, say so before this one's work.
+        # If the next round cannot fit, say so before this one's work.
+        if any(len(each) > 1 for each in parts.values()):
             room_for_text(model, ask_again, settings, answers=2)
         responses = iter(_answers(model, [(part,) for each in parts.values() for part in each], ask, settings, round_))
         before, waiting = waiting, {}

@@ -36,10 +36,8 @@ def cluster(
         [0, 1]
     """
     whole_table(frame, "cluster", "use llm.embed and pyspark.ml's KMeans")
-    call, k = (
-        read_call("cluster", frame, reader_of(frame, column), into, options),
-        k if k is None else check_count(k, "k"),
-    )
+    call = read_call("cluster", frame, reader_of(frame, column), into, options)
+    k = k if k is None else check_count(k, "k")
     embedder = registry.find(model, "embedding", "chat")
 
     def compute(rows: list[Texts]) -> list[RowResult]:

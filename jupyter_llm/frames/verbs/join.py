@@ -69,10 +69,8 @@ def join(
 
     def compute(rows: list[Texts]) -> list[RowResult]:
         """A row's values are its k best partners, each as its position, similarity and confidence."""
-        positions, texts = (
-            _positions_by_text(others, right, call.options.errors),
-            list(dict.fromkeys(text for (text,) in rows)),
-        )
+        positions = _positions_by_text(others, right, call.options.errors)
+        texts = list(dict.fromkeys(text for (text,) in rows))
         results = {}
         for text, (found, warnings, error) in zip(
             texts, find_partners(matcher, texts, list(positions), k), strict=True

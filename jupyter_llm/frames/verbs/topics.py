@@ -57,10 +57,8 @@ def topics(
         2
     """
     whole_table(frame, "topics", "name a sample's topics, and classify by them")
-    call, k = (
-        read_call("topics", frame, reader_of(frame, column), into, settings),
-        k if k is None else check_count(k, "k"),
-    )
+    call = read_call("topics", frame, reader_of(frame, column), into, settings)
+    k = k if k is None else check_count(k, "k")
     if wrong := [name for name in (*STRUCTURED_OUTPUTS, "tools") if settings.get(name)]:
         raise SettingError(f"{wrong[0]} does not apply here, as a topic's name is the answer. Leave it out.")
     naming = call.settings if settings.get("think") else {"max_tokens": _LONGEST_NAME, "stop": ["\n"], **call.settings}

@@ -79,9 +79,8 @@ class LabelPrompt:
             text for name in picked for text in (f"{name[0].upper()}{name[1:]}.", f"I have a question about {name}.")
         ]
         scores = continuations.raw_logprobs([(text,) for text in texts])
-        if len(picked) < len(
-            named
-        ):  # Only some labels have texts of their own, so those texts are left out of their means.
+        # If only some labels have texts of their own, those texts are left out of their means.
+        if len(picked) < len(named):
             for position, name in enumerate(picked):
                 scores[2 * position : 2 * position + 2, self.labels.names.index(name)] = np.nan
         prior = np.nanmean(scores, axis=0) * (_PRIOR_SHARE_AFTER_LONG_EXAMPLES if self._examples else 1)

@@ -69,14 +69,14 @@ class RenderedAnswer:
         sources, small_print = folded_sources(self.sources), list(filter(None, [self.history, self.footer]))
         if self._style == "tokens":
             tokens = coloured_by_probability(self.response, self._model.token_bytes) if self.response else as_html(text)
-            ending = "\n".join(filter(None, [_chances(self.response), *small_print]))
+            ending = "\n".join(filter(None, [_choice_probabilities(self.response), *small_print]))
             return {"text/html": f"{calls}{tokens}{sources}{small(as_html(ending))}"}
         folded = f"<details{'' if self.text or self.response else ' open'}><summary>Reasoning</summary>"
         parts = [
             calls,
             thoughts and f"{folded}\n\n{self._thoughts_markdown.render(thoughts)}\n\n</details>",
             self._body(text),
-            small(escape(_chances(self.response))),
+            small(escape(_choice_probabilities(self.response))),
             sources,
             small("<br>".join(map(escape, small_print))),
         ]
@@ -126,7 +126,7 @@ def plain_tool_call(call: dict[str, Any]) -> str:
 def plain_ending(answer: RenderedAnswer) -> str:
     sources = source_lines(answer.sources)
     small_print = "\n".join(f"[{line}]" for line in (answer.history, answer.footer) if line)
-    return "\n\n".join(filter(None, [_chances(answer.response), sources, small_print]))
+    return "\n\n".join(filter(None, [_choice_probabilities(answer.response), sources, small_print]))
 
 
 def transcript(messages: Sequence[dict[str, Any]]) -> Bundle:
@@ -137,7 +137,7 @@ def transcript(messages: Sequence[dict[str, Any]]) -> Bundle:
     }
 
 
-def _chances(response: Response | None) -> str:
+def _choice_probabilities(response: Response | None) -> str:
     ranked = sorted(((response and response.probabilities) or {}).items(), key=lambda pair: -pair[1])
     shown = [f"{shortened(printable(choice))} {chance:.1%}" for choice, chance in ranked[:_MOST_CHOICES_SHOWN]]
     return " · ".join([*shown, "…"] if len(ranked) > len(shown) else shown)
