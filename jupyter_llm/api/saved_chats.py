@@ -19,7 +19,7 @@ class SavedChat:
     """The tokens that `state` was computed from."""
     state: bytes | None = None
     pictures_key: str | None = None
-    """Identifies the pictures among the tokens, and the projector. Release 0.1 saved none."""
+    """Identifies the pictures among the tokens, and the projector. Releases before 0.3 saved none."""
 
 
 def write(path: Path, chat: SavedChat, state_key: str | None, model: str) -> None:

@@ -17,7 +17,7 @@ _FORMAT = 1
 
 
 def hash_samples(file: Path) -> str:
-    """Hash the size and 256 samples. Release 0.1 identified weights by this alone, and missed changes in between."""
+    """Hash the size and 256 samples. Releases before 0.3 knew weights by this alone, and missed changes in between."""
     size = file.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     with file.open("rb") as stream:

@@ -25,5 +25,5 @@ class WeightsKey:
 
     @cached_property
     def inherits(self) -> bool:
-        """Whether these weights may use the results of release 0.1, whose keys are not bound."""
+        """Whether these weights may use the results of releases before 0.3, whose keys are not bound."""
         return all([is_first_seen(file) for file in self._files])  # noqa: C419  Every file is to be recorded.

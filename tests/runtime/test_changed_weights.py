@@ -107,7 +107,7 @@ def served(folder, monkeypatch, **options):
 
 
 @contextlib.contextmanager
-def keys_of_release_0_1(monkeypatch):
+def keys_before_0_3(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(WeightsKey, "bind", lambda _self, key: key)
         patch.setattr(WeightsKey, "inherits", False)
@@ -132,7 +132,7 @@ def test_one_layer_norm_bias_of_a_checkpoint(minilm_files, tmp_path, keeps_mtime
 
 @pytest.mark.parametrize("is_from_the_release", [False, True])
 def test_answers_vectors_and_state_go_only_to_their_own_weights(built, hashed, monkeypatch, is_from_the_release):
-    with keys_of_release_0_1(monkeypatch) if is_from_the_release else contextlib.nullcontext():
+    with keys_before_0_3(monkeypatch) if is_from_the_release else contextlib.nullcontext():
         assert served(built.parent, monkeypatch) == [False] * 3
     assert served(built.parent, monkeypatch) == [True] * 3
     flip(built)
@@ -144,7 +144,7 @@ def test_answers_vectors_and_state_go_only_to_their_own_weights(built, hashed, m
 
 def test_old_results_go_to_neither_of_two_conversions_with_the_same_samples(base, tmp_path, monkeypatch):
     folder = shutil.copytree(base, tmp_path / "base")
-    with keys_of_release_0_1(monkeypatch), jupyter_llm.load(folder, quant="f32") as first:
+    with keys_before_0_3(monkeypatch), jupyter_llm.load(folder, quant="f32") as first:
         is_stored(first)
     flip(folder / "model.safetensors")
     with jupyter_llm.load(folder, quant="f32") as second:

@@ -1,4 +1,4 @@
-"""Which weights inherit what release 0.1 stored under a hash of their samples.
+"""Which weights inherit what releases before 0.3 stored under a hash of their samples.
 
 Several files can have the same samples, and the old keys do not say which of them was loaded. So the first file to
 be seen with those samples inherits, and no other ever does.

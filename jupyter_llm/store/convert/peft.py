@@ -36,7 +36,7 @@ class PeftAdapter:
         self.weights = WeightFile(folder / _WEIGHTS)
 
     def identity(self, is_sampled: bool = False) -> str:
-        """Part of a conversion's name. Release 0.1 used the sampled one."""
+        """Part of a conversion's name. Releases before 0.3 used the sampled one."""
         content = self.weights.samples if is_sampled else self.weights.sha256()
         return hashlib.sha256(f"{content} {self._factor}".encode()).hexdigest()[:12]
 

@@ -60,7 +60,7 @@ class LocalFolder(Repository):
 
     def identity(self, names: Sequence[str]) -> str:
         files = {name: self._folder / name for name in sorted(names)}
-        # Release 0.1 named a conversion by sizes and mtimes. It is still right if no file has changed since.
+        # Releases before 0.3 named a conversion by sizes and mtimes. It is still right if no file has changed since.
         old = self._name_for([(name, self.files[name], file.stat().st_mtime_ns) for name, file in files.items()])
         if all_predate(files.values(), (disk.home() / "converted" / old).glob("[!.]*/conversion.json")):
             return old
