@@ -141,7 +141,6 @@ _QUICK_FOLDERS = {
     "commands",
     "common",
     "decoding",
-    "extraction",
     "labelling",
     "pictures",
     "prompts",

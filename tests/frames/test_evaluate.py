@@ -1,7 +1,5 @@
 """`evaluate`: each figure against a direct computation, and truths as people really keep them."""
 
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,15 +8,11 @@ from hypothesis import strategies as st
 
 import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import LLMWarning, SettingError
-from support.frames import column
+from support.frames import column, through_csv
 
 pytestmark = [pytest.mark.quick, pytest.mark.usefixtures("empty_home")]
 HOSTILE = "<img src=x onerror=alert(1)> $a$"
 LISTS = [["a", "b c"], ["it's"], [], ["b c"]]
-
-
-def through_csv(table):
-    return pd.read_csv(io.StringIO(table.to_csv(index=False)))
 
 
 @settings(max_examples=60)

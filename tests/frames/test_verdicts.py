@@ -1,7 +1,6 @@
 """Verdicts are a person's work: where they are kept, and what they outlive."""
 
 import errno
-import io
 import os
 import shutil
 import signal
@@ -14,6 +13,7 @@ import pytest
 
 import jupyter_llm.frames
 from jupyter_llm import LLMError, LLMWarning, SettingError
+from support.frames import through_csv
 from support.paths import FORMATS
 from support.scripted import scripted
 
@@ -26,10 +26,6 @@ def answered(table, label="label", n=5, **options):
     while row := review.current():
         review.answer(row.given)
     return review
-
-
-def through_csv(table):
-    return pd.read_csv(io.StringIO(table.to_csv(index=False)))
 
 
 def mode(path):

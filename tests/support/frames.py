@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 
@@ -6,6 +8,10 @@ from support.scripted import END, SIZE
 
 def column(table, name):
     return [None if each is None or each is pd.NA or each != each else each for each in table[name].to_list()]
+
+
+def through_csv(table):
+    return pd.read_csv(io.StringIO(table.to_csv(index=False)))
 
 
 def echo(tokens):
