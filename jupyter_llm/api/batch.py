@@ -19,7 +19,7 @@ from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import SettingError
 from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.messages import Prompt
-from jupyter_llm.runtime import scoring
+from jupyter_llm.runtime import classifying, scoring
 from jupyter_llm.runtime.embedding import UNREAD_ADVICE, embed
 from jupyter_llm.runtime.generation import Generation
 from jupyter_llm.runtime.request import run_all
@@ -108,6 +108,30 @@ def embed_passages(model: Model, texts: list[str], cache: bool) -> Vectors:
         embedded = embed(model._runner, texts, options)
     embedded.report(len(texts))
     return np.asarray(embedded.vectors)
+
+
+def entail_pairs(model: Model, texts: list[str], claims: list[str], cache: bool) -> tuple[Vectors, list[Warnings]]:
+    """For each text and its claim, the log-probabilities of entailment, neutral and contradiction.
+
+    A two-way model has -inf for contradiction. A claim that does not fit gets NaN, and a "too long" warning.
+    """
+    scores = classifying.entail(model._runner, texts, claims, cache)
+    too_long = (RowWarning("too long", classifying.claim_too_long(model._runner)),)
+    rows = zip(np.isnan(scores[:, 0]), can_read(model, texts), can_read(model, claims), strict=True)
+    return scores, [too_long if is_long else () if all(read) else (UNREADABLE,) for is_long, *read in rows]
+
+
+def classify_texts(model: Model, texts: list[str], cache: bool) -> tuple[Vectors, list[Warnings]]:
+    """The log-probability of each of `model.labels`, for each text. See also `model.info.multi_label`."""
+    scores = classifying.classify(model._runner, texts, cache)
+    return scores, [() if is_read else (UNREADABLE,) for is_read in can_read(model, texts)]
+
+
+def can_read(model: Model, texts: list[str]) -> list[bool]:
+    """Whether the vocabulary of a model of any kind covers most of each text. The model does not run."""
+    with model._runner.tokenizing():
+        tokenizer = model._runner.tokenizer
+        return [text.isascii() or not tokenizer.is_mostly_unknown(tokenizer.encode([text[:2000]])) for text in texts]
 
 
 def tag_texts(model: Model, texts: list[str]) -> list[Tagged]:

@@ -10,7 +10,9 @@ from typing import Any
 class ModelInfo:
     source: str
     kind: str
-    """"chat", "embedding", "reranker", or "tagger" for one that finds names; "vocabulary" if no weights are loaded."""
+    """"chat", "embedding", "reranker", "nli", "classifier" or "tagger"; "vocabulary" if no weights are loaded."""
+    multi_label: bool
+    """Whether it is a classifier that gives each label a probability of its own."""
     engine: str
     device: str
     quant: str | None

@@ -56,6 +56,7 @@ class Model:
         self.info = ModelInfo(
             source=source,
             kind=info.kind,
+            multi_label=info.is_multi_label,
             engine=info.engine,
             device=info.device,
             quant=info.quant,
@@ -393,6 +394,11 @@ class Model:
             1
         """
         return rerank(self._runner, query, [texts] if isinstance(texts, str) else as_texts(texts))
+
+    @property
+    def labels(self) -> list[str]:
+        """The labels of a classifier, an NLI model or a tagger, in the checkpoint's order. Other models have none."""
+        return list(self._runner.engine.info.labels)
 
     @property
     def last_response(self) -> Response | None:

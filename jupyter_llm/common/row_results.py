@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from jupyter_llm.errors import is_too_long
 
 ErrorKind = Literal["empty", "bad input", "too long", "cut off", "bad answer", "unreadable"]
-WarningKind = Literal["truncated", "unreadable", "incomplete", "conflict", "fallback", "example"]
+WarningKind = Literal["truncated", "too long", "unreadable", "incomplete", "conflict", "fallback", "example"]
 
 _SEPARATOR = " | "
 

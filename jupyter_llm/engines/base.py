@@ -39,6 +39,7 @@ class EngineInfo:
     """Or "vocabulary", or the kind of an encoder's head."""
     labels: tuple[str, ...] = ()
     """The name of each output of an encoder's head."""
+    is_multi_label: bool = False
 
 
 class Engine(ABC):

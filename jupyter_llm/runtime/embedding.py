@@ -1,8 +1,7 @@
 """Running an encoder over texts. Each distinct text is encoded once, in a batch of texts of its own length."""
 
 import collections
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from jupyter_llm.common.reporting import BufferedReporter, reporter
 from jupyter_llm.engines.encoder import Encoder, Vectors
 from jupyter_llm.errors import ModelError, PromptError
 from jupyter_llm.prompts.messages import well_formed
+from jupyter_llm.runtime.encoder_batches import EncoderBatches, Receiver, Window
 from jupyter_llm.runtime.runner import Runner
 from jupyter_llm.settings.declared import EmbedOptions
 from jupyter_llm.store.formats.heads import HEADS, Embedding, Head
@@ -24,19 +24,7 @@ _CHARACTERS_IN_A_TOKEN = 16
 _LONGEST_READ = 250_000
 
 
-@dataclass(frozen=True, slots=True)
-class Window:
-    """A text, or a part of a long one, as the model reads it."""
-
-    row: int
-    ids: list[int]
-    order: int = 0
-    share: float = 1.0
-    """The fraction of the text's tokens that it holds, which is its weight in the mean."""
-
-
 _Making = Callable[[Runner, Encoder, EmbedOptions], "Embedder"]
-_Receiver = Callable[[list[Window], Vectors], None]
 
 
 @dataclass(frozen=True)
@@ -94,13 +82,13 @@ def encode(runner: Runner, texts: list[str], options: EmbedOptions, making: _Mak
 
 
 class Embedder:
-    """Encodes one call's texts. It locks the engine, and releases it between batches if another caller waits."""
+    """Encodes one call's texts."""
 
     def __init__(self, runner: Runner, encoder: Encoder, options: EmbedOptions) -> None:
-        self._loop, self._tokenizer, self._width = runner.loop, runner.tokenizer, runner.engine.info.n_embd
+        self._tokenizer, self._width = runner.tokenizer, runner.engine.info.n_embd
         self._encoder, self._options = encoder, options
         recipe, vocabulary = encoder.recipe, runner.engine.vocabulary
-        self._pooling = options.pooling or recipe.pooling
+        self._batches = EncoderBatches(runner.loop, encoder, options.pooling or recipe.pooling)
         self._prefix = recipe.prefixes.get(options.kind or "default", "")
         self._opening, self._closing = vocabulary.frame()
         self._room = recipe.limit - len(self._opening) - len(self._closing)
@@ -140,47 +128,19 @@ class Embedder:
         self._compute(texts, firsts, add)
         return [np.concatenate([parts[row][order] for order in sorted(parts[row])]) for row in firsts.tolist()]
 
-    def _compute(self, texts: list[str], firsts: np.ndarray, add: _Receiver) -> None:
+    def _compute(self, texts: list[str], firsts: np.ndarray, add: Receiver) -> None:
         rows = np.flatnonzero(firsts == np.arange(len(texts)))
         rows = rows[np.argsort([-len(texts[row]) for row in rows], kind="stable")]
         windows = (window for row in map(int, rows) for window in self._windows(row, texts[row]))
-        batches = self._batches(windows)
         with (reporter() if len(rows) > 1 else BufferedReporter()).progress("Embedding", len(rows), "text") as advance:
 
             def receive(batch: list[Window], vectors: Vectors) -> None:
                 add(batch, vectors)
-                interrupts.check()
                 advance(sum(window.order == 0 for window in batch))
 
-            is_done = False
-            while not is_done:
-                with self._loop.locked():
-                    is_done = self._take_turn(batches, receive)
+            self._batches.run(windows, receive)
         self.cut |= {row: self.cut[firsts[row]] for row in np.flatnonzero(np.isin(firsts, list(self.cut))).tolist()}
         self.unread.update(np.flatnonzero(np.isin(firsts, list(self.unread))).tolist())
-
-    def _take_turn(self, batches: Iterator[list[Window]], receive: _Receiver) -> bool:
-        """Encode in order, with only a few batches ahead, and say whether all are done."""
-        workers = self._encoder.workers
-        ahead: collections.deque[tuple[list[Window], Future[Vectors]]] = collections.deque()
-        pool, is_done = ThreadPoolExecutor(workers, thread_name_prefix="jupyter-llm-embed"), True
-        try:
-            for batch in batches:
-                if workers == 1:  # It runs in this thread, where an interrupt can reach it.
-                    receive(batch, self._encode(batch))
-                else:
-                    ahead.append((batch, pool.submit(self._encode, batch)))
-                if len(ahead) > 3 * workers:
-                    oldest, future = ahead.popleft()
-                    receive(oldest, future.result())
-                if self._loop.is_wanted:
-                    is_done = False
-                    break
-            for batch, future in ahead:
-                receive(batch, future.result())
-        finally:
-            pool.shutdown(cancel_futures=True)  # It waits for the batches that are running, and no others.
-        return is_done
 
     def _windows(self, row: int, text: str) -> Iterator[Window]:
         interrupts.check()
@@ -232,22 +192,6 @@ class Embedder:
 
     def _framed(self, ids: list[int]) -> list[int]:
         return [*self._opening, *ids, *self._closing]
-
-    def _batches(self, windows: Iterable[Window]) -> Iterator[list[Window]]:
-        """Each length fills a batch of its own, so at most one batch of each length waits in memory."""
-        filling: dict[int, list[Window]] = collections.defaultdict(list)
-        for window in windows:
-            length = len(window.ids)
-            filling[length].append(window)
-            if (len(filling[length]) + 1) * length > self._encoder.batch_tokens:
-                yield filling.pop(length)
-        yield from filling.values()
-
-    def _encode(self, batch: list[Window]) -> Vectors:
-        vectors = self._encoder.encode(np.array([window.ids for window in batch], np.int64), self._pooling)
-        if not np.isfinite(vectors).all():
-            raise ModelError("The model computed NaN. Its weights may be damaged: fetch them, or try another --quant.")
-        return vectors
 
     def _scaled(self, vectors: Vectors) -> Vectors:
         return unit_length(vectors) if self._options.normalize or self._encoder.recipe.normalized else vectors

@@ -12,7 +12,8 @@ from jupyter_llm.engines.encoder import Encoder, Vectors
 from jupyter_llm.engines.json_vocabulary import JsonVocabulary
 from jupyter_llm.errors import PromptError
 from jupyter_llm.prompts.messages import well_formed
-from jupyter_llm.runtime.embedding import Embedder, Window, check_head, encode
+from jupyter_llm.runtime.embedding import Embedder, check_head, encode
+from jupyter_llm.runtime.encoder_batches import Window
 from jupyter_llm.runtime.runner import Runner
 from jupyter_llm.settings.declared import EmbedOptions
 from jupyter_llm.store.formats.heads import Reranker

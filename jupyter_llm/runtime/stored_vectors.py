@@ -21,7 +21,7 @@ _STEP = 2048
 def embed_stored(runner: Runner, texts: list[str], options: EmbedOptions, step: int = _STEP) -> Embedded:
     """A text that is truncated or has unknown characters is not stored, so that it is reported each time."""
     vectors, cut, limit = np.zeros((len(texts), runner.engine.info.n_embd), np.float32), dict[int, str](), 0
-    store, unread = _Store(runner, options), set[int]()
+    store, unread = Store(runner, EMBEDDING_VERSION, vars(options)), set[int]()
     with reporter().progress("Embedding", len(texts), "text") as advance:
         for start in range(0, len(texts), step):
             keys = {row: store.key_of(texts[row]) for row in range(start, min(start + step, len(texts)))}
@@ -41,13 +41,13 @@ def embed_stored(runner: Runner, texts: list[str], options: EmbedOptions, step: 
     return Embedded(vectors, cut, limit, unread)
 
 
-class _Store(answer_cache.Use):
-    def __init__(self, runner: Runner, options: EmbedOptions) -> None:
+class Store(answer_cache.Use):
+    def __init__(self, runner: Runner, version: int, job: object) -> None:
         info = runner.engine.info
         with runner.tokenizing():
             model = [info.engine, info.identity, info.device, runner.engine.n_ctx, runner.tokenizer.fingerprint]
         with runner.loop.locked(), runner.engine.encoder() as encoder:
-            self._start = json.dumps([EMBEDDING_VERSION, model, repr(encoder.recipe), vars(options)])
+            self._start = json.dumps([version, model, repr(encoder.recipe), job])
         self._weights = WeightsKey(info.weights)
 
     def key_of(self, text: str) -> str:

@@ -101,6 +101,7 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
         weights=list(weights.values()),
         kind=head.kind,
         labels=head.labels,
+        is_multi_label=head.is_multi_label,
     )
     return EmbeddingEngine(info, vocabulary, encoder, parts)
 

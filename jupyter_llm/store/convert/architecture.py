@@ -15,7 +15,13 @@ from jupyter_llm.store.formats.heads import Embedding, head_of_checkpoint
 
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "phi3", "gemma3", "smollm3")
 # Our ONNX graph has one kind of layer, and llama.cpp has no MPNet.
-_ONLY_ENGINE = {"gemma3": "llamacpp", "gemma3_text": "llamacpp", "smollm3": "llamacpp", "mpnet": "onnx"}
+_ONLY_ENGINE = {
+    "gemma3": "llamacpp",
+    "gemma3_text": "llamacpp",
+    "smollm3": "llamacpp",
+    "mpnet": "onnx",
+    "distilbert": "onnx",
+}
 _SMOLLM3_DEFAULTS = {"tie_word_embeddings": True, "rope_theta": 2_000_000, "no_rope_layer_interval": 4}
 
 

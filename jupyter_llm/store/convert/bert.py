@@ -9,11 +9,30 @@ from jupyter_llm.store.convert.sizes import size_in
 from jupyter_llm.store.formats.heads import Head, head_of_checkpoint
 from jupyter_llm.store.formats.recipe import first_position
 
-ENCODER_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "mpnet")
+ENCODER_FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert", "mpnet", "distilbert")
 DISTANCE_BUCKETS = 32
 """MPNet sorts the distances between tokens into this many buckets, each with an attention bias."""
 Place = tuple[str, tuple[int, ...]]
 """A tensor's name in the checkpoint, and its shape."""
+
+# Each part of a layer, by our name, as BERT, MPNet and DistilBERT spell it.
+_LAYER_PARTS = {
+    "attn_q": ("attention.self.query", "attention.attn.q", "attention.q_lin"),
+    "attn_k": ("attention.self.key", "attention.attn.k", "attention.k_lin"),
+    "attn_v": ("attention.self.value", "attention.attn.v", "attention.v_lin"),
+    "attn_output": ("attention.output.dense", "attention.attn.o", "attention.out_lin"),
+    "attn_output_norm": ("attention.output.LayerNorm", "attention.LayerNorm", "sa_layer_norm"),
+    "ffn_up": ("intermediate.dense", "intermediate.dense", "ffn.lin1"),
+    "ffn_down": ("output.dense", "output.dense", "ffn.lin2"),
+    "layer_output_norm": ("output.LayerNorm", "output.LayerNorm", "output_layer_norm"),
+}
+_DISTILBERT_KEYS = {
+    "dim": "hidden_size",
+    "hidden_dim": "intermediate_size",
+    "n_layers": "num_hidden_layers",
+    "n_heads": "num_attention_heads",
+    "activation": "hidden_act",
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +57,7 @@ class Bert:
 
     def places(self, stored: Collection[str]) -> dict[str, Place]:
         """The `stored` names show the spelling: some checkpoints have a prefix, and early ones say gamma and beta."""
-        prefix = f"{self.family}." if self.family in ("bert", "mpnet") else "roberta."
+        prefix = f"{self.family}." if self.family in ("bert", "mpnet", "distilbert") else "roberta."
         if not any(name.startswith(prefix) for name in stored):
             prefix = ""
         gain, shift = ("gamma", "beta") if any(name.endswith(".gamma") for name in stored) else ("weight", "bias")
@@ -57,19 +76,16 @@ class Bert:
                 f"{prefix}encoder.relative_attention_bias.weight",
                 (DISTANCE_BUCKETS, self.heads),
             )
-            attention = ("attn.q", "attn.k", "attn.v", "attn.o", "LayerNorm")
-        else:
+        elif self.family != "distilbert":
             add("token_types", "embeddings.token_type_embeddings", self.token_types, width)
-            attention = ("self.query", "self.key", "self.value", "output.dense", "output.LayerNorm")
         add("token_embd_norm", "embeddings.LayerNorm", width)
+        spelling = {"mpnet": 1, "distilbert": 2}.get(self.family, 0)
+        stack = "transformer" if self.family == "distilbert" else "encoder"
+        shapes = {"ffn_up": (self.mlp_width, width), "ffn_down": (width, self.mlp_width)}
         for layer in range(self.layers):
-            ours, theirs = f"blk.{layer}", f"encoder.layer.{layer}"
-            for part, name in zip(("q", "k", "v", "output"), attention, strict=False):
-                add(f"{ours}.attn_{part}", f"{theirs}.attention.{name}", width, width)
-            add(f"{ours}.attn_output_norm", f"{theirs}.attention.{attention[-1]}", width)
-            add(f"{ours}.ffn_up", f"{theirs}.intermediate.dense", self.mlp_width, width)
-            add(f"{ours}.ffn_down", f"{theirs}.output.dense", width, self.mlp_width)
-            add(f"{ours}.layer_output_norm", f"{theirs}.output.LayerNorm", width)
+            for part, names in _LAYER_PARTS.items():
+                shape = (width,) if part.endswith("_norm") else shapes.get(part, (width, width))
+                add(f"blk.{layer}.{part}", f"{stack}.layer.{layer}.{names[spelling]}", *shape)
         inputs = width
         for dense in self.head.layers(self.family, width):
             theirs = dense.checkpoint_name if prefix else dense.checkpoint_name.removeprefix(f"{self.family}.")
@@ -80,6 +96,8 @@ class Bert:
 
 
 def read_bert(config: dict[str, Any]) -> Bert:
+    if config["model_type"] == "distilbert":
+        config = {_DISTILBERT_KEYS.get(key, key): value for key, value in config.items()}
     if config.get("hidden_act", "gelu") != "gelu":
         raise NotImplementedError(f"the {config['hidden_act']} activation")
     if config.get("position_embedding_type", "absolute") != "absolute":

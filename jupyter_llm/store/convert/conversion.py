@@ -18,7 +18,7 @@ from jupyter_llm.store.convert.first_seen import is_first_seen
 from jupyter_llm.store.convert.peft import PeftAdapter
 from jupyter_llm.store.convert.weights import Weights
 from jupyter_llm.store.formats.adapters import adapter_of
-from jupyter_llm.store.formats.heads import Embedding
+from jupyter_llm.store.formats.heads import Embedding, Nli
 from jupyter_llm.store.formats.precision import (
     GGUF_TYPES,
     PRECISIONS,
@@ -50,10 +50,13 @@ class Conversion:
                 f"{repository.name} has the {self._architecture.family} architecture, which converts only to "
                 f"{'ONNX' if needed == 'onnx' else 'GGUF'}. Use --engine {needed}."
             )
-        has_word_list = WORD_LIST in repository.files and (self._architecture.family, engine) == ("bert", "onnx")
+        has_word_list = (
+            WORD_LIST in repository.files and engine == "onnx" and self._architecture.family in ("bert", "distilbert")
+        )
         if "tokenizer.json" not in repository.files and not has_word_list:
             raise ModelError(f"{repository.name} has no tokenizer.json. Use a GGUF copy of the model.")
         is_encoder = isinstance(self._architecture, Bert)
+        self._is_on_gpu = options.device != "cpu"
         self._for_gpu = engine == "onnx" and options.device == "cuda" and not is_encoder
         self._repository, self._engine, self._quantize = repository, engine, quantize
         self._inputs = checkpoint_files(repository.files)
@@ -63,7 +66,8 @@ class Conversion:
 
     def _default_precision(self) -> str:
         if isinstance(self._architecture, Bert):
-            return "f32"
+            is_quick = isinstance(self._architecture.head, Nli) and suits_integer_products(self._is_on_gpu)
+            return "int8" if is_quick else "f32"
         parameters = self._architecture.parameters
         best = default_precision(parameters, self._engine == "onnx" and suits_integer_products(self._for_gpu))
         # An earlier release's default is kept where it is all there is, as stored answers go with those weights.

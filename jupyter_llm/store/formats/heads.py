@@ -1,10 +1,17 @@
 """What an encoder computes from its hidden states. Conversion, the engines and the error messages all read `HEADS`."""
 
 import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
+
+_NLI_LABELS = (
+    ("entailment", "neutral", "contradiction"),
+    ("entailment", "notentailment"),
+    ("entailment", "nonentailment"),
+)
 
 
 class Dense(NamedTuple):
@@ -38,6 +45,8 @@ class Head(ABC):
     """The name of each output, if they have names."""
     activation: str = "Identity"
     """The ONNX operator that a result for the whole input goes through last."""
+    is_multi_label: bool = False
+    """Whether each label has a probability of its own. If not, a text's probabilities add up to 1."""
 
     @staticmethod
     @abstractmethod
@@ -49,8 +58,7 @@ class Head(ABC):
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        names = config["id2label"]
-        return cls(tuple(str(names[str(number)]) for number in range(len(names))))
+        return cls(_labels_in(config))
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str]) -> Self:
@@ -104,13 +112,10 @@ class Reranker(Head):
 
     @staticmethod
     def matches(config: Mapping[str, Any]) -> bool:
-        has_one_label = len(config.get("id2label") or ()) == 1
-        return "ForSequenceClassification" in str(config.get("architectures")) and has_one_label
+        return Classifier.matches(config) and len(_labels_in(config)) == 1
 
     def layers(self, family: str, width: int) -> list[Dense]:
-        is_bert = family == "bert"
-        pooler, score = ("bert.pooler.dense", "classifier") if is_bert else ("classifier.dense", "classifier.out_proj")
-        return [Dense("pooler", pooler, width, "Tanh"), Dense("score", score, 1)]
+        return _first_token_layers(family, width, 1)
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
@@ -129,8 +134,72 @@ class Reranker(Head):
         return {self.metadata_key: "sigmoid" if self.activation == "Sigmoid" else "logit"}
 
 
+class Classifier(Head):
+    """A sequence classifier: a logit for each label, for a whole text."""
+
+    kind, noun, job, example = "classifier", "a classifier", "has labels of its own", "distilbert-sst2"
+    metadata_key, folder_suffix = "jupyter_llm.classifier", "classifier"
+    per_token = False
+
+    @staticmethod
+    def matches(config: Mapping[str, Any]) -> bool:
+        return "ForSequenceClassification" in str(config.get("architectures"))
+
+    def layers(self, family: str, width: int) -> list[Dense]:
+        return _first_token_layers(family, width, len(self.labels))
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        if config.get("problem_type") == "regression":
+            raise NotImplementedError("a head for regression")
+        return cls(_labels_in(config), is_multi_label=config.get("problem_type") == "multi_label_classification")
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str]) -> Self:
+        record = json.loads(metadata[cls.metadata_key])
+        return cls(tuple(record["labels"]), is_multi_label=record["multi_label"])
+
+    def to_metadata(self) -> dict[str, str]:
+        return {self.metadata_key: json.dumps({"labels": self.labels, "multi_label": self.is_multi_label})}
+
+
+class Nli(Classifier):
+    """A classifier of pairs, which says whether a text entails a claim."""
+
+    kind, noun, job, example = "nli", "an NLI model", "checks claims", "minilm-nli"
+    metadata_key, folder_suffix = "jupyter_llm.nli", "nli"
+    reads_pairs = True
+
+    @staticmethod
+    def matches(config: Mapping[str, Any]) -> bool:
+        return Classifier.matches(config) and nli_order(_labels_in(config)) is not None
+
+
+def nli_order(labels: Sequence[str]) -> list[int] | None:
+    """Where entailment, neutral and contradiction are among an NLI model's labels. A two-way model lacks the last."""
+    names = [re.sub("[^a-z]", "", label.lower()) for label in labels]
+    found = (order for order in _NLI_LABELS if sorted(order) == sorted(names))
+    return next(([names.index(name) for name in order] for order in found), None)
+
+
+def _labels_in(config: Mapping[str, Any]) -> tuple[str, ...]:
+    """transformers leaves the names out of the file if they are its default for two labels."""
+    names = config.get("id2label") or {number: name for name, number in (config.get("label2id") or {}).items()}
+    by_number = {int(number): str(name) for number, name in names.items()}
+    count = len(by_number) or config.get("num_labels", 2)
+    return tuple(by_number[number] if by_number else f"LABEL_{number}" for number in range(count))
+
+
+def _first_token_layers(family: str, width: int, size: int) -> list[Dense]:
+    pooler, activation, last = {
+        "bert": ("bert.pooler.dense", "Tanh", "classifier"),
+        "distilbert": ("pre_classifier", "Relu", "classifier"),
+    }.get(family, ("classifier.dense", "Tanh", "classifier.out_proj"))
+    return [Dense("pooler", pooler, width, activation), Dense("score", last, size)]
+
+
 # A checkpoint gets the first head that matches it.
-HEADS: dict[str, type[Head]] = {head.kind: head for head in (Tagger, Reranker, Embedding)}
+HEADS: dict[str, type[Head]] = {head.kind: head for head in (Tagger, Reranker, Nli, Classifier, Embedding)}
 
 
 def head_of_checkpoint(config: Mapping[str, Any]) -> type[Head]:

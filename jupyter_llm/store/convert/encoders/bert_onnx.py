@@ -14,7 +14,7 @@ from jupyter_llm.store.formats.recipe import RECIPE_KEY, Recipe
 from jupyter_llm.store.formats.tokenizer_files import copy_description, write_word_pieces
 
 # The block size of the rotation that spreads outliers before each int8 product. Larger blocks would only take time.
-_ROTATION_BLOCKS = {"attn_q": 32, "attn_output": 1, "ffn_up": 32, "ffn_down": 8}
+_ROTATION_BLOCKS = {"attn_q": 32, "attn_k": 32, "attn_output": 1, "ffn_up": 32, "ffn_down": 8}
 
 
 def write_bert_onnx(weights: Weights, model: Bert, recipe: Recipe, precision: str, folder: Path) -> None:
@@ -68,19 +68,31 @@ class _Encoder(EncoderLayers):
             summed = graph.add("Add", summed, graph.add("Gather", types, "token_type_ids"))
         values = self._norm(graph.add("Reshape", summed, self._by_token), "token_embd_norm")
         bias = self._distance_bias(length) if self._model.family == "mpnet" else None
-        for block in (f"blk.{layer}" for layer in range(self._model.layers)):
-            attended = self._product(self._attention(values, block, bias), f"{block}.attn_output")
+        head = self._model.head
+        for layer in range(self._model.layers):
+            block = f"blk.{layer}"
+            if head.per_token or layer < self._model.layers - 1:
+                attended = self._attention(self._projections(values, block, "qkv"), block, bias)
+            else:  # The head reads only the first token, so the others give only their keys and values.
+                keys_and_values, values = self._projections(values, block, "kv"), self._first_tokens(values)
+                query = graph.add("Unsqueeze", self._product(values, f"{block}.attn_q"), graph.constant([1]))
+                first_bias = bias and graph.add("Gather", bias, graph.constant([0]), axis=2)
+                attended = self._attention([query, *keys_and_values], block, first_bias)
+            attended = self._product(attended, f"{block}.attn_output")
             values = self._add_and_norm(values, attended, f"{block}.attn_output", f"{block}.attn_output_norm")
             widened = self._product(values, f"{block}.ffn_up")
             activated = graph.add("BiasGelu", widened, self._tensor(f"{block}.ffn_up.bias"), domain=CONTRIB)
             narrowed = self._product(activated, f"{block}.ffn_down")
             values = self._add_and_norm(values, narrowed, f"{block}.ffn_down", f"{block}.layer_output_norm")
-        head = self._model.head
         if head.per_token:
             graph.add("Reshape", self._head_layers(values), self._by_text, out=[head.output])
         else:
-            first = graph.add("Gather", graph.add("Reshape", values, self._by_text), graph.constant([0]), axis=1)
-            graph.add(head.activation, self._head_layers(first), out=[head.output])
+            results = graph.add("Unsqueeze", self._head_layers(values), graph.constant([1]))
+            graph.add(head.activation, results, out=[head.output])
+
+    def _first_tokens(self, values: str) -> str:
+        graph = self._graph
+        return graph.add("Gather", graph.add("Reshape", values, self._by_text), graph.constant(0), axis=1)
 
     def _head_layers(self, values: str) -> str:
         """A head has so few weights that they stay in float32 at any precision."""
@@ -100,12 +112,17 @@ class _Encoder(EncoderLayers):
         distances = graph.add("Sub", keys, graph.add("Unsqueeze", keys, graph.constant([1])))
         return graph.add("Gather", table, graph.add("Add", distances, graph.constant(farthest)), axis=2)
 
-    def _attention(self, values: str, block: str, bias: str | None) -> str:
-        graph, names = self._graph, [f"{block}.attn_{part}" for part in "qkv"]
+    def _projections(self, values: str, block: str, parts: str) -> list[str]:
+        """Some of the queries, keys and values, by text, from one product."""
+        graph, names = self._graph, [f"{block}.attn_{part}" for part in parts]
         packed = graph.add("Reshape", self._product(values, *names), self._by_text)
-        graph.add("Split", packed, out=names, axis=2, num_outputs=3)
-        biases = graph.store(f"{block}.attn_qkv.bias", (self._whole(f"{name}.bias") for name in names))
-        inputs = [*names, biases] if bias is None else [*names, biases, "", bias]  # The gap is the mask's place.
+        graph.add("Split", packed, out=names, axis=2, num_outputs=len(names))
+        return names
+
+    def _attention(self, projections: list[str], block: str, bias: str | None) -> str:
+        graph = self._graph
+        biases = graph.store(f"{block}.attn_qkv.bias", (self._whole(f"{block}.attn_{part}.bias") for part in "qkv"))
+        inputs = [*projections, biases, *([] if bias is None else ["", bias])]  # The gap is the mask's place.
         attended = graph.add("MultiHeadAttention", *inputs, domain=CONTRIB, num_heads=self._model.heads)
         return graph.add("Reshape", attended, self._by_token)
 
