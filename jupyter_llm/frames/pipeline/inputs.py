@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 from jupyter_llm.common.texts import Texts, is_null
 from jupyter_llm.errors import PromptError
-from jupyter_llm.frames.pipeline.tables import Table
 from jupyter_llm.pictures.marks import stand_in
 from jupyter_llm.pictures.picture import is_picture
 from jupyter_llm.templating.row_templates import EmptyRow, RowTemplate, all_empty, no_such_column
@@ -54,13 +53,6 @@ def own_name(frame: Any, name: Any) -> Any:
         if len(found) == 1:
             return found[0]
     return name
-
-
-def confidences_of(table: Table, column: Any) -> list[float | None]:
-    """The confidence of each of a column's labels, or None where it has none."""
-    name = f"{column}_confidence"
-    cells = table.values(name) if name in table.columns else [None] * len(table.frame)
-    return [cell if isinstance(cell, int | float) and not is_null(cell) else None for cell in cells]
 
 
 def check_is_column(name: Any, columns: list[Any]) -> None:

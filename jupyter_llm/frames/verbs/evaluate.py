@@ -6,7 +6,8 @@ from jupyter_llm.common.reporting import counted, reporter
 from jupyter_llm.common.row_results import has_warning, warnings_from_cell
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.backends import spark
-from jupyter_llm.frames.pipeline.inputs import check_is_column, confidences_of
+from jupyter_llm.frames.pipeline.confidences import confidences_of
+from jupyter_llm.frames.pipeline.inputs import check_is_column
 from jupyter_llm.frames.pipeline.provenance import Record
 from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.frames.pipeline.truths import read_truths

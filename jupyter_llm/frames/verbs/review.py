@@ -5,7 +5,8 @@ from typing import Any
 from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.errors import PromptError
 from jupyter_llm.frames.pipeline import provenance
-from jupyter_llm.frames.pipeline.inputs import check_is_column, confidences_of, own_name, reader_of
+from jupyter_llm.frames.pipeline.confidences import confidences_of
+from jupyter_llm.frames.pipeline.inputs import check_is_column, own_name, reader_of
 from jupyter_llm.frames.pipeline.rows import texts_of
 from jupyter_llm.frames.pipeline.tables import table_of
 from jupyter_llm.labelling.hashes import digest
