@@ -1,16 +1,24 @@
 """A share that was measured on a sample: its interval, and how it is written."""
 
 import math
+from statistics import NormalDist
 
 
-def wilson_interval(hits: float, count: float) -> tuple[float, float]:
-    """The 95% interval. Unlike the normal one, it holds for small samples, and near 0 and 1."""
-    from scipy.stats import binomtest
+def z_score(level: float) -> float:
+    """How many standard errors a two-sided interval of this level reaches."""
+    return NormalDist().inv_cdf((1 + level) / 2)
 
-    if not (size := round(count)):
+
+def wilson_interval(hits: float, count: float, level: float = 0.95) -> tuple[float, float]:
+    """Unlike the normal interval, it holds for small samples, and near 0 and 1.
+
+    SciPy's takes only whole numbers, and an effective sample size is none.
+    """
+    if count <= 0:
         return 0.0, 1.0
-    low, high = binomtest(round(hits * size / count), size).proportion_ci(method="wilson")
-    return float(low), float(high)
+    z, misses = z_score(level), max(count - hits, 0)
+    middle, reach = hits + z**2 / 2, z * math.sqrt(hits * misses / count + z**2 / 4)
+    return (middle - reach) / (count + z**2) if hits else 0.0, (middle + reach) / (count + z**2) if misses else 1.0
 
 
 def percent(share: float) -> str:
