@@ -15,16 +15,29 @@ from jupyter_llm.common.reporting import listed
 from jupyter_llm.errors import LLMError, SettingError, one_line
 from jupyter_llm.labelling.labels import Label, as_labels
 
-_FORMAT = 2
+_FORMAT = 3
 _SECONDS_TO_WAIT = 10
-PICKS = ("random", "unsure")
+EXAMPLE_PICKS = ("diverse", "unsure")
+PICKS = ("random", *EXAMPLE_PICKS, "disputed")
 
 
 class Verdict(NamedTuple):
     digest: str
     pick: str
+    """Why the row was shown. A verdict on a "disputed" row settles it."""
     label: Any
     """A label, a list of labels, or None for a row that was skipped."""
+    coder: str | None = None
+    seed: int | None = None
+    """With `by`, it says which random sample the row was drawn for. Formats 1 and 2 have neither."""
+    by: list[str] | None = None
+    time: float = 0
+    """Seconds since 1970. It puts the verdicts of two files in order."""
+
+    @property
+    def is_well_formed(self) -> bool:
+        kinds = (str, str, Label | list | None, str | None, int | None, list | None, int | float)
+        return all(map(isinstance, self, kinds)) and self.pick in PICKS
 
 
 @dataclass(frozen=True)
@@ -69,14 +82,27 @@ class StoredReview:
     question: Question
     verdicts: list[Verdict]
 
+    @property
+    def coders(self) -> list[str]:
+        return sorted({each.coder for each in self.verdicts if each.coder is not None})
+
+    def lacks(self, verdicts: list[Verdict]) -> list[Verdict]:
+        known = set(map(repr, self.verdicts))
+        return [each for each in verdicts if repr(each) not in known]
+
+    def take_in(self, verdicts: list[Verdict]) -> None:
+        """Add another file's verdicts. Those that have no time count as the earliest."""
+        self.verdicts = sorted([*self.lacks(verdicts), *self.verdicts], key=lambda each: each.time)
+
 
 def read(file: Path) -> StoredReview | None:
     """None if nothing has been written there yet."""
     try:
         record = json.loads(file.read_bytes())
-        verdicts = [Verdict(**each) for each in record["verdicts"]]
+        written = record["verdicts"]
         disk.check_format(record, _FORMAT, file)
-        if not all(isinstance(each.digest, str) and each.pick in PICKS for each in verdicts):
+        verdicts = [Verdict(**each) for each in written]
+        if not all(each.is_well_formed for each in verdicts):
             raise ValueError("a verdict is malformed")
         question = Question(**record["question"]) if record["format"] > 1 else _question_of_format_1(verdicts)
         if not {str(label) for each in verdicts for label in as_labels(each.label)} <= question.names:

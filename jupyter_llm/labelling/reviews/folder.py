@@ -31,7 +31,7 @@ def reviews() -> "pandas.DataFrame":
     """List the reviews that `df.llm.review` has stored, but for those that were given a `file=` elsewhere.
 
     Returns:
-        A row for each, latest first: its `file`, `labels`, `coders`, `count` of verdicts, and the `date` of the last.
+        A row for each, latest first: its `file`, `labels`, `coders`, `count` of labelled texts, and last `date`.
 
     Example:
         >>> list(jupyter_llm.reviews())
@@ -43,7 +43,7 @@ def reviews() -> "pandas.DataFrame":
         (
             file,
             stored.question.labels,
-            list[str](),
+            stored.coders,
             len({each.digest for each in stored.verdicts if each.label is not None}),
             datetime.datetime.fromtimestamp(file.stat().st_mtime).replace(microsecond=0),
         )
@@ -70,7 +70,7 @@ def file_for(question: Question, digests: Collection[str]) -> Path:
                 )
             if other != file:
                 _move_verdicts(other, theirs, file, question)
-        elif _may_be_same_question(theirs, question):
+        elif _may_be_same_question(theirs, question) or (not found and _may_be_renamed(theirs, question)):
             reporter().notice(
                 f"{other} has verdicts on {counted(overlaps[other], 'row')} of this table, with "
                 f"{theirs}. If they answer this question, give that file= and the same labels=."
@@ -127,7 +127,7 @@ def _is_same_question(file: Path, stored: StoredReview, question: Question, dige
         return theirs.column == question.column and (theirs.claim == question.claim or is_mostly_here)
     # Format 1 recorded no question. Its name was a hash of all the table's texts, the column and the labels.
     is_this_table = file.name.startswith(digest(json.dumps([sorted(digests), question.column, sorted(question.names)])))
-    return is_this_table or (is_mostly_here and not {name.lower() for name in question.names} <= _YES_OR_NO)
+    return is_this_table or (is_mostly_here and not _is_yes_or_no(question))
 
 
 def _may_be_same_question(theirs: Question, ours: Question) -> bool:
@@ -137,10 +137,19 @@ def _may_be_same_question(theirs: Question, ours: Question) -> bool:
     return theirs.column == ours.column and (theirs.names < ours.names or ours.names < theirs.names)
 
 
+def _may_be_renamed(theirs: Question, ours: Question) -> bool:
+    """Verdicts from before any model ran are kept under the default name, and the column may have got another."""
+    return theirs.column == "label" and theirs.fits(ours) and not _is_yes_or_no(ours)
+
+
+def _is_yes_or_no(question: Question) -> bool:
+    return {name.lower() for name in question.names} <= _YES_OR_NO
+
+
 def _move_verdicts(source: Path, its_question: Question, target: Path, question: Question) -> None:
     """The target is written before the source is emptied, so a kill loses nothing."""
     with files.editing(source, its_question) as old, files.editing(target, question.completed_by(its_question)) as new:
-        new.verdicts[:0] = [each for each in old.verdicts if each not in new.verdicts]
+        new.take_in(old.verdicts)
         old.verdicts = []
 
 

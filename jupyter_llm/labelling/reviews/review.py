@@ -1,112 +1,219 @@
-"""Which row a person sees next, and what they have said. The widget only draws this."""
+"""A review as its user sees it: the rows to label, the verdicts, and the frames that come of them."""
 
 import collections
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
-from jupyter_llm.errors import LLMError, PromptError, SettingError
-from jupyter_llm.labelling.hashes import digest
-from jupyter_llm.labelling.labels import as_labels, read_labels
-from jupyter_llm.labelling.reviews import files, folder, picking
+from jupyter_llm.common.reporting import counted, reporter
+from jupyter_llm.errors import LLMError, SettingError
+from jupyter_llm.labelling.labels import read_labels
+from jupyter_llm.labelling.reviews import files, folder, sheets
 from jupyter_llm.labelling.reviews.files import PICKS, Question, Verdict
-from jupyter_llm.labelling.reviews.picking import Progress
+from jupyter_llm.labelling.reviews.picker import Picker
+from jupyter_llm.labelling.reviews.picking import Progress, Row
+from jupyter_llm.labelling.reviews.tally import Tally
 
 if TYPE_CHECKING:
     import pandas
 
 COLUMN_NOTE = "jupyter_llm.column"
 """In the `attrs` of a review's frames: how their texts were read from the table."""
+PICK_NOTE = "jupyter_llm.pick"
+"""Likewise: how the rows were picked, as a dict of `random`, which is True or False, and `by`."""
+UNNAMED = "(unnamed)"
 
 
-class Row(NamedTuple):
-    text: str
-    given: Any
-    """The model's label."""
-    confidence: float | None
+class Rows(Protocol):
+    """The table under review."""
+
+    model_columns: list[Any]
+    """Those that show what the model said."""
+
+    @property
+    def index(self) -> Sequence[Any]: ...
+
+    def at(self, positions: list[int]) -> "pandas.DataFrame": ...
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a person is asked, and about which table."""
+
+    table: Rows
+    column: Any
+    question: Question
+    descriptions: Mapping[str, str]
+    claim: str | None
+    by: list[Any]
 
 
 class Review:
     """Made by `df.llm.review`. As a cell's last value it shows a widget, and each verdict is written to `file`."""
 
-    def __init__(
-        self, rows: list[Row], column: Any, question: Question, n: int, pick: str, file: Path | None, seed: int
-    ) -> None:
-        if not rows:
-            raise PromptError("No row has a text, so there is nothing to review.")
-        self.copies = collections.Counter(row.text for row in rows)
-        self._rows = {digest(text): row for text, row in {row.text: row for row in rows}.items()}
-        self.n, self.column = n, column
-        self.has_confidences = any(row.confidence is not None for row in rows)
+    def __init__(self, task: Task, picker: Picker, pick: str, coder: str | None, file: Path | None) -> None:
+        self.task, self._picker, self.coder = task, picker, checked_coder(coder)
+        self.column, self.by, self.n, self.seed = task.column, task.by, picker.n, picker.seed
+        self.copies = collections.Counter(row.text for row in picker.rows)
+        self.has_confidences = any(row.confidence is not None for row in picker.rows)
+        self.file = (file and folder.moved(file)) or folder.file_for(task.question, picker.by_key)
+        self._question = task.question
+        self._refresh()
         self.choose_pick(pick)
-        self._random_order = picking.random_order({key: self.copies[row.text] for key, row in self._rows.items()}, seed)
-        self._unsure_order = sorted(dict.fromkeys(self._random_order), key=lambda key: self._rows[key].confidence or 0)
-        self.file = (file and folder.moved(file)) or folder.file_for(question, self._rows)
-        stored = files.read_for(self.file, question)
-        self._question, self._verdicts = stored.question, stored.verdicts
-        self.labels = read_labels(self._question.labels, question.multi)
+
+    @property
+    def rows(self) -> "pandas.DataFrame":
+        """The rows of the current pick, in order, under the table's index; on Polars, under their positions.
+
+        A random sample comes without the model's columns, which would sway whoever labels it.
+        """
+        self._refresh()
+        rows = self._picked()
+        frame = self.task.table.at([row.position for row in rows])
+        return frame.drop(columns=self.task.table.model_columns) if self.pick == "random" else frame
 
     @property
     def labelled(self) -> "pandas.DataFrame":
-        """The `text` and your `label` of each row of the current pick."""
-        return self._frame(self.pick)
+        """The `text` and your own `label` of each row of the current pick."""
+        tally = self._refresh()
+        labels = tally.settled if self.pick == "disputed" else tally.labels_of(self.coder)
+        return self._frame(self.progress.done, labels, is_random=self.pick == "random")
 
     @property
     def sample(self) -> "pandas.DataFrame":
-        """The rows that were drawn at random, for `evaluate`. A text that was drawn twice stands twice."""
-        return self._frame("random")
+        """The rows that were drawn at random, with any `by` columns. A text that was drawn twice stands twice."""
+        rows = self._undisputed(self._sample().done, "the sample")
+        return self._frame(rows, self._tally.final, is_random=True)
 
     @property
     def examples(self) -> "pandas.DataFrame":
-        """The least sure rows, for `examples=`."""
-        return self._frame("unsure")
+        """The diverse and the unsure rows, for `examples=`."""
+        rows = self._undisputed(self._example_rows(), "the examples")
+        return self._frame(rows, self._tally.final, is_random=False)
 
     @property
-    def done(self) -> int:
-        return len(self._progress(self.pick).done)
+    def picks(self) -> list[str]:
+        """For each of the `examples`, "diverse" or "unsure"."""
+        rows, picks = self._example_rows(), self._tally.example_picks()
+        return [picks[row.key] for row in rows if row.key in self._tally.final]
 
     @property
-    def wanted(self) -> int:
-        return self._progress(self.pick).wanted
+    def pool(self) -> list[str]:
+        """The different texts that diverse rows are picked from, sorted."""
+        return sorted(row.text for row in self._picker.pool.rows)
+
+    @property
+    def coders(self) -> list[str]:
+        """Who has labelled rows of this table. It is empty if nobody gave a name."""
+        coders = self._refresh().coders
+        return [coder or UNNAMED for coder in coders] if any(coders) else []
+
+    @property
+    def skipped(self) -> int:
+        """Rows of the sample that were skipped, and that nobody labelled."""
+        return len(self._sample().skipped)
+
+    @property
+    def disputed(self) -> int:
+        """Rows that `sample` lacks until their coders' disagreement is settled."""
+        rows = self._sample().done
+        return sum(row.key in self._tally.disputed for row in rows)
 
     @property
     def gaps(self) -> int:
-        """Rows that belong in the sample so far and have no verdict, as they came into the table later."""
-        return self._progress("random").gaps
+        """Rows that belong in the sample so far and have no verdict: new rows of the table, or a sheet's blanks."""
+        return self._sample().gaps
+
+    @property
+    def progress(self) -> Progress:
+        return self.progress_of(self.pick)
+
+    @property
+    def done(self) -> int:
+        return len(self.progress.done)
+
+    @property
+    def wanted(self) -> int:
+        return len(self.progress.rows) - len(self.progress.skipped)
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._given_under(self.pick))
+        return bool(self._own_verdicts())
+
+    def progress_of(self, pick: str) -> Progress:
+        if pick not in self._progress:
+            self._progress[pick] = self._picker.progress(pick, self._tally, self.coder)
+        return self._progress[pick]
+
+    def opinions_on(self, row: Row) -> dict[str, Any]:
+        return {coder or UNNAMED: label for coder, label in self._tally.opinions.get(row.key, {}).items()}
 
     def choose_pick(self, pick: str) -> None:
         if pick not in PICKS:
-            raise SettingError(f'pick is "random", to measure, or "unsure", to improve; not {pick!r}.')
+            raise SettingError(
+                f'pick is "random" to measure, "diverse" or "unsure" to teach, or "disputed" to settle; not {pick!r}.'
+            )
         if pick == "unsure" and not self.has_confidences:
-            raise SettingError('The least sure rows need the confidence column that classify adds. Use pick="random".')
+            raise SettingError('The least sure rows need the confidence column that classify adds. Use pick="diverse".')
+        self._refresh()
+        self.progress_of(pick)  # Embedding may fail, and the pick then stays as it was.
         self.pick = pick
 
     def current(self) -> Row | None:
         """None once `n` rows have a label, or no row is left."""
-        key = self._progress(self.pick).next
-        return None if key is None else self._rows[key]
+        return self.progress.next
 
     def answer(self, label: Any, row: Row | None = None) -> None:
         """Store a verdict on a row, by default the current one. None skips it."""
         if row := row or self.current():
             if label is not None:
                 label = self.labels.chosen(self.labels.one_hot(label, "This row"))
-            with files.editing(self.file, self._question) as stored:
-                stored.verdicts.append(Verdict(digest(row.text), self.pick, label))
-            self._verdicts = stored.verdicts
+            self._store([self._verdict(row.key, label)])
+
+    def record(self, labels: Any) -> None:
+        """Store many verdicts at once, as from a spreadsheet. If one cannot be read, none is stored.
+
+        Args:
+            labels: A Series or a dict, from the index of `rows` to a label. Blanks are not verdicts.
+                Rows that are not in the current pick are left out, with a notice.
+
+        Example:
+            >>> review = df.llm.review("text", labels=["lost card", "refund"], file="sheet.json")
+            >>> review.record({0: "Lost card", 1: "refund"})
+            >>> review.done
+            2
+        """
+        tally = self._refresh()
+        picked = [row.position for row in self._picked()]
+        given = sheets.read_verdicts(labels, self.task.table.index, self.labels, picked)
+        by_text = sheets.verdicts_by_text(given, self.progress.rows, self._picker.rows)
+        if self.pick == "disputed":
+            known, earlier = tally.settled, {}
+        else:  # A correction stays in the pick of the verdict that it corrects.
+            own = (each for each in tally.verdicts if each.coder == self.coder and each.pick != "disputed")
+            known, earlier = tally.labels_of(self.coder), {each.digest: each for each in own if each.label is not None}
+        self._store(
+            [
+                earlier[key]._replace(label=label, time=time.time()) if key in earlier else self._verdict(key, label)
+                for key, label in by_text.items()
+                if known.get(key) != label
+            ]
+        )
 
     def undo(self) -> None:
-        """Take back the last verdict of the current pick."""
-        last = self._given_under(self.pick)[-1:]
+        """Take back your last verdict of the current pick."""
+        last = self._own_verdicts()[-1:]
         with files.editing(self.file, self._question) as stored:
             stored.verdicts = [each for each in stored.verdicts if each not in last]
-        self._verdicts = stored.verdicts
+        self._read(stored)
 
     def __repr__(self) -> str:
-        return f"<Review: {self.done:,} of {max(self.n, self.done):,} {self.pick} rows are labelled>"
+        if self.pick == "disputed":
+            return f"<Review: {self.done:,} of {self.wanted:,} disputed rows are settled>"
+        by_whom = f" by {self.coder}" if self.coder else ""
+        return f"<Review: {self.done:,} of {max(self.n, self.done):,} {self.pick} rows are labelled{by_whom}>"
 
     def _repr_mimebundle_(self, **keywords: Any) -> Any:
         from jupyter_llm.notebook.review import ReviewWidget
@@ -116,29 +223,66 @@ class Review:
     def __reduce__(self) -> NoReturn:
         raise LLMError("A review writes to its file, so it cannot be copied or pickled. Use review.labelled.")
 
-    def _given_under(self, pick: str) -> list[Verdict]:
-        return [each for each in self._verdicts if each.pick == pick and each.digest in self._rows]
+    def _refresh(self) -> Tally:
+        """Another kernel may have added verdicts."""
+        self._read(files.read_for(self.file, self._question))
+        return self._tally
 
-    def _labels_by_digest(self) -> dict[str, Any]:
-        """The latest verdict on a text counts. Labels go by their names, as CSV turns "1" into 1."""
-        own = dict(zip(self.labels.names, self.labels.values, strict=True))
-        given = {each.digest: as_labels(each.label) for each in self._verdicts if each.label is not None}
-        lists = {key: [own.get(str(label), label) for label in labels] for key, labels in given.items()}
-        return lists if self.labels.multi else {key: labels[0] for key, labels in lists.items()}
+    def _read(self, stored: files.StoredReview) -> None:
+        self._question = stored.question
+        meanings = {label: self.task.descriptions.get(str(label), "") for label in stored.question.labels}
+        self.labels = read_labels(meanings, stored.question.multi)
+        self._tally = Tally((each for each in stored.verdicts if each.digest in self._picker.by_key), self.labels)
+        self._progress: dict[str, Progress] = {}
 
-    def _progress(self, pick: str) -> Progress:
-        labelled, asked = self._labels_by_digest(), dict.fromkeys(each.digest for each in self._given_under(pick))
-        if pick == "random":
-            return picking.random_rows(self._random_order, self.n, labelled, asked)
-        return picking.unsure_rows(self._unsure_order, self.n, labelled, asked)
+    def _store(self, verdicts: list[Verdict]) -> None:
+        with files.editing(self.file, self._question) as stored:
+            stored.verdicts += verdicts
+        self._read(stored)
 
-    def _frame(self, pick: str) -> "pandas.DataFrame":
+    def _verdict(self, key: str, label: Any) -> Verdict:
+        seed, by = (self.seed, self._picker.by) if self.pick == "random" else (None, None)
+        return Verdict(key, self.pick, label, self.coder, seed, by, time.time())
+
+    def _own_verdicts(self) -> list[Verdict]:
+        return [each for each in self._picker.asked(self.pick, self._tally) if each.coder == self.coder]
+
+    def _picked(self) -> list[Row]:
+        """Coders keep the rows that they skipped, so that all have the same."""
+        skipped = {row.key for row in self.progress.skipped if self._tally.is_alone(self.coder)}
+        return [row for row in self.progress.rows if row.key not in skipped]
+
+    def _sample(self) -> Progress:
+        return self._picker.sample(self._refresh(), self.coder)
+
+    def _example_rows(self) -> list[Row]:
+        tally = self._refresh()
+        seen = tally.seen_by(self.coder) if self.coder else tally.opinions
+        return [self._picker.by_key[key] for key in tally.example_picks() if key in seen]
+
+    def _undisputed(self, rows: list[Row], what: str) -> list[Row]:
+        kept = [row for row in rows if row.key in self._tally.final]
+        if len(kept) < len(rows):
+            reporter().notice(
+                f"Coders disagree on {counted(len(rows) - len(kept), 'row')}, left out of {what} for now. "
+                'Such rows are often the hard ones, so settle them with pick="disputed".'
+            )
+        return kept
+
+    def _frame(self, rows: list[Row], labels: Mapping[str, Any], is_random: bool) -> "pandas.DataFrame":
         import pandas
 
-        self._verdicts = files.read_for(self.file, self._question).verdicts  # Another kernel may have added some.
-        keys, labels = self._progress(pick).done, self._labels_by_digest()
-        frame = pandas.DataFrame(
-            {"text": [self._rows[key].text for key in keys], "label": [labels[key] for key in keys]}
-        )
-        frame.attrs[COLUMN_NOTE] = self.column
+        frame = pandas.DataFrame({"text": [row.text for row in rows], "label": [labels[row.key] for row in rows]})
+        by = self.by if is_random else []
+        for name in by:
+            frame[name] = self.task.table.at([row.position for row in rows])[name].reset_index(drop=True)
+        frame.attrs = {COLUMN_NOTE: self.column, PICK_NOTE: {"random": is_random, "by": list(by)}}
         return frame
+
+
+def checked_coder(coder: object) -> str | None:
+    if coder is None:
+        return None
+    if not isinstance(coder, str) or not coder.strip() or coder == UNNAMED:
+        raise SettingError(f'coder is a name, such as "ana", and not {coder!r}.')
+    return coder.strip()

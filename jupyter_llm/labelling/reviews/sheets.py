@@ -1,0 +1,130 @@
+"""Verdicts that were given elsewhere, as in a spreadsheet."""
+
+import collections
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from jupyter_llm.common.reporting import counted, listed, reporter
+from jupyter_llm.common.texts import is_null, shortened
+from jupyter_llm.errors import SettingError, did_you_mean
+from jupyter_llm.labelling.labels import Labels, as_labels, plain_label
+from jupyter_llm.labelling.reviews.picking import Row
+from jupyter_llm.labelling.spelling import LabelColumn, read_label_column, spelt_alike
+
+
+def read_verdicts(given: Any, index: Sequence[Any], labels: Labels, picked: Sequence[int]) -> dict[int, Any]:
+    """The label of each position in the table that has one. `picked` are the positions of the rows that were asked."""
+    pairs = _pairs(given, len(index))
+    keys = [key for key, _ in pairs]
+    if (
+        len(keys) == len(picked) < len(index)
+        and keys == list(range(len(keys)))
+        and set(keys) != {index[at] for at in picked}
+    ):
+        raise SettingError(
+            "These labels are numbered from 0, and so have lost the index of review.rows. "
+            "Read the sheet with index_col=0."
+        )
+    positions, verdicts, read = _positions(index), {}, dict[str, Any]()
+    for key, cell in pairs:
+        if (written := repr(cell)) not in read:
+            read[written] = _read_cell(cell, labels, key)
+        if read[written] is None:
+            continue
+        found = positions.get(_name(key), [])
+        if not found:
+            raise SettingError(f"The table has no row {key!r}. Give the labels under the index of review.rows.")
+        if len(found) > 1:
+            raise SettingError(f"The table's index has {key!r} more than once. Call reset_index before review.")
+        if found[0] in verdicts:
+            raise SettingError(f"Row {key!r} has more than one verdict. Keep one.")
+        verdicts[found[0]] = read[written]
+    return verdicts
+
+
+def verdicts_by_text(verdicts: Mapping[int, Any], picked: Sequence[Row], rows: Sequence[Row]) -> dict[str, Any]:
+    """The label of each text of the pick. Where the picked row has none, another row with its text will do."""
+    own, copies = collections.defaultdict(list), dict[str, Any]()
+    for row in picked:
+        if row.position in verdicts:
+            own[row.key].append(verdicts[row.position])
+    keys, used = dict.fromkeys(row.key for row in picked), 0
+    for row in rows:
+        if row.position in verdicts and row.key in keys:
+            copies.setdefault(row.key, verdicts[row.position])
+            used += 1
+    if used < len(verdicts):
+        reporter().notice(
+            f"The verdicts on {counted(len(verdicts) - used, 'row')} were not stored, as they are not in review.rows. "
+            "To use them, raise n or choose another pick."
+        )
+    if differing := sum(any(label != given[0] for label in given) for given in own.values()):
+        reporter().notice(f"The copies of {counted(differing, 'text')} got different labels. The first one counts.")
+    return {key: own[key][0] if key in own else copies[key] for key in keys if key in copies}
+
+
+def _pairs(given: Any, height: int) -> list[tuple[Any, Any]]:
+    if hasattr(given, "items") and not hasattr(given, "columns"):
+        return list(given.items())
+    if not hasattr(given, "to_list"):
+        raise SettingError(
+            f"record takes a Series or a dict, from each row's index to its label, and not a {type(given).__name__}. "
+            'Of a sheet, give one column, as in sheet["verdict"].'
+        )
+    if len(given) != height:
+        raise SettingError(
+            f"A Series with no index needs a value for each of the table's {height:,} rows, and this has "
+            f"{len(given):,}. Give a dict from positions to labels."
+        )
+    return list(enumerate(given.to_list()))
+
+
+def _positions(index: Sequence[Any]) -> dict[str, list[int]]:
+    positions = collections.defaultdict(list)
+    for position, key in enumerate(index):
+        positions[_name(key)].append(position)
+    return positions
+
+
+def _name(key: Any) -> str:
+    """An index as text, since a spreadsheet turns 7 into 7.0 or "7", and a date into its text."""
+    if isinstance(key, tuple):
+        return str(tuple(map(_name, key)))
+    return str(plain_label(key)).removesuffix(" 00:00:00")
+
+
+def _read_cell(cell: Any, labels: Labels, key: Any) -> Any:
+    """A label or a list of them, or None for a blank."""
+    if is_null(cell := plain_label(cell)) or (isinstance(cell, str) and not cell.strip()):
+        return None
+    names = [str(each) for each in as_labels(cell)]
+    if not set(names) <= set(labels.names):
+        typed = read_label_column([cell if isinstance(cell, str) else names])
+        as_text = LabelColumn([frozenset(map(str, typed.labels))], typed.multi)
+        names = sorted(spelt_alike(LabelColumn([frozenset(labels.names)], labels.multi), as_text)[1].labels)
+    places = sorted({_place(name, labels, key) for name in names})
+    if not labels.multi and len(places) != 1:
+        raise SettingError(
+            f"Row {key!r} has {len(places)} labels, and this review takes one. For lists, give multi=True."
+        )
+    return [labels.values[place] for place in places] if labels.multi else labels.values[places[0]]
+
+
+def _place(name: str, labels: Labels, key: Any) -> int:
+    if name in labels.names:
+        return labels.names.index(name)
+    equal = [place for place, own in enumerate(labels.names) if _as_number(own) == _as_number(name)]
+    if len(equal) != 1:
+        hint = did_you_mean(name, labels.names, f"They are {listed(labels.names)}.")
+        raise SettingError(
+            f"Row {key!r} has {shortened(name)!r}, which is not one of the labels, so nothing was stored. {hint}"
+        )
+    return equal[0]
+
+
+def _as_number(name: str) -> Hashable:
+    """A spreadsheet turns the label "01" into 1, and a person may write 1 for True."""
+    try:
+        return float({"true": "1", "false": "0"}.get(name.lower(), name))
+    except ValueError:
+        return name
