@@ -6,6 +6,7 @@ from typing import Any
 from jupyter_llm.api import registry
 from jupyter_llm.api.rows import error_of, generate_rows, table_settings, warnings_of
 from jupyter_llm.common import interrupts
+from jupyter_llm.common.escaping import as_html, small
 from jupyter_llm.common.reporting import showing_progress
 from jupyter_llm.common.row_results import RowResult
 from jupyter_llm.common.terminal import printable
@@ -16,7 +17,6 @@ from jupyter_llm.frames.pipeline.tables import table_of
 from jupyter_llm.notebook.magics.ask import show_prompt
 from jupyter_llm.notebook.magics.cell import CellRequest
 from jupyter_llm.notebook.render.display import CellReporter
-from jupyter_llm.notebook.render.escaping import as_html, small
 from jupyter_llm.notebook.session.background import run_in_background
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.pictures import marks

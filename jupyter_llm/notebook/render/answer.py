@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from jupyter_llm.api.model import Model
+from jupyter_llm.common.escaping import as_html, escape, small
 from jupyter_llm.common.reporting import counted, reporter
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.common.texts import shortened
 from jupyter_llm.errors import one_line
 from jupyter_llm.notebook.render.display import Bundle
-from jupyter_llm.notebook.render.escaping import as_html, escape, small
 from jupyter_llm.notebook.render.markdown import GrowingMarkdown, fenced, safe_markdown
 from jupyter_llm.notebook.render.token_view import coloured_by_probability
 from jupyter_llm.prompts.messages import shown_content

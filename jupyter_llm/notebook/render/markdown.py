@@ -14,8 +14,8 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from jupyter_llm.common.escaping import escape, escape_all
 from jupyter_llm.common.terminal import printable
-from jupyter_llm.notebook.render.escaping import escape, escape_all
 
 _MATH = re.compile(
     r"\$\$(?P<display>[^$]+)\$\$|\\\[(?P<bracketed>[^$]+?)\\\]|(?P<environment>\\begin\{(\w+\*?)\}[^$]*?\\end\{\4\})"

@@ -5,10 +5,10 @@ import html
 import math
 from collections.abc import Callable, Sequence
 
+from jupyter_llm.common.escaping import as_html, small
 from jupyter_llm.common.reporting import counted
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.notebook.render.display import Bundle
-from jupyter_llm.notebook.render.escaping import as_html, small
 from jupyter_llm.runtime.response import Response
 
 # See-through, so that the theme's own text colour stays readable on them.
