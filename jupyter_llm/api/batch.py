@@ -94,8 +94,11 @@ def embed_column(
     if checked.pooling == "none" or checked.long == "error":
         raise SettingError('A column holds one vector for each row, so pooling="none" and long="error" do not apply.')
     embedded = (embed_stored if cache else embed)(model._runner, texts, checked)
-    cut = RowWarning("truncated", f'The text was cut at {embedded.limit:,} tokens. With long="mean" all of it counts.')
-    warnings = dict.fromkeys(embedded.cut, (cut,)) | dict.fromkeys(embedded.unread, (UNREADABLE,))
+    warnings = {
+        row: (RowWarning("truncated", f'The text was cut at {limit}. With long="mean" all of it counts.'),)
+        for row, limit in embedded.cut.items()
+    }
+    warnings |= dict.fromkeys(embedded.unread, (UNREADABLE,))
     return embedded.vectors, [warnings.get(row, ()) for row in range(len(texts))]
 
 
@@ -128,10 +131,8 @@ def classify_texts(model: Model, texts: list[str], cache: bool) -> tuple[Vectors
 
 
 def can_read(model: Model, texts: list[str]) -> list[bool]:
-    """Whether the vocabulary of a model of any kind covers most of each text. The model does not run."""
-    with model._runner.tokenizing():
-        tokenizer = model._runner.tokenizer
-        return [text.isascii() or not tokenizer.is_mostly_unknown(tokenizer.encode([text[:2000]])) for text in texts]
+    """Whether a model of any kind has the vocabulary for most of each text. The model does not run."""
+    return list(map(model._runner.can_read, texts))
 
 
 def tag_texts(model: Model, texts: list[str]) -> list[Tagged]:

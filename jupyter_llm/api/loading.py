@@ -1,6 +1,8 @@
 """From a source to a loaded model."""
 
 import dataclasses
+import os
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,7 +14,7 @@ import numpy as np
 from jupyter_llm.api import registry
 from jupyter_llm.api.draft_models import as_draft_model, check_takes_drafts
 from jupyter_llm.api.model import Model
-from jupyter_llm.common import machine
+from jupyter_llm.common import disk, machine
 from jupyter_llm.common.paths import PathLike, path_text, user_path
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.textfiles import read_text
@@ -31,6 +33,17 @@ from jupyter_llm.store.convert import record
 from jupyter_llm.store.formats.precision import satisfies
 from jupyter_llm.store.repos.hub import NotOnDisk
 from jupyter_llm.store.sources.plan import Plan, make_plan
+
+# After a default model fails to load, only the disk is tried for this many times as long as the failure took.
+_PAUSE_FACTOR = 20
+
+
+class _Failure(NamedTuple):
+    message: str
+    retry_at: float
+
+
+_failures: dict[object, _Failure] = {}
 
 
 @takes(LOAD_OPTIONS)
@@ -64,14 +77,29 @@ def load(source: PathLike, **options: Unpack[LoadKeywords]) -> Model:
 
 
 def find_or_load(given: Model | str | None, kind: registry.Kind, default: str) -> Model:
-    """For a small model that a user should not have to think of."""
+    """For a small model that a user should not have to think of. It raises `ModelError` if that cannot be had."""
     try:
         return registry.find(given, kind)
     except ModelError:
         if given is not None:
             raise
-    reporter().notice(f"No {kind} model is loaded, so this loads {default}.")
-    return load(default)
+    notice = f"No {kind} model is loaded, so this loads {default}."
+    key, started = (default, disk.home(), os.environ.get("HF_ENDPOINT")), time.monotonic()
+    failure = _failures.get(key)
+    is_paused = failure is not None and started < failure.retry_at
+    if failure is None:
+        reporter().notice(notice)
+    try:
+        model = load(default, offline=True) if is_paused else load(default)
+    except ModelError as error:
+        if failure and is_paused:
+            raise ModelError(f"{failure.message} To try again now, run %llm_load {default}.") from None
+        now = time.monotonic()
+        _failures[key] = _Failure(str(error), now + _PAUSE_FACTOR * (now - started))
+        raise
+    if _failures.pop(key, None):
+        reporter().notice(notice)
+    return model
 
 
 class _Started(NamedTuple):

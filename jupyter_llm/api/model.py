@@ -21,7 +21,7 @@ from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import AnswerError, ModelError, PromptError, SettingError
 from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.messages import Prompt, as_messages, with_images
-from jupyter_llm.runtime import scoring
+from jupyter_llm.runtime import classifying, scoring
 from jupyter_llm.runtime.as_code import Origin
 from jupyter_llm.runtime.embedding import embed
 from jupyter_llm.runtime.generation import Generation
@@ -395,6 +395,41 @@ class Model:
         """
         return rerank(self._runner, query, [texts] if isinstance(texts, str) else as_texts(texts))
 
+    def entailment(self, texts: Any, claims: Any) -> Any:
+        """The probability that each text supports its claim. The model is an NLI model, such as `minilm-nli`.
+
+        Args:
+            texts: A `str`, or a list or Series of them. A long one counts by the passage that supports the claim best.
+            claims: One claim for all texts, or one for each, in the same order. One text may also have many claims.
+
+        Returns:
+            A float32 for each pair, or one number for two `str`. It is NaN, with a notice, if the claim is too long.
+
+        Example:
+            >>> with jupyter_llm.load("minilm-nli") as judge:
+            ...     (judge.entailment(["The soup was cold.", "We sat down."], "The soup was not hot.") > 0.5).tolist()
+            [True, False]
+        """
+        probabilities = classifying.entailment(self._runner, *_paired(texts, claims))
+        return probabilities[0] if isinstance(texts, str) and isinstance(claims, str) else probabilities
+
+    def predict_proba(self, texts: Any) -> Vectors:
+        """The probability of each of `labels`. The model is a sequence classifier, such as `distilbert-sst2`.
+
+        Args:
+            texts: A `str`, or a list or Series of them. A long one gets the mean over its windows.
+
+        Returns:
+            A float32 row for each text, or one row for a `str`. It adds up to 1, unless `info.multi_label` is true.
+
+        Example:
+            >>> with jupyter_llm.load("distilbert-sst2") as classifier:
+            ...     classifier.labels[classifier.predict_proba("A lovely film.").argmax()]
+            'POSITIVE'
+        """
+        probabilities = classifying.predict_proba(self._runner, [texts] if isinstance(texts, str) else as_texts(texts))
+        return probabilities[0] if isinstance(texts, str) else probabilities
+
     @property
     def labels(self) -> list[str]:
         """The labels of a classifier, an NLI model or a tagger, in the checkpoint's order. Other models have none."""
@@ -438,3 +473,17 @@ class Model:
         request = submit(generation, prompt, seed)
         self._last = [request]
         return request
+
+
+def _paired(texts: Any, claims: Any) -> tuple[list[str], list[str]]:
+    """A single `str` goes with each of the others."""
+    left, right = ([each] if isinstance(each, str) else as_texts(each) for each in (texts, claims))
+    if blank := [position for position, claim in enumerate(right) if not claim.strip()]:
+        raise PromptError(f"The claim at position {blank[0]} is blank. Give a sentence that a text could support.")
+    if isinstance(claims, str):
+        return left, right * len(left)
+    if isinstance(texts, str):
+        return left * len(right), right
+    if len(left) != len(right):
+        raise PromptError(f"There are {len(left):,} texts and {len(right):,} claims. Give one claim, or one for each.")
+    return left, right

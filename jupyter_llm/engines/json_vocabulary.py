@@ -50,6 +50,11 @@ class JsonVocabulary(Vocabulary):
         whole: list[int] = self._tokenizer.encode("a", "a").ids
         return whole[len(opening) + size : len(whole) - len(closing) - size]
 
+    def pair_separator(self) -> int | None:
+        """The token after which a pair's token type is 1, or None if both texts have type 0."""
+        has_types = any(self._tokenizer.encode("a", "a").type_ids)
+        return next(iter(self.between_a_pair()), None) if has_types else None
+
     def piece(self, token: int) -> bytes:
         if token in self._added_texts:
             text = self._added_texts[token]

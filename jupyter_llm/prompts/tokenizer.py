@@ -6,10 +6,11 @@ such match, and the chunks are encoded apart. Text with no match is encoded whol
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 
+from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.engines.vocabulary import Vocabulary
 from jupyter_llm.prompts.thoughts import marks_of
@@ -18,6 +19,8 @@ from jupyter_llm.prompts.thoughts import marks_of
 _RARE = re.compile("[\0-\x08\x0b-\x1f\x7f\U00040000-\U0010ffff]")
 # Text longer than this is first judged by a sample, so that 50 MB are refused at once.
 _SAMPLE = 100_000
+LONGEST_READ = 250_000
+"""The most characters that an encoder tokenizes at once. One huge word takes more than linear time."""
 
 
 class Tokenizer:
@@ -68,6 +71,15 @@ class Tokenizer:
         """The ids of a user's text that goes on from other text."""
         return self.encode(["", *self.cut(text)])
 
+    def encode_in_parts(self, text: str) -> list[int]:
+        """The ids of a user's text of any size. It can be interrupted between the parts."""
+        parts = _parts_of(text)
+        ids = self.encode(self.cut(next(parts)))
+        for part in parts:
+            interrupts.check()
+            ids += self.encode_following(part)
+        return ids
+
     def estimate_if_huge(self, text: str, n_ctx: int) -> int:
         """About how many tokens `text` has if its start alone overflows the context, or else 0."""
         size = _SAMPLE
@@ -95,19 +107,6 @@ class Tokenizer:
             codes = ", ".join(f"U+{ord(each):04X}" for each in skipped[:8])
             reporter().notice(f"This model has no token for {len(skipped)} character(s), and skips them: {codes}.")
 
-    def is_mostly_unknown(self, ids: list[int]) -> bool:
-        """Whether more of them are the unknown token than hold a letter or a digit."""
-        unknown = sum(map(ids.count, self._unknown_ids))
-        if not unknown:
-            return False
-        known = (self.piece(token).decode(errors="replace") for token in ids if token not in self._unknown_ids)
-        return unknown > sum(any(map(str.isalnum, text)) for text in known)
-
-    @cached_property
-    def _unknown_ids(self) -> set[int]:
-        ids = self.vocabulary.encode("\N{OLD TURKIC LETTER ORKHON A}")
-        return {token for token in ids if self.piece(token).strip().lower() in (b"[unk]", b"<unk>")}
-
     def _encode_inner(self, chunk: str) -> list[int]:
         if self.adds_space:
             # A line break takes the added space, and is then taken off.
@@ -130,3 +129,14 @@ def _word_end(control: str) -> int:
     """Where to cut a control token's text: after its last word, where a tokenizer would split it anyway."""
     words = re.match(r".*[^\W_](?=[\W_])", control, re.DOTALL)
     return words.end() if words else 1
+
+
+def _parts_of(text: str) -> Iterator[str]:
+    """Split a huge text before spaces where it can, since a token ends there anyway."""
+    start = 0
+    while len(text) - start > LONGEST_READ:
+        space = text.rfind(" ", start + 1, start + LONGEST_READ)
+        stop = space if space != -1 else start + LONGEST_READ
+        yield text[start:stop]
+        start = stop
+    yield text[start:]

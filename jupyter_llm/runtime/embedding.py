@@ -13,6 +13,7 @@ from jupyter_llm.common.reporting import BufferedReporter, reporter
 from jupyter_llm.engines.encoder import Encoder, Vectors
 from jupyter_llm.errors import ModelError, PromptError
 from jupyter_llm.prompts.messages import well_formed
+from jupyter_llm.prompts.tokenizer import LONGEST_READ
 from jupyter_llm.runtime.encoder_batches import EncoderBatches, Receiver, Window
 from jupyter_llm.runtime.runner import Runner
 from jupyter_llm.settings.declared import EmbedOptions
@@ -20,8 +21,7 @@ from jupyter_llm.store.formats.heads import HEADS, Embedding, Head
 
 # Few tokens are longer than this, in any tokenizer.
 _CHARACTERS_IN_A_TOKEN = 16
-# The most characters that are tokenized at once. One huge word takes more than linear time, and may be one token.
-_LONGEST_READ = 250_000
+_CHARACTERS_IN_A_WORD = 6
 
 
 _Making = Callable[[Runner, Encoder, EmbedOptions], "Embedder"]
@@ -32,9 +32,8 @@ class Embedded:
     vectors: Any
     cut: dict[int, str]
     """The positions of the texts that were cut, each with the limit that it met, such as "256 tokens"."""
-    limit: int
     unread: set[int]
-    """The positions of the texts that are mostly unknown tokens, and so all get much the same vector."""
+    """The positions of the texts that the model cannot read, which all get much the same vector."""
 
     def report(self, total: int) -> None:
         if count := len(self.cut):
@@ -54,9 +53,19 @@ UNREAD_ADVICE = "Load a model that knows its script, such as minilm-multilingual
 
 
 def embed(runner: Runner, texts: list[str], options: EmbedOptions) -> Embedded:
+    check_embeds(runner)
+    return encode(runner, texts, options)
+
+
+def unread_rows(runner: Runner, texts: list[str], options: EmbedOptions) -> set[int]:
+    """A text that is cut is judged by its start."""
+    stop = runner.engine.n_ctx * _CHARACTERS_IN_A_WORD if options.long == "cut" else None
+    return {row for row, text in enumerate(texts) if not runner.can_read(text[:stop])}
+
+
+def check_embeds(runner: Runner) -> None:
     if runner.engine.info.kind in HEADS:  # A chat model can embed too.
         check_head(runner, Embedding)
-    return encode(runner, texts, options)
 
 
 def check_head(runner: Runner, head: type[Head]) -> None:
@@ -75,7 +84,7 @@ def encode(runner: Runner, texts: list[str], options: EmbedOptions, making: _Mak
         opened = opening.pop_all()
     try:
         vectors = (embedder.token_vectors if options.pooling == "none" else embedder.vectors)(texts)
-        return Embedded(vectors, embedder.cut, encoder.recipe.limit, embedder.unread)
+        return Embedded(vectors, embedder.cut, unread_rows(runner, texts, options))
     finally:
         with runner.loop.locked_to_free():
             opened.close()
@@ -92,28 +101,32 @@ class Embedder:
         self._prefix = recipe.prefixes.get(options.kind or "default", "")
         self._opening, self._closing = vocabulary.frame()
         self._room = recipe.limit - len(self._opening) - len(self._closing)
-        self._most_characters = max(_LONGEST_READ, 4 * self._room * _CHARACTERS_IN_A_TOKEN)
+        self._most_characters = max(LONGEST_READ, 4 * self._room * _CHARACTERS_IN_A_TOKEN)
         # An empty text is encoded as one token, since a model needs at least one.
         self._blank = [vocabulary.bos_id or vocabulary.eos_id or 0]
         self.cut: dict[int, str] = {}
-        self.unread: set[int] = set()
 
     def vectors(self, texts: list[str]) -> Vectors:
         result = np.zeros((len(texts), self._width), np.float32)
         firsts = _first_rows(texts)
 
+        parts: list[tuple[int, int, Vectors]] = []
+
         def add(windows: list[Window], vectors: Vectors) -> None:
-            shares = np.array([window.share for window in windows], np.float32)
-            if shares.min() == 1:
-                result[[window.row for window in windows]] = vectors
-            else:
-                np.add.at(result, [window.row for window in windows], vectors * shares[:, None])
+            for window, vector in zip(windows, vectors, strict=True):
+                if window.share == 1:
+                    result[window.row] = vector
+                else:
+                    parts.append((window.order, window.row, vector * np.float32(window.share)))
 
         self._compute(texts, firsts, add)
+        # They are added in the text's order, since the order of the batches depends on the other texts.
+        for _, row, part in sorted(parts, key=lambda each: each[0]):
+            result[row] += part
         # This works in slices, since a second array of the full size might not fit in memory.
         for start in range(0, len(texts), 1024):
             result[start : start + 1024] = self._scaled(result[firsts[start : start + 1024]])
-        for row in np.flatnonzero(firsts != np.arange(len(texts))):
+        for row in np.flatnonzero(firsts != np.arange(len(texts))).tolist():
             result[row] = result[firsts[row]]
         return result
 
@@ -140,17 +153,14 @@ class Embedder:
 
             self._batches.run(windows, receive)
         self.cut |= {row: self.cut[firsts[row]] for row in np.flatnonzero(np.isin(firsts, list(self.cut))).tolist()}
-        self.unread.update(np.flatnonzero(np.isin(firsts, list(self.unread))).tolist())
 
     def _windows(self, row: int, text: str) -> Iterator[Window]:
         interrupts.check()
         room, most = self._room, self._most_characters
         if self._options.long == "mean":
-            ids, is_whole = self._all_of(self._prefix + well_formed(text)), True
+            ids, is_whole = self._tokenizer.encode_in_parts(self._cased(self._prefix + well_formed(text))), True
         else:
             ids, is_whole = self._start_of(self._prefix + well_formed(text[:most])), len(text) <= most
-        if self._tokenizer.is_mostly_unknown(ids[len(self._ids(self._prefix)) if self._prefix else 0 :]):
-            self.unread.add(row)
         if len(ids) <= room and is_whole:
             yield Window(row, self._framed(ids) or self._blank)
         elif self._options.long == "error":
@@ -175,15 +185,6 @@ class Embedder:
             size *= 4
         return ids
 
-    def _all_of(self, text: str) -> list[int]:
-        """A huge text is read in parts, between which it can be interrupted."""
-        parts = _parts_of(text)
-        ids = self._ids(next(parts))
-        for part in parts:
-            interrupts.check()
-            ids += self._tokenizer.encode_following(self._cased(part))
-        return ids
-
     def _ids(self, text: str) -> list[int]:
         return self._tokenizer.encode(self._tokenizer.cut(self._cased(text)))
 
@@ -199,17 +200,6 @@ class Embedder:
 
 def unit_length(vectors: Vectors) -> Vectors:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12), np.float32)
-
-
-def _parts_of(text: str) -> Iterator[str]:
-    """Split a huge text before spaces where it can, since a token ends there anyway."""
-    start = 0
-    while len(text) - start > _LONGEST_READ:
-        space = text.rfind(" ", start + 1, start + _LONGEST_READ)
-        stop = space if space != -1 else start + _LONGEST_READ
-        yield text[start:stop]
-        start = stop
-    yield text[start:]
 
 
 def _first_rows(texts: list[str]) -> np.ndarray:

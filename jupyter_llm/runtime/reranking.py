@@ -28,7 +28,7 @@ def rerank(runner: Runner, query: str, texts: list[str]) -> Vectors:
     if count := len(scored.cut):
         reporter().notice(
             f"{count:,} of {len(texts):,} texts, with the query, {'was' if count == 1 else 'were'} cut at this "
-            f"reranker's limit of {scored.limit:,} tokens. Split long texts into passages, as Index does."
+            f"reranker's limit of {runner.engine.n_ctx:,} tokens. Split long texts into passages, as Index does."
         )
     if count := len(scored.unread):
         reporter().notice(f"This reranker has no tokens for most of {count:,} texts, so their scores say little.")
@@ -45,8 +45,6 @@ class _PairScorer(Embedder):
     def _windows(self, row: int, text: str) -> Iterator[Window]:
         interrupts.check()
         query, ids = self._query, self._start_of(well_formed(text[: self._most_characters]))
-        if self._tokenizer.is_mostly_unknown(ids):
-            self.unread.add(row)
         if len(query) + len(ids) > self._room or len(text) > self._most_characters:
             self.cut[row] = f"{self._room:,} tokens"
             # The longer of the two is truncated first, as in the model's training.

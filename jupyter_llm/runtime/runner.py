@@ -12,6 +12,7 @@ from jupyter_llm.engines.base import Engine
 from jupyter_llm.errors import ModelError
 from jupyter_llm.prompts.builder import PromptBuilder
 from jupyter_llm.prompts.messages import well_formed
+from jupyter_llm.prompts.scripts import Scripts
 from jupyter_llm.prompts.tokenizer import Tokenizer
 from jupyter_llm.runtime.as_code import Origin
 from jupyter_llm.runtime.loop import Loop
@@ -25,6 +26,7 @@ class Runner:
         self.loop = Loop(engine)
         self.tokenizer = Tokenizer(engine.vocabulary)
         self.builder = PromptBuilder(self.tokenizer, engine.n_ctx, engine.vision, origin.source)
+        self._scripts = Scripts(engine.vocabulary)
         self._vocabulary_lock = threading.RLock()
 
     @cached_property
@@ -44,6 +46,12 @@ class Runner:
             text = well_formed(text)
             self.tokenizer.report_unreadable(text)
             return self.tokenizer.encode([text] if special else self.tokenizer.cut(text))
+
+    def can_read(self, text: str) -> bool:
+        if text.isascii():  # Most texts are, and this spares them the lock.
+            return True
+        with self.tokenizing():
+            return self._scripts.can_read(text)
 
     def close(self) -> None:
         if self.engine.is_forked:

@@ -1,62 +1,89 @@
-"""Embedding through the answer cache, so that a second question about the same texts embeds nothing."""
+"""An encoder's results through the answer cache, so that a second question about the same texts computes nothing."""
 
 import hashlib
 import json
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from jupyter_llm.common.reporting import IntoOneBar, reporter, reporting_to
+from jupyter_llm.common.reporting import Advance, IntoOneBar, reporter, reporting_to
+from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.runtime import answer_cache
-from jupyter_llm.runtime.embedding import Embedded, embed
+from jupyter_llm.runtime.embedding import Embedded, check_embeds, embed, unread_rows
 from jupyter_llm.runtime.runner import Runner
 from jupyter_llm.runtime.weights_key import WeightsKey
 from jupyter_llm.settings.declared import EmbedOptions
 
 EMBEDDING_VERSION = 1
 """Raise it with any change that makes another vector of the same text."""
-# This many are stored together, so an interrupt loses at most this many. Fewer would make smaller batches.
-_STEP = 2048
+STEP = 2048
+"""This many are stored together, so an interrupt loses at most this many. Fewer would make smaller batches."""
+# A cut text's vector is stored with this after it, and then the limit that it met.
+_CUT = b"cut at "
+
+Computed = tuple[Vectors, dict[int, str]]
+"""A vector for each text, and the limit that each cut text met, by position."""
 
 
-def embed_stored(runner: Runner, texts: list[str], options: EmbedOptions, step: int = _STEP) -> Embedded:
-    """A text that is truncated or has unknown characters is not stored, so that it is reported each time."""
-    vectors, cut, limit = np.zeros((len(texts), runner.engine.info.n_embd), np.float32), dict[int, str](), 0
-    store, unread = Store(runner, EMBEDDING_VERSION, vars(options)), set[int]()
+def embed_stored(runner: Runner, texts: list[str], options: EmbedOptions, step: int = STEP) -> Embedded:
+    check_embeds(runner)
+    vectors, cut = np.zeros((len(texts), runner.engine.info.n_embd), np.float32), dict[int, str]()
+    store = VectorStore(runner, EMBEDDING_VERSION, vars(options))
     with reporter().progress("Embedding", len(texts), "text") as advance:
+
+        def compute(start: int, rows: list[int]) -> Computed:
+            missing = [texts[start + row] for row in rows]
+            with reporting_to(IntoOneBar(reporter(), advance)):
+                new = embed(runner, missing, options)
+            advance(len(missing) - len(set(missing)))
+            return new.vectors, new.cut
+
         for start in range(0, len(texts), step):
-            keys = {row: store.key_of(texts[row]) for row in range(start, min(start + step, len(texts)))}
-            found = store.read(list(keys.values()))
-            missing = [row for row, key in keys.items() if len(found.get(key, b"")) != vectors[row].nbytes]
-            for row in keys.keys() - missing:
-                vectors[row] = np.frombuffer(found[keys[row]], "<f4")
-            advance(len(keys) - len(missing))
-            if missing:
-                with reporting_to(IntoOneBar(reporter(), advance)):
-                    new = embed(runner, [texts[row] for row in missing], options)
-                vectors[missing], limit = new.vectors, new.limit
-                cut |= {missing[position]: reason for position, reason in new.cut.items()}
-                unread.update(missing[position] for position in new.unread)
-                whole = (row for row in missing if row not in cut and row not in unread)
-                store.write({keys[row]: vectors[row].astype("<f4").tobytes() for row in whole})
-    return Embedded(vectors, cut, limit, unread)
+            vectors[start : start + step], limits = store.get(
+                texts[start : start + step], partial(compute, start), advance
+            )
+            cut |= {start + row: limit for row, limit in limits.items()}
+    return Embedded(vectors, cut, unread_rows(runner, texts, options))
 
 
-class Store(answer_cache.Use):
+class VectorStore(answer_cache.Use):
+    """The stored vectors of one model and one job. `version` and `job` say what else decides them."""
+
     def __init__(self, runner: Runner, version: int, job: object) -> None:
         info = runner.engine.info
         with runner.tokenizing():
             model = [info.engine, info.identity, info.device, runner.engine.n_ctx, runner.tokenizer.fingerprint]
         with runner.loop.locked(), runner.engine.encoder() as encoder:
-            self._start = json.dumps([version, model, repr(encoder.recipe), job])
-        self._weights = WeightsKey(info.weights)
+            self._start = hashlib.sha256(json.dumps([version, model, repr(encoder.recipe), job]).encode())
+        self._weights, self._width = WeightsKey(info.weights), info.n_embd
 
-    def key_of(self, text: str) -> str:
-        return hashlib.sha256((self._start + text).encode(errors="surrogatepass")).hexdigest()
+    def get(self, texts: list[str], compute: Callable[[list[int]], Computed], advance: Advance) -> Computed:
+        """`compute` gets the positions of the texts that are not stored yet. `advance` counts the others."""
+        keys, size = list(map(self._key_of, texts)), 4 * self._width
+        records = {
+            key: each for key, each in self._read(keys).items() if len(each) == size or each.startswith(_CUT, size)
+        }
+        missing = [row for row, key in enumerate(keys) if key not in records]
+        advance(len(keys) - len(missing))
+        if missing:
+            vectors, cut = compute(missing)
+            new = {keys[row]: vector.astype("<f4").tobytes() for row, vector in zip(missing, vectors, strict=True)}
+            for position, limit in cut.items():
+                key = keys[missing[position]]
+                new[key] = new[key][:size] + _CUT + limit.encode()
+            self.attempt(lambda: answer_cache.write_all({self._weights.bind(key): each for key, each in new.items()}))
+            records |= new
+        found = [records[key] for key in keys]
+        vectors = np.frombuffer(b"".join(each[:size] for each in found), "<f4").reshape(len(keys), self._width)
+        return vectors, {row: each[size + len(_CUT) :].decode() for row, each in enumerate(found) if len(each) > size}
 
-    def read(self, keys: list[str]) -> dict[str, bytes]:
+    def _key_of(self, text: str) -> str:
+        key = self._start.copy()
+        key.update(text.encode(errors="surrogatepass"))
+        return key.hexdigest()
+
+    def _read(self, keys: list[str]) -> dict[str, bytes]:
         asked = {lookup: key for key in keys for lookup in self._weights.lookups(key)}
         found = self.attempt(lambda: answer_cache.read_vectors(list(asked))) or {}
         return {key: found[lookup] for lookup, key in reversed(asked.items()) if lookup in found}
-
-    def write(self, vectors: dict[str, bytes]) -> None:
-        self.attempt(lambda: answer_cache.write_all({self._weights.bind(key): each for key, each in vectors.items()}))

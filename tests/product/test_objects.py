@@ -94,8 +94,9 @@ def test_texts_that_a_model_has_no_tokens_for_are_not_called_alike(minilm, frame
         minilm.embed(["a", "😀", "😀"])
 
 
-def test_a_phrase_needs_no_spaces_and_a_variable_may_have_vowel_signs(embedder):
-    assert pd.DataFrame({"a": ["中国"]}).llm.similarity("a", "中国", model=embedder).similarity[0] == pytest.approx(1)
+def test_a_phrase_needs_no_spaces_and_a_variable_may_have_vowel_signs():
+    with jupyter_llm.load("minilm-multilingual") as model:
+        assert pd.DataFrame({"a": ["中国"]}).llm.similarity("a", "中国", model=model).similarity[0] == pytest.approx(1)
     assert Fields({"नाम": "Ada"}).fill("{नाम}") == "Ada"
 
 

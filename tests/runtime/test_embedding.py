@@ -59,6 +59,7 @@ def test_a_gguf_encoder_from_another_converter(tmp_path):
         assert_matches_reference(model, 0.9995)
 
 
+@pytest.mark.filterwarnings("ignore:This model has no tokens")
 @pytest.mark.parametrize("alias", ["e5-small", "minilm-multilingual"])
 def test_other_encoders_agree_with_sentence_transformers(alias):
     texts = [*TEXTS, "word " * 100]

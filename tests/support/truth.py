@@ -40,7 +40,10 @@ def lowest_cosine(first, second):
 
 
 def assert_matches_reference(model, lowest):
-    with pytest.warns(LLMWarning, match="1 of 7 texts was cut at this model's limit of 256"):
+    with (
+        pytest.warns(LLMWarning, match="no tokens for most of 1 of 7 texts"),
+        pytest.warns(LLMWarning, match="1 of 7 texts was cut at this model's limit of 256"),
+    ):
         vectors = model.embed(REFERENCE["texts"])
     assert (vectors.dtype, vectors.shape) == (np.float32, (7, 384))
     assert lowest_cosine(vectors, REFERENCE["vectors"]) >= lowest

@@ -85,7 +85,7 @@ def open_embedding_model(graph: Path, options: LoadOptions) -> Engine:
         )
     recipe = dataclasses.replace(recipe, limit=length_limit(options.n_ctx, recipe, positions_in(config)))
     vocabulary = JsonVocabulary(files, config.get("vocab_size") or files.tokenizer.get_vocab_size(), None)
-    separator = next(iter(vocabulary.between_a_pair()), None) if head.reads_pairs else None
+    separator = vocabulary.pair_separator() if head.reads_pairs else None
     encoder = OnnxEncoder(session, recipe, vocabulary.size, batch_tokens, threads if on_cpu else 1, separator)
     info = EngineInfo(
         engine="onnx",

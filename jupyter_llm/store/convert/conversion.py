@@ -27,7 +27,7 @@ from jupyter_llm.store.formats.precision import (
     suits_integer_products,
 )
 from jupyter_llm.store.formats.recipe import Recipe, read_recipe
-from jupyter_llm.store.formats.tokenizer_files import WORD_LIST
+from jupyter_llm.store.formats.tokenizer_files import WORD_LISTS
 from jupyter_llm.store.repos.repository import Repository
 from jupyter_llm.store.repos.selection import checkpoint_files
 
@@ -50,10 +50,8 @@ class Conversion:
                 f"{repository.name} has the {self._architecture.family} architecture, which converts only to "
                 f"{'ONNX' if needed == 'onnx' else 'GGUF'}. Use --engine {needed}."
             )
-        has_word_list = (
-            WORD_LIST in repository.files and engine == "onnx" and self._architecture.family in ("bert", "distilbert")
-        )
-        if "tokenizer.json" not in repository.files and not has_word_list:
+        word_lists = WORD_LISTS.get(self._architecture.family, ()) if engine == "onnx" else ()
+        if "tokenizer.json" not in repository.files and not (word_lists and set(word_lists) <= set(repository.files)):
             raise ModelError(f"{repository.name} has no tokenizer.json. Use a GGUF copy of the model.")
         is_encoder = isinstance(self._architecture, Bert)
         self._is_on_gpu = options.device != "cpu"
@@ -66,6 +64,7 @@ class Conversion:
 
     def _default_precision(self) -> str:
         if isinstance(self._architecture, Bert):
+            # An NLI model reads a text again for each claim, so its speed counts for more than the last digits.
             is_quick = isinstance(self._architecture.head, Nli) and suits_integer_products(self._is_on_gpu)
             return "int8" if is_quick else "f32"
         parameters = self._architecture.parameters

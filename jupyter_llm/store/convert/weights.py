@@ -21,7 +21,7 @@ _SLAB = 1 << 20
 _UNNEEDED = re.compile(
     r"\.inv_freq$|\.position_ids$|lm_head\.weight$|^(model\.)?(vision_tower|multi_modal_projector)\."
 )
-_TRAINING_HEADS = re.compile(r"^(\w+\.)?pooler\.|^cls\.|^lm_head\.")
+_TRAINING_HEADS = re.compile(r"^(\w+\.)?pooler\.|^cls\.|^lm_head\.|^vocab_(transform|layer_norm|projector)\.")
 
 
 class Weights:

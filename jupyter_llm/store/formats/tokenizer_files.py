@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, processors
 
 from jupyter_llm.common.disk import read_json
 from jupyter_llm.errors import ModelError, one_line
@@ -17,7 +17,8 @@ TOKENIZER_FILES = (
     "chat_template.jinja",
     "generation_config.json",
 )
-WORD_LIST = "vocab.txt"
+WORD_LISTS = {"bert": ("vocab.txt",), "distilbert": ("vocab.txt",), "roberta": ("vocab.json", "merges.txt")}
+"""What early checkpoints of each family have in place of a `tokenizer.json`."""
 # Some configs name only the end of a document. llama.cpp knows these by their text too.
 _TURN_ENDS = ("<|im_end|>", "<|end|>", "<|eot_id|>", "<|eom_id|>", "<end_of_turn>", "<|endoftext|>")
 
@@ -87,18 +88,35 @@ def copy_description(source: Path, target: Path) -> None:
             shutil.copyfile(source / name, target / name)
 
 
-def write_word_pieces(source: Path, file: Path) -> None:
-    """The `tokenizer.json` of an early BERT, which was published with only a list of its words."""
-    from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
-
+def write_tokenizer(source: Path, family: str, file: Path) -> None:
+    """The `tokenizer.json` of a checkpoint that was published with only its `WORD_LISTS`."""
+    lists = [str(source / name) for name in WORD_LISTS[family]]
     config = read_json(source / "tokenizer_config.json", missing_ok=True)
     try:
-        tokenizer = BertWordPieceTokenizer(
-            str(source / WORD_LIST),
-            lowercase=config.get("do_lower_case", True),
-            strip_accents=config.get("strip_accents"),
-            handle_chinese_chars=config.get("tokenize_chinese_chars", True),
-        )
+        tokenizer = (_byte_pairs if family == "roberta" else _word_pieces)(lists, config)
     except Exception as error:  # tokenizers raises nothing narrower
-        raise ModelError(f"Cannot read {source / WORD_LIST}: {one_line(error)}. Copy or fetch it again.") from error
+        raise ModelError(f"Cannot read {' and '.join(lists)}: {one_line(error)}. Copy or fetch it again.") from error
     tokenizer.save(str(file))
+
+
+def _word_pieces(lists: list[str], config: dict[str, Any]) -> Any:
+    from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
+
+    return BertWordPieceTokenizer(
+        lists[0],
+        lowercase=config.get("do_lower_case", True),
+        strip_accents=config.get("strip_accents"),
+        handle_chinese_chars=config.get("tokenize_chinese_chars", True),
+    )
+
+
+def _byte_pairs(lists: list[str], config: dict[str, Any]) -> Any:
+    from tokenizers.implementations.byte_level_bpe import ByteLevelBPETokenizer
+
+    adds_space = bool(config.get("add_prefix_space"))
+    tokenizer = ByteLevelBPETokenizer(lists[0], lists[1], add_prefix_space=adds_space)
+    controls = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
+    tokenizer.add_special_tokens([text for text in controls if tokenizer.token_to_id(text) is not None])
+    closing, opening = ((text, tokenizer.get_vocab()[text]) for text in ("</s>", "<s>"))
+    tokenizer.post_processor = processors.RobertaProcessing(closing, opening, add_prefix_space=adds_space)
+    return tokenizer

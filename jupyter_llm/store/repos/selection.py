@@ -9,7 +9,7 @@ from jupyter_llm.errors import ModelError, SettingError, did_you_mean
 from jupyter_llm.settings.declared import LoadOptions
 from jupyter_llm.store.formats.precision import PRECISIONS, gguf_type_in, onnx_precision_in, satisfies
 from jupyter_llm.store.formats.recipe import recipe_files
-from jupyter_llm.store.formats.tokenizer_files import TOKENIZER_FILES, WORD_LIST
+from jupyter_llm.store.formats.tokenizer_files import TOKENIZER_FILES, WORD_LISTS
 from jupyter_llm.store.formats.vision_graph import PREPROCESSOR
 
 _SPLIT = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
@@ -58,7 +58,8 @@ def checkpoint_files(files: Collection[str]) -> list[str]:
     weights = ["model.safetensors"] if "model.safetensors" in files else shards
     if not weights or "config.json" not in files:
         return []
-    tokenizer = TOKENIZER_FILES if "tokenizer.json" in files else (*TOKENIZER_FILES, WORD_LIST)
+    word_lists = sorted({name for names in WORD_LISTS.values() for name in names})
+    tokenizer = TOKENIZER_FILES if "tokenizer.json" in files else (*TOKENIZER_FILES, *word_lists)
     return [
         "config.json",
         *(name for name in (*tokenizer, PREPROCESSOR) if name in files),

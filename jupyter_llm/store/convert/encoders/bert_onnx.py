@@ -11,7 +11,7 @@ from jupyter_llm.store.convert.integer_products import IntegerProducts
 from jupyter_llm.store.convert.onnx_graph import CONTRIB, EncoderLayers, Graph
 from jupyter_llm.store.convert.weights import Weights
 from jupyter_llm.store.formats.recipe import RECIPE_KEY, Recipe
-from jupyter_llm.store.formats.tokenizer_files import copy_description, write_word_pieces
+from jupyter_llm.store.formats.tokenizer_files import copy_description, write_tokenizer
 
 # The block size of the rotation that spreads outliers before each int8 product. Larger blocks would only take time.
 _ROTATION_BLOCKS = {"attn_q": 32, "attn_k": 32, "attn_output": 1, "ffn_up": 32, "ffn_down": 8}
@@ -30,7 +30,7 @@ def write_bert_onnx(weights: Weights, model: Bert, recipe: Recipe, precision: st
     (folder / "model.onnx").write_bytes(proto.SerializeToString())
     copy_description(weights.folder, folder)
     if not (folder / "tokenizer.json").exists():
-        write_word_pieces(weights.folder, folder / "tokenizer.json")
+        write_tokenizer(weights.folder, model.family, folder / "tokenizer.json")
 
 
 def _has_types(model: Bert) -> bool:
