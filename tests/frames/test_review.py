@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import LLMError, LLMWarning, PromptError
-from jupyter_llm.notebook.review import ReviewWidget
+from jupyter_llm.notebook.review.widget import ReviewWidget
 from support.lab import jupyter_lab, needs_browser, run_cell, run_command, value
 from support.paths import FORMATS
 from support.tickets import LABELS, teacher, tickets
@@ -55,7 +55,7 @@ def test_only_random_rows_measure_and_only_unsure_rows_are_examples(capsys):
     widget = ReviewWidget(review)
     for pick in ("unsure", "random"):
         widget.pick.value = pick
-        assert ("the model said" in widget.card.status.value) == (pick == "unsure")
+        assert ("the model said" in widget.card.text.value) == (pick == "unsure")
         while row := review.current():
             review.answer(row.given)
     assert review.examples.text.tolist() == table.text[:3].tolist()
@@ -69,9 +69,10 @@ def test_only_random_rows_measure_and_only_unsure_rows_are_examples(capsys):
 def test_a_review_of_lists_has_a_switch_for_each_label():
     review = pd.DataFrame({"text": ["x", "y"], "label": [["a"], ["b"]]}).llm.review("text")
     widget = ReviewWidget(review)
-    widget.card.labels[1].value = True
-    widget.card.answers[-1].click()
-    widget.card.answers[-1].click()
+    for place in (0, 1, 0):
+        widget.card.labels[place].click()
+    widget.card.next.click()
+    widget.card.next.click()
     assert review.labelled.label.tolist() == [["b"], []]
 
 

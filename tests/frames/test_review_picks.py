@@ -207,3 +207,20 @@ def test_a_sample_within_groups_is_not_taken_for_a_simple_one(tmp_path):
 def test_bad_arguments_are_refused(options, message):
     with pytest.raises(LLMError, match=message):
         by_month().llm.review("text", **{"labels": LABELS} | options)
+
+
+@pytest.mark.quick
+def test_a_sheet_holds_no_formula_and_is_not_written_over(tmp_path):
+    table = pd.DataFrame({"text": ["=1+1", "@é"], "+id": [-(2**60) - 1, 2]}, index=["-a", "b"])
+    review = table.llm.review("text", labels=["x", "y"])
+    review.to_csv(file := tmp_path / "sheet.csv")
+    assert sorted(file.read_text("utf-8-sig").splitlines()) == [
+        f"'-a,'=1+1,{-(2**60) - 1},",
+        "b,'@é,2,",
+        "row,text,'+id,verdict",
+    ]
+    pd.read_csv(file, index_col=0).assign(verdict="x").to_csv(file)
+    with pytest.warns(LLMWarning, match="left as it is"):
+        review.to_csv(file)
+    review.record(pd.read_csv(file, index_col=0).verdict)
+    assert review.done == 2

@@ -2,19 +2,23 @@
 
 import collections
 import time
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
-from jupyter_llm.common.reporting import counted, reporter
+from jupyter_llm.common.paths import PathLike, user_path
+from jupyter_llm.common.reporting import counted, listed, reporter
 from jupyter_llm.errors import LLMError, SettingError
 from jupyter_llm.labelling.labels import read_labels
-from jupyter_llm.labelling.reviews import files, folder, sheets
+from jupyter_llm.labelling.reviews import coders, files, folder, sheets
+from jupyter_llm.labelling.reviews.coders import UNNAMED
 from jupyter_llm.labelling.reviews.files import PICKS, Question, Verdict
 from jupyter_llm.labelling.reviews.picker import Picker
 from jupyter_llm.labelling.reviews.picking import Progress, Row
 from jupyter_llm.labelling.reviews.tally import Tally
+from jupyter_llm.statistics.agreement import Agreement
 
 if TYPE_CHECKING:
     import pandas
@@ -23,7 +27,6 @@ COLUMN_NOTE = "jupyter_llm.column"
 """In the `attrs` of a review's frames: how their texts were read from the table."""
 PICK_NOTE = "jupyter_llm.pick"
 """Likewise: how the rows were picked, as a dict of `random`, which is True or False, and `by`."""
-UNNAMED = "(unnamed)"
 
 
 class Rows(Protocol):
@@ -36,6 +39,10 @@ class Rows(Protocol):
     def index(self) -> Sequence[Any]: ...
 
     def at(self, positions: list[int]) -> "pandas.DataFrame": ...
+
+
+class View(Protocol):
+    def draw(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -54,13 +61,13 @@ class Review:
     """Made by `df.llm.review`. As a cell's last value it shows a widget, and each verdict is written to `file`."""
 
     def __init__(self, task: Task, picker: Picker, pick: str, coder: str | None, file: Path | None) -> None:
-        self.task, self._picker, self.coder = task, picker, checked_coder(coder)
+        self.task, self._picker, self.views = task, picker, weakref.WeakSet[View]()
         self.column, self.by, self.n, self.seed = task.column, task.by, picker.n, picker.seed
         self.copies = collections.Counter(row.text for row in picker.rows)
         self.has_confidences = any(row.confidence is not None for row in picker.rows)
         self.file = (file and folder.moved(file)) or folder.file_for(task.question, picker.by_key)
         self._question = task.question
-        self._refresh()
+        self.coder = coders.read_coder(coder, [name for name in self._refresh().coders if name])
         self.choose_pick(pick)
 
     @property
@@ -107,8 +114,8 @@ class Review:
     @property
     def coders(self) -> list[str]:
         """Who has labelled rows of this table. It is empty if nobody gave a name."""
-        coders = self._refresh().coders
-        return [coder or UNNAMED for coder in coders] if any(coders) else []
+        names = self._refresh().coders
+        return [name or UNNAMED for name in names] if any(names) else []
 
     @property
     def skipped(self) -> int:
@@ -139,8 +146,10 @@ class Review:
         return len(self.progress.rows) - len(self.progress.skipped)
 
     @property
-    def can_undo(self) -> bool:
-        return bool(self._own_verdicts())
+    def last_verdict(self) -> Verdict | None:
+        """Your last one in the current pick."""
+        verdicts = reversed(self._picker.asked(self.pick, self._tally))
+        return next((each for each in verdicts if each.coder == self.coder), None)
 
     def progress_of(self, pick: str) -> Progress:
         if pick not in self._progress:
@@ -160,6 +169,7 @@ class Review:
         self._refresh()
         self.progress_of(pick)  # Embedding may fail, and the pick then stays as it was.
         self.pick = pick
+        self._draw()
 
     def current(self) -> Row | None:
         """None once `n` rows have a label, or no row is left."""
@@ -202,26 +212,91 @@ class Review:
             ]
         )
 
+    def to_csv(self, path: PathLike) -> None:
+        """Write `rows` for a spreadsheet, with an empty `verdict` column. A file that exists is not written over.
+
+        Args:
+            path: Where to write. Read it back with `pd.read_csv(path, index_col=0)`, for `record`.
+
+        Example:
+            >>> df.llm.review("text", labels=["lost card", "refund"], file="blank.json").to_csv("blank.csv")
+            >>> list(pd.read_csv("blank.csv"))
+            ['row', 'text', 'verdict']
+        """
+        sheets.write(self.rows, user_path(path))
+
+    def merge(self, file: PathLike, coder: str | None = None) -> None:
+        """Add the verdicts of another coder's file to yours. Doing it again adds only what is new.
+
+        Args:
+            file: Their `review.file`. It is not changed.
+            coder: Whose they are, if the file does not say.
+
+        Example:
+            >>> ana, ben = (df.llm.review("text", labels=["a", "b"], coder=n, file=f"{n}.json") for n in ("ana", "ben"))
+            >>> ben.answer("a")
+            >>> ana.merge("ben.json")
+            >>> ana.coders
+            ['ben']
+        """
+        if files.read(file := user_path(file)) is None:
+            raise SettingError(f"There is no file {file}. Ask the other coder for their review.file.")
+        theirs = files.read_for(file, self._question)
+        here = [each for each in theirs.verdicts if each.digest in self._picker.by_key]
+        if not here:
+            raise SettingError(f"{file} has no verdict on a row of this table. Review the same texts as its coder.")
+        with files.editing(self.file, theirs.question) as ours:
+            them = coders.read_coder(coder, ours.coders)
+            ours.take_in(coders.verdicts_to_merge(ours, self.coder, theirs, them, file))
+        self._read(ours)
+        self._draw()
+        if not all(self._picker.is_of_sample(each) for each in here if each.pick == "random"):
+            reporter().notice(
+                f"{file} has a sample with another seed or by. It counts only where it overlaps this one."
+            )
+
+    def agreement(self) -> Agreement:
+        """How far the coders agree, on all texts that two or more have labelled. Settling does not change it.
+
+        Returns:
+            Krippendorff's `alpha` with its `interval`, Cohen's `kappa` for two coders, and the `disagreements`.
+
+        Example:
+            >>> for name in ("ana", "ben"):
+            ...     review = df.llm.review("text", labels=["a", "b"], coder=name, file="both.json")
+            ...     review.record({0: "a", 1: "b"})
+            >>> review.agreement().kappa
+            1.0
+        """
+        return coders.agreement(self._refresh(), self._picker.by_key, self.task.table.index)
+
     def undo(self) -> None:
         """Take back your last verdict of the current pick."""
-        last = self._own_verdicts()[-1:]
+        last = self.last_verdict
         with files.editing(self.file, self._question) as stored:
-            stored.verdicts = [each for each in stored.verdicts if each not in last]
+            stored.verdicts = [each for each in stored.verdicts if each != last]
         self._read(stored)
+        self._draw()
 
     def __repr__(self) -> str:
         if self.pick == "disputed":
             return f"<Review: {self.done:,} of {self.wanted:,} disputed rows are settled>"
         by_whom = f" by {self.coder}" if self.coder else ""
+        if not self.coder and any(self._tally.coders):
+            by_whom = f" with no name; its coders are {listed([name for name in self._tally.coders if name])}"
         return f"<Review: {self.done:,} of {max(self.n, self.done):,} {self.pick} rows are labelled{by_whom}>"
 
     def _repr_mimebundle_(self, **keywords: Any) -> Any:
-        from jupyter_llm.notebook.review import ReviewWidget
+        from jupyter_llm.notebook.review.widget import ReviewWidget
 
         return ReviewWidget(self).box._repr_mimebundle_(**keywords) | {"text/plain": repr(self)}
 
     def __reduce__(self) -> NoReturn:
         raise LLMError("A review writes to its file, so it cannot be copied or pickled. Use review.labelled.")
+
+    def _draw(self) -> None:
+        for view in list(self.views):
+            view.draw()
 
     def _refresh(self) -> Tally:
         """Another kernel may have added verdicts."""
@@ -239,13 +314,11 @@ class Review:
         with files.editing(self.file, self._question) as stored:
             stored.verdicts += verdicts
         self._read(stored)
+        self._draw()
 
     def _verdict(self, key: str, label: Any) -> Verdict:
         seed, by = (self.seed, self._picker.by) if self.pick == "random" else (None, None)
         return Verdict(key, self.pick, label, self.coder, seed, by, time.time())
-
-    def _own_verdicts(self) -> list[Verdict]:
-        return [each for each in self._picker.asked(self.pick, self._tally) if each.coder == self.coder]
 
     def _picked(self) -> list[Row]:
         """Coders keep the rows that they skipped, so that all have the same."""
@@ -278,11 +351,3 @@ class Review:
             frame[name] = self.task.table.at([row.position for row in rows])[name].reset_index(drop=True)
         frame.attrs = {COLUMN_NOTE: self.column, PICK_NOTE: {"random": is_random, "by": list(by)}}
         return frame
-
-
-def checked_coder(coder: object) -> str | None:
-    if coder is None:
-        return None
-    if not isinstance(coder, str) or not coder.strip() or coder == UNNAMED:
-        raise SettingError(f'coder is a name, such as "ana", and not {coder!r}.')
-    return coder.strip()

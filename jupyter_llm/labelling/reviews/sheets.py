@@ -1,15 +1,33 @@
-"""Verdicts that were given elsewhere, as in a spreadsheet."""
+"""Rows that go to a spreadsheet, and the verdicts that come back."""
 
 import collections
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from jupyter_llm.common import disk
 from jupyter_llm.common.reporting import counted, listed, reporter
 from jupyter_llm.common.texts import is_null, shortened
 from jupyter_llm.errors import SettingError, did_you_mean
 from jupyter_llm.labelling.labels import Labels, as_labels, plain_label
 from jupyter_llm.labelling.reviews.picking import Row
 from jupyter_llm.labelling.spelling import LabelColumn, read_label_column, spelt_alike
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def write(rows: "pandas.DataFrame", path: Path) -> None:
+    """The byte order mark makes Excel read UTF-8."""
+    if path.exists():
+        reporter().notice(f"{path} is left as it is, as it may hold verdicts. To write it anew, delete it.")
+        return
+    if "verdict" in rows.columns:
+        raise SettingError("The table has a column named verdict, and the sheet needs that name. Rename it.")
+    names = [_as_text(name or "row") for name in rows.index.names]
+    sheet = rows.astype(object).map(_as_text).rename(index=_as_text, columns=_as_text).assign(verdict="")
+    with disk.explaining(path.parent), disk.replacing(path, private=True) as draft:
+        sheet.to_csv(draft, index_label=names, encoding="utf-8-sig", errors="backslashreplace")
 
 
 def read_verdicts(given: Any, index: Sequence[Any], labels: Labels, picked: Sequence[int]) -> dict[int, Any]:
@@ -63,6 +81,11 @@ def verdicts_by_text(verdicts: Mapping[int, Any], picked: Sequence[Row], rows: S
     return {key: own[key][0] if key in own else copies[key] for key in keys if key in copies}
 
 
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run a text that begins like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def _pairs(given: Any, height: int) -> list[tuple[Any, Any]]:
     if hasattr(given, "items") and not hasattr(given, "columns"):
         return list(given.items())
@@ -90,7 +113,7 @@ def _name(key: Any) -> str:
     """An index as text, since a spreadsheet turns 7 into 7.0 or "7", and a date into its text."""
     if isinstance(key, tuple):
         return str(tuple(map(_name, key)))
-    return str(plain_label(key)).removesuffix(" 00:00:00")
+    return str(plain_label(key)).removeprefix("'").removesuffix(" 00:00:00")
 
 
 def _read_cell(cell: Any, labels: Labels, key: Any) -> Any:
