@@ -8,6 +8,7 @@ import pytest
 
 import jupyter_llm
 from jupyter_llm.frames.accessor import Methods
+from jupyter_llm.labelling.reviews.review import Review
 
 OWNERS = [jupyter_llm, jupyter_llm.Model, jupyter_llm.Chat, jupyter_llm.Index, jupyter_llm.Classifier, Methods]
 FUNCTIONS = [
@@ -15,7 +16,7 @@ FUNCTIONS = [
     for owner in OWNERS
     for name, member in inspect.getmembers(owner, inspect.isroutine)
     if not name.startswith("_") and set(inspect.signature(member).parameters) - {"self"}
-]
+] + [Review.record, Review.to_csv, Review.merge]
 
 
 @pytest.fixture(scope="module")
