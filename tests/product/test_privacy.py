@@ -73,7 +73,7 @@ for library in (pandas, polars):
     examples = library.DataFrame(
         {"text": [f"{mark.example} {each}" for each in "ab"], "label": [*labels], "found": [True, False]}
     )
-    checked = library.DataFrame({"text": [f"{mark.shown} {each}" for each in "abcd"]}).llm.classify("text", labels)
+    checked = library.DataFrame({"text": [f"{mark.shown} {each}" for each in "abcd"]}).llm.classify("text", [*labels])
     review = checked.llm.review("text", "label", n=4, pick="unsure")
     display(review)
     for _ in range(2 * (library is pandas)):
