@@ -7,6 +7,7 @@ from typing import Any
 from jupyter_llm.common.objects import is_a
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.errors import PromptError
+from jupyter_llm.frames.pipeline.carrying import follow_pandas
 
 
 class _Accessor:
@@ -49,5 +50,7 @@ def _add(library: ModuleType) -> None:
     # A module that is still being imported, or a user's own of the same name, has none.
     if hasattr(library, "DataFrame"):
         library.DataFrame.llm = _Accessor()
+        if hasattr(library.DataFrame, "__finalize__"):
+            follow_pandas(library.DataFrame)
     if hasattr(library, "LazyFrame"):
         library.LazyFrame.llm = _OnLazyFrame()

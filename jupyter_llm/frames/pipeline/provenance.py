@@ -10,14 +10,13 @@ from jupyter_llm.api.rows import table_settings
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.common.row_results import EXAMPLE, RowResult
 from jupyter_llm.common.version import __version__
+from jupyter_llm.frames.pipeline.carrying import KEY as KEY
 from jupyter_llm.frames.pipeline.plan import Plan
 from jupyter_llm.frames.pipeline.tables import Table, first_level
 from jupyter_llm.labelling.hashes import without_examples
 from jupyter_llm.runtime.as_code import plain_settings, strict_json
 from jupyter_llm.settings.resolve import check_embed_options, resolve_settings
 
-KEY = "jupyter_llm.provenance"
-"""Its name in pandas' `attrs` and in a Spark column's metadata."""
 FORMAT = 2
 
 Record = dict[str, Any]
@@ -63,7 +62,7 @@ def pass_on(source: Table, result: Table, new: Record) -> None:
         without_examples(each) | {"columns": [name for name in each["columns"] if name in others]}
         for each in source.notes.get(KEY, [])
     ]
-    result.notes[KEY] = [*(each for each in kept if each["columns"]), new]
+    result.set_note(KEY, [*(each for each in kept if each["columns"]), new])
 
 
 def _of_model(plan: Plan) -> Record:

@@ -5,7 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from jupyter_llm.errors import PromptError
+from jupyter_llm.frames.pipeline.carrying import POLARS_NOTES, follow_polars
 from jupyter_llm.schemas.column_types import ColumnType
 
 
@@ -16,6 +20,25 @@ class Table(ABC):
 
     @abstractmethod
     def values(self, column: Any) -> list[Any]: ...
+
+    @abstractmethod
+    def numbers(self, column: Any) -> NDArray[np.float64] | None:
+        """With NaN for a null. None if the column is not of numbers."""
+
+    @abstractmethod
+    def is_filled(self, column: Any) -> NDArray[np.bool_]:
+        """Whether each cell is neither null nor an empty text."""
+
+    @abstractmethod
+    def is_among(self, column: Any, texts: Collection[str]) -> NDArray[np.bool_]: ...
+
+    @abstractmethod
+    def group_numbers(self, columns: list[Any]) -> NDArray[np.intp]:
+        """A number for each row, from 0 up with no gap. Rows that are equal in these columns have the same."""
+
+    @abstractmethod
+    def sorted(self) -> "Table":
+        """By all columns, with nulls last."""
 
     @abstractmethod
     def column_of(self, name: str, kind: ColumnType, values: list[Any]) -> Any:
@@ -56,6 +79,9 @@ class Table(ABC):
     def notes(self) -> dict[Any, Any]:
         """A dict that belongs to this frame."""
 
+    def set_note(self, name: str, value: Any) -> None:
+        self.notes[name] = value
+
 
 def first_level(name: Any) -> Any:
     """Among columns that have several levels, this name stands for all that are under it."""
@@ -68,10 +94,47 @@ class _Pandas(Table):
         attrs: dict[Any, Any] = self.frame.attrs
         return attrs
 
-    def values(self, column: Any) -> list[Any]:
+    def _series(self, column: Any) -> Any:
         if self.columns.count(column) > 1:
             raise PromptError(f"Several columns are named {column}. Rename all but one.")
-        return list(self.frame[column].tolist())
+        return self.frame[column]
+
+    def values(self, column: Any) -> list[Any]:
+        return list(self._series(column).tolist())
+
+    def numbers(self, column: Any) -> NDArray[np.float64] | None:
+        series = self._series(column).infer_objects()
+        return np.asarray(series.to_numpy(float, na_value=np.nan)) if series.dtype.kind in "iuf" else None
+
+    def is_filled(self, column: Any) -> NDArray[np.bool_]:
+        series = self._series(column)
+        filled = np.array(series.notna())
+        if series.dtype.kind in "OU":
+            filled[filled] = [not isinstance(each, str) or bool(each) for each in series[filled].tolist()]
+        return filled
+
+    def is_among(self, column: Any, texts: Collection[str]) -> NDArray[np.bool_]:
+        return np.asarray(self._series(column).isin(list(texts)))
+
+    def group_numbers(self, columns: list[Any]) -> NDArray[np.intp]:
+        import pandas
+
+        numbers = np.zeros(len(self.frame), np.intp)
+        for place, series in enumerate(map(self._series, columns)):
+            try:
+                codes, values = series.factorize(use_na_sentinel=False)
+            except (TypeError, NotImplementedError):  # Lists have no hash.
+                cells = (tuple(each) if isinstance(each, list | set | np.ndarray) else each for each in series.tolist())
+                codes, values = pandas.factorize(np.fromiter(cells, object), use_na_sentinel=False)
+            if len(values) > 1:
+                numbers = pandas.factorize(numbers * len(values) + codes)[0] if place else codes
+        return numbers
+
+    def sorted(self) -> Table:
+        try:
+            return _Pandas(self.frame.sort_values(self.columns, ignore_index=True))
+        except TypeError:  # Values of several types have no order.
+            return self
 
     def column_of(self, name: str, kind: ColumnType, values: list[Any]) -> Any:
         import pandas
@@ -121,12 +184,45 @@ class _Pandas(Table):
 class _Polars(Table):
     @property
     def notes(self) -> dict[Any, Any]:
-        """Polars has nothing like `attrs`, so its own methods do not pass these on."""
-        notes: dict[Any, Any] = vars(self.frame).setdefault("_llm_notes", {})
+        """Polars has nothing like `attrs`."""
+        notes: dict[Any, Any] = vars(self.frame).setdefault(POLARS_NOTES, {})
         return notes
+
+    def set_note(self, name: str, value: Any) -> None:
+        follow_polars()
+        super().set_note(name, value)
 
     def values(self, column: Any) -> list[Any]:
         return list(self.frame.get_column(column).to_list())
+
+    def numbers(self, column: Any) -> NDArray[np.float64] | None:
+        series = self.frame.get_column(column)
+        return np.asarray(series.cast(float).to_numpy()) if series.dtype.is_numeric() else None
+
+    def is_filled(self, column: Any) -> NDArray[np.bool_]:
+        import polars as pl
+
+        series = self.frame.get_column(column)
+        return np.asarray((series != "").fill_null(False) if series.dtype == pl.String else series.is_not_null())
+
+    def is_among(self, column: Any, texts: Collection[str]) -> NDArray[np.bool_]:
+        return np.asarray(self.frame.get_column(column).cast(str).is_in(list(texts)).fill_null(False))
+
+    def group_numbers(self, columns: list[Any]) -> NDArray[np.intp]:
+        import pandas
+        import polars as pl
+
+        if not columns:
+            return np.zeros(len(self.frame), np.intp)
+        # Polars would read a name such as "*" as a pattern.
+        keys = pl.DataFrame({str(place): self.frame.get_column(name) for place, name in enumerate(columns)})
+        first_rows = keys.with_row_index().select(pl.col("index").first().over(keys.columns))
+        return pandas.factorize(first_rows.to_series().to_numpy())[0]
+
+    def sorted(self) -> Table:
+        import polars as pl
+
+        return _Polars(self.frame.sort(pl.all(), nulls_last=True))
 
     def column_of(self, name: str, kind: ColumnType, values: list[Any]) -> Any:
         import polars as pl
