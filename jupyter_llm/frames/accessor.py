@@ -8,10 +8,13 @@ from jupyter_llm.common import interrupts
 from jupyter_llm.frames.run import provenance_of
 from jupyter_llm.frames.verbs import (
     aggregate,
+    agreement,
     classify,
     cluster,
+    compare,
     dedupe,
     embed,
+    estimate,
     evaluate,
     extract,
     filter,
@@ -19,6 +22,7 @@ from jupyter_llm.frames.verbs import (
     generate,
     join,
     redact,
+    report,
     review,
     search,
     sentiment,
@@ -59,10 +63,13 @@ class Methods:
         return provenance_of(self._frame)
 
     aggregate = _method(aggregate.aggregate)
+    agreement = _method(agreement.agreement)
     classify = _method(classify.classify)
     cluster = _method(cluster.cluster)
+    compare = _method(compare.compare)
     dedupe = _method(dedupe.dedupe)
     embed = _method(embed.embed)
+    estimate = _method(estimate.estimate)
     evaluate = _method(evaluate.evaluate)
     extract = _method(extract.extract)
     filter = _method(filter.filter)
@@ -70,6 +77,7 @@ class Methods:
     generate = _method(generate.generate)
     join = _method(join.join)
     redact = _method(redact.redact)
+    report = _method(report.report)
     review = _method(review.review)
     search = _method(search.search)
     sentiment = _method(sentiment.sentiment)

@@ -1,7 +1,6 @@
 """Comparing labels with the truth."""
 
 import collections
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,8 +10,9 @@ import numpy as np
 from jupyter_llm.common import html_tables
 from jupyter_llm.common.html_tables import cell
 from jupyter_llm.common.reporting import counted, listed
+from jupyter_llm.statistics.agreement import cohen_kappa
 from jupyter_llm.statistics.calibration import calibration_error
-from jupyter_llm.statistics.shares import percent, wilson_interval
+from jupyter_llm.statistics.shares import Mask, Weights, percent
 
 if TYPE_CHECKING:
     import pandas
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 NO_LABEL = "(no label)"
 _MOST_DRAWN = 30
 _MOST_PAIRS = 10
+_FIGURES = ("precision", "recall", "f1")
+_COLUMNS = [*_FIGURES, "rows", "kappa", *(f"{name}_{end}" for name in _FIGURES for end in ("low", "high"))]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -30,16 +32,25 @@ class Evaluation:
     """Those that have no truth."""
     excluded: int
     """Those that have a truth, but that the model learned from."""
+    undecided: int
+    """Those of `left_out` that a review drew, and that were skipped or are disputed."""
+    is_weighted: bool
+    """Whether the sample was drawn within groups. The figures then weigh its rows, and the counts do not."""
     accuracy: float
     """For lists of labels, the share of rows whose whole list is right."""
     interval: tuple[float, float]
     """The accuracy's 95% interval, if the rows with a truth are a random sample."""
+    kappa: float
+    """Cohen's, between the labels and the truth. A list of labels is one value."""
     macro_f1: float
     micro_f1: float
     calibration_error: float | None
     """The mean gap between confidence and accuracy. None if the labels have no confidence."""
     per_label: "pandas.DataFrame"
-    """For each label: `precision`, `recall`, `f1`, and the `rows` that truly have it."""
+    """For each label: `precision`, `recall`, `f1`, the `rows` that truly have it, and `kappa`.
+
+    The first three have 95% intervals, as in `precision_low` and `precision_high`.
+    """
     confusion: "pandas.DataFrame"
     """Counts, with a row for each true label and a column for each given one.
 
@@ -52,10 +63,10 @@ class Evaluation:
         return html_tables.plain_facts(self._facts())
 
     def _repr_html_(self) -> str:
-        heads = [cell(name, "th") for name in ("", *self.per_label.columns)]
+        heads = [cell(name, "th") for name in ("", *_FIGURES, "rows")]
         figures = [
-            [cell(label, "th"), *(cell("" if np.isnan(share) else f"{share:.2f}") for share in shares), cell(rows)]
-            for label, *shares, rows in self.per_label.itertuples()
+            [cell(label, "th"), *(cell(_with_interval(row, name)) for name in _FIGURES), cell(int(row["rows"]))]
+            for label, row in self.per_label.iterrows()
         ]
         errors = self._matrix() if len(self.per_label) <= _MOST_DRAWN else self._commonest_confusions()
         return html_tables.page(html_tables.facts(self._facts()), errors, html_tables.table([heads, *figures]))
@@ -64,12 +75,17 @@ class Evaluation:
         low, high = map(percent, self.interval)
         facts = [
             ("accuracy", f"{percent(self.accuracy)} of {counted(self.rows, 'row')}; 95% interval {low} to {high}"),
+            ("kappa", "undefined, as there is only one label" if np.isnan(self.kappa) else f"{self.kappa:.2f}"),
             ("macro F1", f"{self.macro_f1:.2f}"),
         ]
         if self.calibration_error is not None:
             facts.append(("calibration error", f"{self.calibration_error:.2f}"))
         if self.left_out:
             facts.append(("left out", f"{counted(self.left_out, 'row')} with no truth"))
+        if self.undecided:
+            facts.append(("undecided", f"{self.undecided:,} of those, which the review drew; they may be harder"))
+        if self.is_weighted:
+            facts.append(("weighted", "by the sizes of the groups that the sample was drawn in"))
         if self.excluded:
             facts.append(("excluded", f"{counted(self.excluded, 'row')} that the model learned from"))
         # This is how a misspelt truth shows.
@@ -99,39 +115,74 @@ def evaluate(
     given: Sequence[frozenset[Any] | None],
     true: Sequence[frozenset[Any]],
     confidences: Sequence[float | None],
+    weights: Weights,
     *,
     multi: bool = False,
-    shared_by: Sequence[float] = (),
     left_out: int = 0,
     excluded: int = 0,
+    undecided: int = 0,
     mistakes: Any = None,
 ) -> Evaluation:
-    """Each row's labels are a set, of one label unless `multi`. A row that failed has None.
+    """Each row's labels are a set, of one label unless `multi`. A row that failed has None."""
+    import pandas
 
-    `shared_by` says, for each row, how many rows its verdict stands for. Such rows are no independent observations,
-    so unless every row has a truth, the interval is for Kish's effective sample size.
-    """
-    is_right = [ours == theirs for ours, theirs in zip(given, true, strict=True)]
-    scored = [pair for pair in zip(confidences, is_right, strict=True) if pair[0] is not None]
-    accuracy = sum(is_right) / len(true)
-    size = len(true) / float(np.mean(shared_by)) if shared_by and left_out else len(true)
-    pairs = collections.Counter[tuple[Any, Any]]()
-    for (theirs, ours), count in collections.Counter(zip(true, given, strict=True)).items():
-        pairs.update(dict.fromkeys(_pairs(theirs, ours or frozenset(), multi), count))
-    per_label, confusion, micro_f1 = _metrics(pairs)
+    numbers: dict[frozenset[Any] | None, int] = {}
+    ours, theirs = (np.array([numbers.setdefault(each, len(numbers)) for each in side]) for side in (given, true))
+    is_right, confidence = ours == theirs, np.array(confidences, float)
+    scored = ~np.isnan(confidence)
+    labels = sorted(frozenset().union(*filter(None, numbers)), key=lambda each: (type(each) is str, each))
+    figures, right, either = [], 0.0, 0.0
+    for label in labels:
+        has_label = np.array([label in (each or ()) for each in numbers])
+        said, truly = has_label[ours], has_label[theirs]
+        figures.append(_figures(said, truly, weights))
+        right += weights.share(said & truly)
+        either += weights.share(said) + weights.share(truly)
+    per_label = pandas.DataFrame(figures, pandas.Index(labels, dtype=object, name="label"), _COLUMNS)
     return Evaluation(
         rows=len(true),
         left_out=left_out,
         excluded=excluded,
-        accuracy=accuracy,
-        interval=wilson_interval(accuracy * size, size),
-        macro_f1=float(per_label["f1"].mean()) if pairs else 1.0,
-        micro_f1=micro_f1,
-        calibration_error=calibration_error(*zip(*scored, strict=True)) if scored else None,
+        undecided=undecided,
+        is_weighted=bool(np.ptp(weights.stands_for)),
+        accuracy=weights.share(is_right),
+        interval=weights.interval(is_right),
+        kappa=cohen_kappa(ours, theirs, weights.stands_for),
+        # With no labels, every list is empty, and rightly so.
+        macro_f1=float(per_label["f1"].mean()) if labels else 1.0,
+        micro_f1=2 * right / either if labels else 1.0,
+        calibration_error=(
+            calibration_error(confidence[scored], is_right[scored], weights.stands_for[scored])
+            if scored.any()
+            else None
+        ),
         per_label=per_label,
-        confusion=confusion,
+        confusion=_confusion(given, true, labels, multi),
         mistakes=mistakes,
     )
+
+
+def _figures(said: Mask, truly: Mask, weights: Weights) -> list[float]:
+    """One label's row of `per_label`. F1 is a rising function of the share of hits among the rows that either has."""
+    hits, either = said & truly, said | truly
+    f1, *f1_ends = (2 * each / (1 + each) for each in (weights.share(hits, either), *weights.interval(hits, either)))
+    kappa = cohen_kappa(said.astype(int), truly.astype(int), weights.stands_for)
+    ends = [*weights.interval(hits, said), *weights.interval(hits, truly), *f1_ends]
+    return [weights.share(hits, said), weights.share(hits, truly), f1, int(truly.sum()), kappa, *ends]
+
+
+def _confusion(
+    given: Sequence[frozenset[Any] | None], true: Sequence[frozenset[Any]], labels: list[Any], multi: bool
+) -> "pandas.DataFrame":
+    import pandas
+
+    names = pandas.Index([*labels, NO_LABEL], dtype=object)
+    places, counts = {name: place for place, name in enumerate(names)}, np.zeros((len(names), len(names)), int)
+    for (theirs, ours), count in collections.Counter(zip(true, given, strict=True)).items():
+        for row, column in _pairs(theirs, ours or frozenset(), multi):
+            counts[places[row], places[column]] += count
+    confusion = pandas.DataFrame(counts, names.rename("true"), names.rename("given"))
+    return confusion.iloc[np.flatnonzero(counts.any(axis=1)), : len(labels) + bool(counts[:, -1].any())]
 
 
 def _pairs(true: frozenset[Any], given: frozenset[Any], multi: bool) -> list[tuple[Any, Any]]:
@@ -140,23 +191,5 @@ def _pairs(true: frozenset[Any], given: frozenset[Any], multi: bool) -> list[tup
     return [(each if each in true else NO_LABEL, each if each in given else NO_LABEL) for each in true | given]
 
 
-def _metrics(pairs: collections.Counter[tuple[Any, Any]]) -> tuple["pandas.DataFrame", "pandas.DataFrame", float]:
-    """The figures for each label, the confusion matrix and the micro F1, from the count of each (true, given) pair."""
-    import pandas
-    from sklearn import metrics
-
-    labels = sorted({each for pair in pairs for each in pair} - {NO_LABEL}, key=lambda each: (type(each) is str, each))
-    names = pandas.Index([*labels, NO_LABEL], dtype=object)
-    if not labels:  # Every list is empty, and rightly so.
-        return pandas.DataFrame(columns=["precision", "recall", "f1", "rows"]), pandas.DataFrame(), 1.0
-    true, given = (names.get_indexer(pandas.Index(side, dtype=object)) for side in zip(*pairs, strict=True))
-    codes, weights = np.arange(len(names)), list(pairs.values())
-    options: dict[str, Any] = {"labels": codes[:-1], "sample_weight": weights, "zero_division": np.nan}
-    with warnings.catch_warnings(action="ignore"):  # It takes pairs for rows, and finds them few for their labels.
-        precision, recall, f1, _ = metrics.precision_recall_fscore_support(true, given, **options)
-        micro_f1 = metrics.f1_score(true, given, average="micro", **options)
-        counts = metrics.confusion_matrix(true, given, labels=codes, sample_weight=weights)
-    figures = {"precision": precision, "recall": recall, "f1": f1, "rows": counts.sum(axis=1)[:-1]}
-    confusion = pandas.DataFrame(counts, names.rename("true"), names.rename("given"))
-    confusion = confusion.iloc[counts.any(axis=1), : len(labels) + counts[:, -1].any()]
-    return pandas.DataFrame(figures, names[:-1].rename("label")), confusion, float(micro_f1)
+def _with_interval(row: "pandas.Series", name: str) -> str:
+    return "" if np.isnan(row[name]) else f"{row[name]:.2f} ({row[f'{name}_low']:.2f} to {row[f'{name}_high']:.2f})"

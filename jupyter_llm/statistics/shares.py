@@ -2,6 +2,36 @@
 
 import math
 from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+
+
+class Weights(NamedTuple):
+    """How each checked row counts. Where a method takes `among`, it is about only those rows."""
+
+    stands_for: NDArray[np.float64]
+    """The inverse of its chance of being drawn, up to a factor."""
+    shared_by: NDArray[np.float64]
+    """How many checked rows have their truth from the same verdict. They are no independent observations."""
+
+    def share(self, hits: Mask, among: Mask | slice = slice(None)) -> float:
+        weights = self.stands_for[among]
+        return float(weights[hits[among]].sum() / weights.sum()) if len(weights) else math.nan
+
+    def effective_size(self, among: Mask | slice = slice(None)) -> float:
+        """Kish's: the size of a simple random sample that says as much."""
+        weights = self.stands_for[among]
+        return float(weights.sum() ** 2 / (weights**2 @ self.shared_by[among]))
+
+    def interval(self, hits: Mask, among: Mask | slice = slice(None)) -> tuple[float, float]:
+        if math.isnan(share := self.share(hits, among)):
+            return math.nan, math.nan
+        size = self.effective_size(among)
+        return wilson_interval(share * size, size)
 
 
 def z_score(level: float) -> float:

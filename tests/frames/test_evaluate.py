@@ -5,10 +5,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn.metrics import cohen_kappa_score
 
 import jupyter_llm.frames  # noqa: F401
 from jupyter_llm import LLMWarning, SettingError
 from support.frames import column, through_csv
+from support.studies import study
 
 pytestmark = [pytest.mark.quick, pytest.mark.usefixtures("empty_home")]
 HOSTILE = "<img src=x onerror=alert(1)> $a$"
@@ -33,7 +36,7 @@ def test_the_figures_equal_a_direct_count(rows):
         right, (said, truly) = pairs.count((label, label)), (side.count(label) for side in zip(*pairs, strict=True))
         f1.append(2 * right / (said + truly))
         expected = [right / said if said else np.nan, right / truly if truly else np.nan, f1[-1], truly]
-        np.testing.assert_allclose(result.per_label.loc[label], expected)
+        np.testing.assert_allclose(result.per_label.loc[label, :"rows"], expected)
     assert result.macro_f1 == pytest.approx(np.mean(f1))
     assert result.micro_f1 == pytest.approx(2 * hits / (len(pairs) + sum(given is not None for given, _ in pairs)))
     for given_label, true in set(pairs):
@@ -145,3 +148,24 @@ def test_a_confidence_that_is_no_number_is_not_ours():
     table = pd.DataFrame({"label": ["a", "b"], "label_confidence": ["high", "low"], "truth": "a"})
     assert table.llm.evaluate("label", "truth").calibration_error is None
     assert not table.llm.review("truth").has_confidences
+
+
+def test_kappa_is_scikit_learns_and_each_labels_intervals_are_wilsons():
+    table = study(200)
+    result = table.llm.evaluate("label", "truth")
+    assert result.kappa == pytest.approx(cohen_kappa_score(table.label, table.truth))
+    for label, row in result.per_label.iterrows():
+        said, truly = table.label == label, table.truth == label
+        assert row.kappa == pytest.approx(cohen_kappa_score(said, truly))
+        for name, among in (("precision", said), ("recall", truly)):
+            expected = binomtest((said & truly).sum(), among.sum()).proportion_ci(method="wilson")
+            assert (row[f"{name}_low"], row[f"{name}_high"]) == pytest.approx(expected)
+        assert row.f1_low < row.f1 < row.f1_high
+        assert f"{row.f1:.2f} ({row.f1_low:.2f} to {row.f1_high:.2f})" in result._repr_html_()
+
+
+def test_a_claims_confidence_is_read_as_the_probability_that_it_holds():
+    table = pd.DataFrame({"match": [True] * 10 + [False] * 10, "match_confidence": [0.8] * 10 + [0.1] * 10})
+    result = table.llm.evaluate("match", [True] * 8 + [False] * 11 + [True])
+    assert result.calibration_error == pytest.approx(0)
+    assert result.mistakes.match.tolist() == [False, True, True]

@@ -24,6 +24,7 @@ from jupyter_llm.frames.pipeline.call import read_call
 from jupyter_llm.frames.pipeline.inputs import reader_of
 from jupyter_llm.frames.pipeline.plan import Plan
 from jupyter_llm.frames.run import run
+from support.studies import reviewed, study, with_sample
 from support.tiny import checkpoint as tiny_checkpoint
 
 pytestmark = [
@@ -83,6 +84,14 @@ def tiny(tmp_path_factory):
         yield model
 
 
+def assert_same_findings(spark, table, verb, *arguments, **named):
+    on_spark = spark.createDataFrame(table.astype(object).where(table.notna(), None)).coalesce(1)
+    found, expected = (getattr(each.llm, verb)(*arguments, **named) for each in (on_spark, table))
+    if isinstance(expected, pd.DataFrame):
+        pd.testing.assert_frame_equal(found, expected)
+    assert repr(found) == repr(expected)
+
+
 class TestLocalMode:
     """They share one session, which ends before the next kind of session begins."""
 
@@ -108,6 +117,26 @@ class TestLocalMode:
         lopsided = spark.range(0, 3000, numPartitions=2).selectExpr("string(if(id < 2000, -1, id)) AS text")
         (texts,), weights = sample_inputs(lopsided, ["text"], 100, seed=0)
         assert (len(texts), weights[texts.index("-1")], sum(weights)) == (100, 2000, pytest.approx(3000, rel=0.1))
+
+    def test_findings_are_those_of_pandas_and_only_the_sample_is_collected(self, local, tmp_path, monkeypatch):
+        spark, table = local[0], with_sample(study(600), 60)
+        table.loc[:9, ["label", "label_confidence"]] = table.loc[:4, "text"] = None
+        table = pd.concat([table, table[table.checked.isna()].iloc[[-1] * 300]], ignore_index=True)
+        sizes, kind = [], type(local[1])
+        collect = kind.toPandas
+        monkeypatch.setattr(kind, "toPandas", lambda frame: sizes.append(len(found := collect(frame))) or found)
+        review = reviewed(table, tmp_path / "a.json", by="month")
+        assert_same_findings(spark, table, "estimate", "label", "checked", by="month", baseline="Jan")
+        assert_same_findings(spark, table, "report", "label", review)
+        assert_same_findings(spark, table, "compare", ["label", "truth"], "checked")
+        assert_same_findings(spark, table, "agreement", ["label", "checked"])
+        (joined := table.llm.review("{month}: {text}", n=20, file=tmp_path / "b.json")).record(
+            table.truth[joined.rows.index]
+        )
+        assert_same_findings(spark, table, "estimate", "label", joined)
+        lists = table.assign(label=[[each] if isinstance(each, str) else [] for each in table.label])
+        assert_same_findings(spark, lists, "estimate", "label", "checked")
+        assert max(sizes) == 60
 
     def test_local_mode_gives_what_pandas_does(self, local, chat, embedder):
         spark, table = local
@@ -160,6 +189,9 @@ class TestLocalMode:
         opened = spark.read.parquet(str(tmp_path / "result"))
         assert opened.columns == first.columns
         assert [row.summary for row in opened.orderBy("id").collect()] == ["a", "a", "b", "a", "a", None]
+        shops = spark.createDataFrame([(2**60, "a")], "id long, shop string")
+        changed = opened.withColumn("new", opened.id).where("id > 0").join(shops, "id", "left")
+        assert changed.unionByName(changed).llm.provenance == opened.llm.provenance
         record = opened.llm.provenance["summary"]
         assert (record["settings"]["regex"], record["earlier"]["settings"]["regex"]) == ("b", "a")
         with pytest.raises(Exception, match="rows have an error"):
@@ -223,6 +255,12 @@ def test_spark_connect_gets_the_model_once_and_gives_what_pandas_does(connected,
         assert_same_as_pandas(table, "generate", "Reply to {text}", model=tiny, max_tokens=3)
         assert_same_as_pandas(table, "filter", "{text} mentions a refund", model=tiny)
     assert len(sent) == len(set(sent)) > 4
+
+
+def test_spark_connect_estimates_from_a_review_of_a_part(connected, tmp_path):
+    table = study(600)
+    review = reviewed(table.sample(200, random_state=0), tmp_path / "a.json")
+    assert_same_findings(connected[0], table, "estimate", "label", review, by="month")
 
 
 def test_a_platform_may_refuse_our_settings_and_our_files(connected, embedder, checkpoint, monkeypatch):

@@ -108,12 +108,17 @@ for library in (pandas, polars):
         "cluster": big.llm.cluster("text", k=2),
     }
     display(results[library]["classify on a budget"].llm.evaluate("label", truth="truth"), opened, opened.report)
+    checked = results[library]["classify on a budget"].llm
+    display(checked.estimate("label", "truth"), checked.report("label", "truth"))
+    display(checked.compare(["label", "truth"], "truth"))
+    repr(checked.agreement(["label", "truth"]))
     for name, out in results[library].items():
         # What a user shares: the results, and no column that is the text or is made of it.
         kept = out[[each for each in out.columns if not each.startswith(("text", "redacted", "cluster_name"))]]
         (kept.to_parquet if library is pandas else kept.write_parquet)(f"{library.__name__} {name}.parquet")
         Path(f"{library.__name__} {name}.json").write_text(repr(out.llm.provenance))
-    assert {each for each in dir(df.llm) if each[0] != "_"} <= {*results[library], "evaluate", "review", "provenance"}
+    others = {"agreement", "compare", "estimate", "evaluate", "provenance", "report", "review"}
+    assert {each for each in dir(df.llm) if each[0] != "_"} <= {*results[library], *others}
 """
 PYTHON = """
 (inputs := Path("inputs")).mkdir()

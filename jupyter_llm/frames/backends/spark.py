@@ -13,7 +13,6 @@ from jupyter_llm.frames.pipeline.notices import report_errors
 from jupyter_llm.frames.pipeline.plan import KeepTop, Plan
 from jupyter_llm.frames.pipeline.provenance import Record
 from jupyter_llm.frames.pipeline.rows import as_columns, compute_rows
-from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.labelling.hashes import without_examples
 from jupyter_llm.schemas.column_types import ColumnType
 
@@ -51,7 +50,7 @@ def provenance_of(frame: Any) -> dict[str, Record]:
 
 def first_inputs(frame: Any, columns: list[str]) -> list[list[Any]]:
     """Enough of the first rows to find one that can be read."""
-    rows = frame.select(*(_column(frame, name) for name in columns)).limit(100).collect()
+    rows = frame.select(*(column_of(frame, name) for name in columns)).limit(100).collect()
     return [[row[position] for row in rows] for position in range(len(columns))]
 
 
@@ -63,18 +62,11 @@ def sample_inputs(frame: Any, columns: list[str], count: int, seed: int) -> tupl
     from pyspark.sql import functions
 
     names = list(dict.fromkeys(columns))
-    distinct = frame.groupBy(*(_column(frame, name).alias(f"_{at}") for at, name in enumerate(names))).count()
+    distinct = frame.groupBy(*(column_of(frame, name).alias(f"_{at}") for at, name in enumerate(names))).count()
     uniform = functions.xxhash64(functions.lit(seed), *distinct.columns[:-1]) / 2.0**64 + 0.5
     rows = distinct.withColumn("rank", uniform / distinct["count"]).orderBy("rank").limit(count + 1).collect()
     least = round(1 / rows.pop()["rank"]) if len(rows) > count else 1
     return [[row[names.index(name)] for row in rows] for name in columns], [max(row["count"], least) for row in rows]
-
-
-def rows_with_value(frame: Any, name: str) -> tuple[Table, int]:
-    """Collect the rows in which a column is not null, and count the others."""
-    table = table_of(frame.where(_column(frame, name).isNotNull()).toPandas())
-    assert table is not None
-    return table, frame.where(_column(frame, name).isNull()).count()
 
 
 def _earlier_columns(frame: Any, plan: Plan) -> list[str]:
@@ -102,14 +94,14 @@ def _schema(frame: Any, plan: Plan, record: Record) -> Any:
     return StructType([*in_place, *new.values()])
 
 
-def _column(frame: Any, name: str) -> Any:
+def column_of(frame: Any, name: str) -> Any:
     return frame[f"`{name.replace('`', '``')}`"]
 
 
 def _kept_rows(frame: Any, plan: Plan) -> Any:
     if plan.keep is None:
         return frame
-    column = _column(frame, plan.keep.column)
+    column = column_of(frame, plan.keep.column)
     if isinstance(plan.keep, KeepTop):
         return frame.where(column.isNotNull()).orderBy(column.desc()).limit(plan.keep.k)
     return frame.where(~column.eqNullSafe(False))

@@ -55,6 +55,11 @@ def own_name(frame: Any, name: Any) -> Any:
     return name
 
 
+def is_plain(reader: RowReader) -> bool:
+    """Whether its texts are one column's cells as they stand, so that a library can search for them."""
+    return isinstance(reader, _Column)
+
+
 def check_is_column(name: Any, columns: list[Any]) -> None:
     if not isinstance(name, Hashable) or name is None:
         raise PromptError(

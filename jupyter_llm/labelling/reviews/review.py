@@ -129,6 +129,15 @@ class Review:
         return sum(row.key in self._tally.disputed for row in rows)
 
     @property
+    def undecided(self) -> "pandas.DataFrame":
+        """The rows that were drawn and that `sample` lacks, with a null `label`: skipped, disputed or left blank."""
+        drawn = self._sample()
+        reached = drawn.rows[: len(drawn.done) + len(drawn.skipped) + drawn.gaps]
+        decided = {row.key for row in drawn.done} & self._tally.final.keys()
+        rows = [row for row in reached if row.key not in decided]
+        return self._frame(rows, dict.fromkeys(row.key for row in rows), is_random=True)
+
+    @property
     def gaps(self) -> int:
         """Rows that belong in the sample so far and have no verdict: new rows of the table, or a sheet's blanks."""
         return self._sample().gaps
