@@ -73,18 +73,21 @@ def context_used(model: Model) -> int:
 
 def model_report(model: Model) -> str:
     info, last = model.info, model.last_response
+    width = "" if model.labels else f" of width {info.n_embd}"  # With labels, n_embd is their number.
     rows = [
         ("model", " ".join(filter(None, [info.source, info.variant and f"({info.variant})"]))),
         ("files", info.path),
         ("engine", f"{info.engine}, {info.quant or 'unknown precision'}"),
         ("runtime", info.runtime),
         ("device", f"{info.device}, {info.threads} threads"),
-        ("vocabulary", f"{info.n_vocab:,} tokens of width {info.n_embd}; BOS {info.bos_id}, ends {info.eos_ids}"),
+        ("vocabulary", f"{info.n_vocab:,} tokens{width}; BOS {info.bos_id}, ends {info.eos_ids}"),
         (
             "memory",
             f"{format_bytes(info.memory)} of weights and cache; {format_bytes(machine.available_memory())} free",
         ),
     ]
+    if model.labels:
+        rows.append(("labels", ", ".join(model.labels)))
     rows.append(("context", f"{context_used(model):,} of {info.n_ctx:,} tokens used by the last answer"))
     if last is not None:
         read = f"{last.usage.prompt_tokens:,} prompt tokens ({last.usage.cached_tokens:,} cached)"

@@ -8,6 +8,7 @@ import jupyter_llm
 from jupyter_llm import LLMWarning, ModelError, PromptError
 from jupyter_llm.api.batch import UNREADABLE, can_read, classify_texts, embed_column, entail_pairs
 from jupyter_llm.engines.encoder import Encoder
+from jupyter_llm.reports.overview import model_report
 
 TEXTS = ["The waiter was rude.", "The soup was cold.", "The view was great.", "The bill was wrong.", "", "We left."]
 CLAIM = "The staff were impolite."
@@ -88,6 +89,10 @@ def test_the_wrong_kind_of_model_is_named(judge, classifier):
     for call in (judge.predict_proba, judge.embed, judge.generate):
         with pytest.raises(ModelError, match="is an NLI model"):
             call("a")
+
+
+def test_the_report_lists_the_labels(classifier):
+    assert "NEGATIVE, POSITIVE" in model_report(classifier)
 
 
 def test_a_claim_is_found_anywhere_in_a_long_text(judge):

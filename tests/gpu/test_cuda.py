@@ -92,11 +92,13 @@ def test_tables_and_structured_output(model):
     assert model.generate("Ada is 36.", schema="name, age int", temperature=0).value["age"] == 36
 
 
+@pytest.mark.filterwarnings("ignore:This model has no tokens")
 def test_minilm_matches_the_reference_alone_and_in_a_batch(minilm):
     assert_matches_reference(minilm, 0.9999)
     assert lowest_cosine(minilm.embed(TEXTS), [minilm.embed(text) for text in TEXTS]) > 0.9999
 
 
+@pytest.mark.filterwarnings("ignore:This model has no tokens")
 def test_a_chat_model_embeds_as_on_the_cpu(engine, model):
     with jupyter_llm.load("smollm2-135m", engine=engine, device="cpu") as on_cpu:
         assert lowest_cosine(model.embed(TEXTS), on_cpu.embed(TEXTS)) > 0.98

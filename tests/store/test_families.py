@@ -141,6 +141,7 @@ def test_encoders_match_sentence_transformers(name, tmp_path):
         np.testing.assert_allclose(np.concatenate(found), expected, atol=1e-4 if engine == "onnx" else 0.02)
 
 
+@pytest.mark.filterwarnings("ignore:This model has no tokens")
 @pytest.mark.parametrize(("quant", "lowest"), [("f16", 0.9999), ("int8", 0.99), ("int4", 0.9)])
 def test_mpnet_stays_close_at_lower_precisions(folders, quant, lowest):
     with jupyter_llm.load(folders["mpnet"]) as exact, jupyter_llm.load(folders["mpnet"], quant=quant) as model:

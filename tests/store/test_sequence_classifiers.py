@@ -8,7 +8,7 @@ import pytest
 from tokenizers import ByteLevelBPETokenizer
 
 import jupyter_llm
-from jupyter_llm import ModelError, SettingError
+from jupyter_llm import LLMWarning, ModelError, SettingError
 from jupyter_llm.api.batch import classify_texts, entail_pairs
 from jupyter_llm.store.formats.heads import Classifier, Nli, head_of_checkpoint, head_of_graph
 from support import tiny
@@ -77,6 +77,17 @@ def test_both_heads_match_transformers(tmp_path, family, has_word_lists):
         with jupyter_llm.load(tmp_path / "tones", quant=quant) as model:
             assert (model.info.kind, model.labels, model.info.multi_label) == ("classifier", list("abcd"), False)
             np.testing.assert_allclose(model.predict_proba(TEXTS), of_texts, atol=tolerance)
+
+
+def test_distilbert_without_a_head_embeds(tmp_path):
+    import transformers
+
+    checkpoint(folder := tmp_path / "body", "distilbert", "ab")
+    (theirs := transformers.AutoModelForMaskedLM.from_pretrained(folder)).save_pretrained(folder)
+    ids = transformers.AutoTokenizer.from_pretrained(folder)(TEXTS[0], return_tensors="pt").input_ids
+    with pytest.warns(LLMWarning, match="how to pool"), jupyter_llm.load(folder) as model:
+        found = model.embed(TEXTS[0], pooling="none", normalize=False)
+    np.testing.assert_allclose(found, theirs.distilbert(ids).last_hidden_state[0].detach(), atol=1e-4)
 
 
 def test_a_two_way_model_never_contradicts(tmp_path):
