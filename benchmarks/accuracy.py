@@ -1,72 +1,198 @@
-"""How often `classify`, `sentiment` and `filter` are right, on each labelled set. It uses the answer cache."""
+"""How often `classify` and `verify` are right on the labelled sets, and how fast. It uses the answer cache."""
 
 import argparse
+import tempfile
+import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from figures import machine_line, table
-from labelled import labels_of, read_data, read_set, two_of_each
+from labelled import labels_of, read_set
+from sklearn.metrics import f1_score
 
 import jupyter_llm
 import jupyter_llm.frames
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 
-CLAIMS = {"news": ("{text} is about sports", "sports"), "reviews": ("{text} is a complaint", "negative")}
+SETS = ("news", "questions", "emotions", "banking", "reviews")
+ASPECTS = ("food", "service", "price", "ambience")
+CLAIMS = {
+    "{text} complains about the service": lambda rows: rows.service == "negative",
+    "{text} complains about the food": lambda rows: rows.food == "negative",
+    "{text} praises the food": lambda rows: rows.food == "positive",
+    "{text} mentions the price": lambda rows: rows.price.notna(),
+}
 
 
-def lopsided(evaluation):
-    """Accuracy where one label has nine rows in ten, for each label in turn.
-
-    No row's label depends on the others, so it follows from each label's recall.
-    """
-    recalls = evaluation.per_label.recall.dropna()
-    return [0.9 * recall + 0.1 * recalls.drop(label).mean() for label, recall in recalls.items()]
+def labelled(rows, labels, model=None, **options):
+    return rows.llm.classify("text", labels, into="found", model=model, **options)
 
 
-def figures(model, label_with):
-    """`label_with` takes `calibrate`, and gives a frame with `found` beside the true `label`."""
-    ours = label_with(True).llm.evaluate("found", "label")
-    both = [ours, label_with(False).llm.evaluate("found", "label")] if model.info.kind == "chat" else [ours]
-    skewed = [f"{np.mean(each):.2f} ({min(each):.2f})" for each in map(lopsided, both)]
-    error = "" if ours.calibration_error is None else f"{ours.calibration_error:.2f}"
-    raw = [f"{both[1].accuracy:.2f}", skewed[1]] if len(both) == 2 else ["", ""]
-    return str(ours.rows), f"**{ours.accuracy:.3f}**", raw[0], skewed[0], raw[1], error
+def accuracy(result):
+    return result.llm.evaluate("found", "label").accuracy
 
 
-def jobs(folder, model, share):
-    def rows_of(name, most):
-        return read_set(folder, name, most if name == "news" else round(share * most))
+def lopsided(result):
+    """The mean accuracy where one label has nine rows in ten. It follows from the recalls, as each row stands alone."""
+    recalls = result.llm.evaluate("found", "label").per_label.recall.dropna()
+    return np.mean([0.9 * recall + 0.1 * recalls.drop(label).mean() for label, recall in recalls.items()])
 
-    def classify(name, most, examples=None):
-        rows, labels = rows_of(name, most), labels_of(folder, name)
-        return lambda calibrate: rows.llm.classify("text", labels, examples, calibrate, into="found", model=model)
 
-    def judge(name, calibrate):
-        claim, label = CLAIMS[name]
-        rows = read_set(folder, name, round(share * 150))
-        kept = rows.llm.filter(claim, calibrate=calibrate, model=model)
-        return rows.assign(found=rows.index.isin(kept.index), label=rows.label == label)
+def reviewed(rows, labels, count, seed=0):
+    """The true labels stand in for a person's verdicts."""
+    file = Path(tempfile.mkdtemp()) / "review.json"
+    review = rows.llm.review("text", "found", count, pick="diverse", labels=labels, file=file, seed=seed)
+    review.record(rows.label[review.rows.index])
+    return review
 
-    yield "news", classify("news", 300)
-    yield "banking", classify("banking", 320)
-    yield "banking, 16 examples", classify("banking", 320, two_of_each(read_data(folder)[1]))
-    yield "banking_large", classify("banking_large", 200)
-    reviews = rows_of("reviews", 1000)
-    yield "reviews, `sentiment`", lambda each: reviews.llm.sentiment("text", calibrate=each, into="found", model=model)
-    for name in CLAIMS if model.info.kind == "chat" else ():
-        yield f"{name}, `filter`", lambda calibrate, name=name: judge(name, calibrate)
 
+def timed(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def claims(given, ways):
+    rows = read_set(given.data, "aspects", given.rows)
+    truths = {claim: holds(rows) for claim, holds in CLAIMS.items()}
+    yield "models", *(f"{claim[7:]} ({truth.mean():.0%})" for claim, truth in truths.items()), "mean F1", "worst share"
+    for way, model in ways.items():
+        if way in ("embeddings", "encoders"):
+            continue
+        found = {claim: rows.llm.verify(claim, model=model).match.astype(bool) for claim in CLAIMS}
+        scores = [f1_score(truths[claim], found[claim]) for claim in CLAIMS]
+        errors = [abs(found[claim].mean() - truths[claim].mean()) for claim in CLAIMS]
+        cells = (f"{score:.2f} ({each.mean():.0%})" for score, each in zip(scores, found.values(), strict=True))
+        yield way, *cells, f"**{np.mean(scores):.2f}**", f"{100 * max(errors):.0f} points off"
+
+
+def labels(given, ways):
+    yield "models", *SETS, "mean", "lopsided"
+    for way, model in ways.items():
+        if way != "NLI":  # Alone, it would read every row once for each label.
+            found = [
+                labelled(read_set(given.data, name, given.rows), labels_of(given.data, name), model) for name in SETS
+            ]
+            scores = list(map(accuracy, found))
+            means = f"**{np.mean(scores):.3f}**", f"{np.mean(list(map(lopsided, found))):.3f}"
+            yield way, *(f"{each:.3f}" for each in scores), *means
+
+
+def verdicts(given, ways):
+    """Diverse rows are picked from the whole table, and accuracy is that of the other rows among those scored."""
+    yield "models", "verdicts", *SETS, "calibration error, mean and worst"
+    tables = {name: read_set(given.data, name) for name in SETS}
+    for count in (50, 100):
+        reviews = {name: reviewed(rows, labels_of(given.data, name), count) for name, rows in tables.items()}
+        for way in ("encoders", "default"):
+            results = [
+                labelled(rows[: given.rows], labels_of(given.data, name), ways[way], examples=reviews[name])
+                for name, rows in tables.items()
+            ]
+            found = [each.llm.evaluate("found", "label") for each in results]
+            errors = [each.calibration_error for each in found]
+            yield (
+                way,
+                str(count),
+                *(f"{each.accuracy:.3f}" for each in found),
+                f"{np.mean(errors):.3f}, {max(errors):.3f}",
+            )
+
+
+def unfair(given, ways):
+    """The change in accuracy on the other rows, for examples that are right but no fair sample."""
+    picks = {
+        "least sure": lambda out: out.nsmallest(20, "found_confidence"),
+        "mistakes": lambda out: out[out.found != out.label][:20],
+        "one label": lambda out: out[out.label == out.label[0]][:20],
+    }
+    yield "models", "20 examples", *SETS
+    for way in given.unfair:
+        for name, pick in picks.items():
+            changes = []
+            for each in SETS:
+                rows, its_labels = read_set(given.data, each, given.rows), labels_of(given.data, each)
+                examples = pick(before := labelled(rows, its_labels, ways[way]))[["text", "label"]]
+                after = labelled(rows.drop(examples.index), its_labels, ways[way], examples=examples)
+                changes.append(f"{accuracy(after) - accuracy(before.drop(examples.index)):+.3f}")
+            yield way, name, *changes
+
+
+def codes(given, ways):
+    """Labels that mix topic and tone, a label for the rest, and several labels in a row."""
+    rows = read_set(given.data, "aspects", given.rows)
+    is_complaint = rows[list(ASPECTS)].isin(["negative", "conflict"])
+    rows["label"] = ("complaint about " + is_complaint.idxmax(axis=1)).where(is_complaint.any(axis=1), "no complaint")
+    news, hotels = read_set(given.data, "news", given.rows), read_set(given.data, "hotels", given.rows)
+    news["label"] = news.label.where(news.label.isin(["sports", "business"]), "other")
+    yield (
+        "models",
+        f"complaint codes ({is_complaint.any(axis=1).mean():.0%} complain)",
+        "`other=`",
+        "`multi=`, micro-F1",
+    )
+    for way, model in ways.items():
+        if way != "NLI":
+            coded = labelled(rows, sorted(set(rows.label)), model)
+            several = labelled(hotels, labels_of(given.data, "hotels"), model, multi=True)
+            yield (
+                way,
+                f"{accuracy(coded):.2f} ({(coded.found != 'no complaint').mean():.0%})",
+                f"{accuracy(labelled(news, ['sports', 'business'], model, other='other')):.2f}",
+                f"{several.llm.evaluate('found', 'label').micro_f1:.2f}",
+            )
+
+
+def speed(given, ways):
+    rows, claim = read_set(given.data, "aspects", given.rows), next(iter(CLAIMS))
+    ours, chat = (
+        timed(lambda way=way: rows.llm.verify(claim, model=ways[way], cache=False)) for way in ("default", "chat")
+    )
+    yield "work", "against", "seconds", "times as fast"
+    yield "`verify`", "the chat model alone", f"{ours:.1f} and {chat:.1f}", f"{chat / ours:.1f}"
+    # A number that no earlier run had keeps the first run's rows out of the cache.
+    rows = pd.concat([read_set(given.data, name) for name in ("banking_large", "banking", "reviews")])[:10_000]
+    rows = rows.assign(text=rows.text + f" ({time.time_ns() % 10**5})").reset_index(drop=True)
+    its_labels = labels_of(given.data, "banking")
+    rows["label"] = rows.label.where(rows.label.isin(its_labels), its_labels[0])
+    first = timed(lambda: labelled(rows, its_labels, ways["encoders"]))
+    review = reviewed(rows, its_labels, 50)
+    again = timed(lambda: labelled(rows, its_labels, ways["encoders"], examples=review))
+    yield "10,000 rows after 50 verdicts", "the first run", f"{again:.1f} and {first:.1f}", f"{first / again:.0f}"
+
+
+def memory(given, ways):
+    """The texts are pairs of words."""
+    words = sorted(set(" ".join(read_set(given.data, "reviews").text).split()))
+    yield "rows", "different texts", "Python's peak, MB"
+    for count, different in ((10_000, 10_000), (100_000, 100_000), (1_000_000, 10_000)):
+        texts = [" ".join(pair) for pair in np.random.default_rng(0).choice(words, (different, 2))]
+        rows = pd.DataFrame({"text": texts * (count // different), "label": ["food", "staff"] * (count // 2)})
+        review = reviewed(rows[:different].drop_duplicates("text"), ["food", "staff"], 50)
+        tracemalloc.start()
+        labelled(rows, ["food", "staff"], ways["embeddings"], examples=review)
+        yield f"{count:,}", f"{different:,}", f"{tracemalloc.get_traced_memory()[1] / 1e6:,.0f}"
+        tracemalloc.stop()
+
+
+PARTS = {part.__name__: part for part in (claims, labels, verdicts, unfair, codes, speed, memory)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the labelled sets")
-    parser.add_argument("--models", nargs="*", default=["minilm", "smollm2-360m"])
-    parser.add_argument("--engine", default="onnx")
-    parser.add_argument("--share", type=float, default=1, help="of the usual number of rows, in all sets but news")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--model", default="smollm2-360m", help="the chat model")
+    parser.add_argument("--rows", type=int, default=300, help="how many of each set are scored")
+    parser.add_argument("--unfair", nargs="+", default=["encoders", "default"], help="the models for that part")
     arguments = parser.parse_args()
-    heads = ["model", "data", "rows", "accuracy", "uncalibrated", "lopsided", "uncalibrated", "calibration error"]
-    print(f"{machine_line()}\n\n{table(heads, [])}")
-    for source in arguments.models:
-        with jupyter_llm.load(source, engine=arguments.engine) as loaded, reporting_to(BufferedReporter()):
-            for title, job in jobs(arguments.data, loaded, arguments.share):
-                print(f"| {' | '.join([source, title, *figures(loaded, job)])} |", flush=True)
+    print(f"{arguments.model} on ONNX, on {machine_line()}")
+    with reporting_to(BufferedReporter()):
+        embedder, nli, chat = (
+            jupyter_llm.load(name, engine="onnx") for name in ("minilm", "minilm-nli", arguments.model)
+        )
+        all_ways = {"embeddings": embedder, "NLI": nli, "chat": chat, "encoders": [embedder, nli], "default": None}
+        for part in arguments.parts:
+            heads, *lines = PARTS[part](arguments, all_ways)
+            print(f"\n{table(heads, lines)}", flush=True)

@@ -32,6 +32,7 @@ from jupyter_llm.frames.verbs import (
     top,
     topics,
     translate,
+    verify,
 )
 
 Verb = TypeVar("Verb", bound=Callable[..., Any])
@@ -87,3 +88,4 @@ class Methods:
     top = _method(top.top)
     topics = _method(topics.topics)
     translate = _method(translate.translate)
+    verify = _method(verify.verify)

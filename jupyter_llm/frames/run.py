@@ -33,7 +33,7 @@ def show_prompt(frame: Any, plan: Plan) -> Any:
     position, row = _first_readable(plan, inputs)
     texts = row.texts[0]
     if plan.prompt is None:
-        shown, remark = "\n\n".join(texts), "there is no prompt, as the text is embedded"
+        shown, remark = "\n\n".join(texts), "there is no prompt, as only encoders read the text"
     else:
         built = preview_row(plan.models[0], plan.prompt(texts), table_settings(plan.settings or {}))
         shown, remark = built.text, f"{len(built.ids):,} tokens, in a context of {plan.models[0].info.n_ctx:,}"

@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 
 from jupyter_llm.engines.encoder import Vectors
+from jupyter_llm.labelling.features import smoothed
+from jupyter_llm.runtime.embedding import unit_length
 
 
 def diverse_rows(vectors: Vectors, n: int, seed: int) -> list[int]:
@@ -14,6 +16,7 @@ def diverse_rows(vectors: Vectors, n: int, seed: int) -> list[int]:
 
     if n >= len(vectors):
         return list(range(len(vectors)))
+    vectors = unit_length(smoothed(vectors).of(vectors).astype(np.float32))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Different texts may have equal vectors.
         clusters = KMeans(n, n_init=1, random_state=seed % 2**32).fit(vectors)

@@ -1,8 +1,9 @@
 """The labels that a row can get, and how probabilities become one label or a list of them."""
 
 import enum
+import re
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,19 +11,41 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jupyter_llm.common.texts import as_list, is_null
+from jupyter_llm.common.texts import Texts, as_list, is_null
 from jupyter_llm.errors import SettingError, did_you_mean
+from jupyter_llm.labelling.codebooks import read_codebook
 from jupyter_llm.schemas.structured_output import check_choices
 
 Label = str | int | bool
 Probs = NDArray[np.float64]
 """A probability for each label, along the last axis."""
+_FEWEST_TO_COVER = 20
+_RESIDUAL = re.compile(
+    r"(no|not|non|none|nothing|other)[ -].+|none|neither|others?|something else|misc(ellaneous)?", re.I
+)
 
 
 class Example(NamedTuple):
-    text: str
+    row: Texts
     probs: Probs
     """1 for each of its labels, and 0 for the others."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.row)
+
+
+class Examples(NamedTuple):
+    labelled: Sequence[Example] = ()
+    picks: Sequence[str] = ()
+    """If they come from a review: how each was picked."""
+    pool: Sequence[str] = ()
+    """If they come from a review: texts of its table, in an order that is as good as random."""
+
+    @property
+    def is_representative(self) -> bool:
+        """Whether they cover their table, so that a label that is rare among them is rare in it."""
+        return self.picks.count("diverse") >= max(_FEWEST_TO_COVER, len(self.labelled) / 3)
 
 
 @dataclass(frozen=True)
@@ -40,6 +63,24 @@ class Labels:
     @cached_property
     def names(self) -> list[str]:
         return list(map(str, self.values))
+
+    @property
+    def named(self) -> list[str]:
+        """The names of all but the `other` label, whose name says nothing about its rows."""
+        return self.names[:-1] if self.has_other else self.names
+
+    @cached_property
+    def is_residual(self) -> NDArray[np.bool_]:
+        """Which label, if any, is for rows that fit no other: `other`, or the only one named like "no complaint"."""
+        if self.has_other:
+            return np.array([*[False] * len(self.named), True])
+        found = np.array([bool(_RESIDUAL.fullmatch(name.replace("_", " "))) for name in self.names])
+        return found if found.sum() == 1 and len(self) > 1 and not self.multi else np.zeros_like(found)
+
+    @property
+    def are_codes(self) -> bool:
+        """Whether they are like 1, 2 or "A7", so that only examples can say what they mean."""
+        return not any(re.search(r"[^\W\d_]{2}|[^\x00-\x7f]", each) for each in self.described)
 
     @property
     def described(self) -> list[str]:
@@ -74,7 +115,7 @@ class Labels:
 
 
 def read_labels(given: Any, multi: object = False, other: Any = None) -> Labels:
-    """From a list, a Series, an Enum, a Literal, or a dict of each label to its description."""
+    """From a list, a column, an Enum, a Literal, or a codebook: a dict, Series or frame of labels and descriptions."""
     described = [(plain_label(label), meaning or "") for label, meaning in _with_descriptions(given)]
     if not isinstance(multi, bool):
         raise SettingError(f"multi is True or False, not {multi!r}.")
@@ -114,6 +155,8 @@ def as_labels(cell: Any) -> list[Any]:
 def _with_descriptions(given: Any) -> list[tuple[Any, Any]]:
     if isinstance(given, Mapping):
         return list(given.items())
+    if (codebook := read_codebook(given)) is not None:
+        return [(label, description) for label, description, _ in codebook]
     if typing.get_origin(given) is typing.Literal:
         labels = list(typing.get_args(given))
     elif isinstance(given, enum.EnumType):

@@ -1,4 +1,4 @@
-"""Finding the rows of which a claim is most likely true, while the chat model reads only a few."""
+"""Finding the rows of which a claim is most likely true, while the judge reads only a few."""
 
 from collections.abc import Callable
 
@@ -7,29 +7,29 @@ import numpy as np
 from jupyter_llm.common.reporting import IntoOneBar, reporter, reporting_to
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.engines.encoder import Vectors
-from jupyter_llm.labelling.scorers.base import LabelScores
-from jupyter_llm.labelling.scorers.claim import TRUE, ClaimScorer
+from jupyter_llm.labelling.claims import TRUE, Claim
+from jupyter_llm.labelling.predictions import Prediction, Predictor
 from jupyter_llm.labelling.vectors import Vectorizer, as_one_text
 
 _ROUNDS = 4
 
 
 def score_likeliest(
-    scorer: ClaimScorer, rows: list[Texts], vectorizer: Vectorizer, budget: int, seed: int
-) -> dict[Texts, LabelScores]:
+    judge: Predictor, claim: Claim, rows: list[Texts], vectorizer: Vectorizer, budget: int, seed: int
+) -> dict[Texts, Prediction]:
     """The scores of `budget` of the rows, which must all be different."""
-    scorer.score_rows([])  # This refuses a wrong setting before anything is embedded.
+    judge.predict_rows([])  # This refuses a wrong setting before anything is embedded.
     vectors, _ = vectorizer.rows(list(map(as_one_text, rows)))
-    (claim,) = vectorizer.quietly([scorer.claim.fill(["This"] * len(scorer.claim.fields))])
-    scores: dict[Texts, LabelScores] = {}
+    wanted = claim.sign * vectorizer.quietly([claim.description])[0]
+    scores: dict[Texts, Prediction] = {}
 
     def probs_of(numbers: list[int]) -> list[float]:
         asked = [rows[number] for number in numbers]
-        scores.update(zip(asked, scorer.score_rows(asked), strict=True))
+        scores.update(zip(asked, judge.predict_rows(asked), strict=True))
         return [np.nan if (probs := scores[row].probs) is None else probs[TRUE] for row in asked]
 
     with reporter().progress("Judging", budget, "row") as advance, reporting_to(IntoOneBar(reporter(), advance)):
-        search(vectors, claim, probs_of, budget, seed)
+        search(vectors, wanted, probs_of, budget, seed)
     return scores
 
 

@@ -1,10 +1,8 @@
 """Unit vectors of rows, labels and examples, and finding the model that makes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from jupyter_llm.api.batch import embed_column
 from jupyter_llm.api.loading import find_or_load
@@ -14,8 +12,6 @@ from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.common.row_results import Warnings
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.engines.encoder import Vectors
-from jupyter_llm.labelling.labels import Example, Labels
-from jupyter_llm.labelling.linear import LabelledRows
 from jupyter_llm.settings.resolve import check_embed_options
 
 DEFAULT_EMBEDDER = "minilm"
@@ -55,14 +51,3 @@ class Vectorizer:
         """With no progress bar and no notices."""
         with reporting_to(BufferedReporter()):
             return self.rows(texts)[0]
-
-    def labels(self, labels: Labels) -> Vectors:
-        """The `other` label gets zeros, since its name says nothing about its rows."""
-        vectors = self.quietly(labels.described)
-        if labels.has_other:
-            vectors[-1] = 0
-        return vectors
-
-    def examples(self, labels: Labels, examples: Sequence[Example]) -> LabelledRows:
-        probs = np.array([each.probs for each in examples]).reshape(-1, len(labels))
-        return LabelledRows(self.quietly([each.text for each in examples]), probs, np.ones(len(probs)))

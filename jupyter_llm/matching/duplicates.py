@@ -3,10 +3,10 @@
 import collections
 
 from jupyter_llm.common.row_results import RowWarning, Warnings
-from jupyter_llm.labelling.scorers.claim import TRUE
+from jupyter_llm.labelling.claims import TRUE
 from jupyter_llm.matching.candidates import Features, Link, closest
 from jupyter_llm.matching.groups import groups_of, mostly_confirmed, similar_on_average
-from jupyter_llm.matching.matcher import CANDIDATES_JUDGED, Matcher, judge_pairs, unjudged
+from jupyter_llm.matching.matcher import CANDIDATES_JUDGED, Matcher, unjudged
 
 _NEIGHBOURS = 10
 
@@ -21,7 +21,7 @@ def find_duplicates(matcher: Matcher, texts: list[str]) -> tuple[list[int], list
         return groups_of(len(texts), links, similar_on_average(features, matcher.threshold)), warnings
 
     links = _links(features, CANDIDATES_JUDGED, matcher.threshold)
-    scores = judge_pairs(matcher.judge, [(texts[link.left], texts[link.right]) for link in links])
+    scores = matcher.judge.judge([(texts[link.left], texts[link.right]) for link in links])
     verdicts, failed = collections.defaultdict[int, dict[int, bool]](dict), dict[int, tuple[RowWarning]]()
     for (left, right, _), score in zip(links, scores, strict=True):
         verdicts[left][right] = verdicts[right][left] = score.error is None and score.choice == TRUE

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.row_results import RowError, Warnings
-from jupyter_llm.labelling.scorers.claim import TRUE
+from jupyter_llm.labelling.claims import TRUE
 from jupyter_llm.matching.candidates import closest
-from jupyter_llm.matching.matcher import CANDIDATES_JUDGED, Matcher, judge_pairs, unjudged
+from jupyter_llm.matching.matcher import CANDIDATES_JUDGED, Matcher, unjudged
 
 
 class Partner(NamedTuple):
@@ -40,7 +40,7 @@ def find_partners(matcher: Matcher, left: list[str], right: list[str], k: int) -
         for link in links:
             found[link.left].append(Partner(right[link.right], link.similarity, None))
     else:
-        scores = judge_pairs(matcher.judge, [(left[link.left], right[link.right]) for link in links])
+        scores = matcher.judge.judge([(left[link.left], right[link.right]) for link in links])
         for link, score in zip(links, scores, strict=True):
             if score.error:
                 errors[link.left] = score.error

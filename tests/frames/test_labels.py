@@ -79,18 +79,17 @@ def test_a_row_may_have_several_labels_or_none(frame, embedder):
         assert column(table[1:].llm.classify("text", LABELS, other="none", model=model), "label") == ["card", "none"]
 
 
-def test_too_many_labels_are_shortlisted_and_too_many_examples_picked(embedder, capsys):
+def test_too_many_labels_are_shortlisted_by_an_embedding_model(embedder):
     labels = [*LABELS, *map(" ".join, itertools.product(["big", "old", "tiny"], "abcdefghij"))]
     model, _ = teacher(n_ctx=600)
-    examples = tickets().rename(columns={"truth": "label"})
+    examples = tickets()[:70].rename(columns={"truth": "label"})
     table = pd.DataFrame({"text": ["Somebody took my card.", "Foul weather ahead"]})
     with reporting.reporting_to(told := reporting.BufferedReporter()):
         for given in (None, examples):
             result = table.llm.classify("text", labels, given, model=model, embedder=embedder, probabilities=True)
             assert result.label.tolist() == ["card", "weather"]
             assert result[[f"label_{each}" for each in labels]].sum(axis=1).tolist() == pytest.approx([1, 1])
-        table.llm.classify("text", labels, examples, model=model, embedder=embedder, show_prompt=True)
-    assert capsys.readouterr().out.count("Label: card") == 4
+    assert set(result.llm.provenance["label"]["arguments"]["weights"]) == {model.info.source, "minilm"}
     assert "too many labels or examples" in told.notices[0]
 
 

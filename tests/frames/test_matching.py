@@ -26,7 +26,7 @@ def judge(is_true):
     """It says true if `is_true` holds for the statement, and has no leaning on made-up texts."""
 
     def script(tokens):
-        statement = bytes(token % 256 for token in tokens).decode(errors="replace").rpartition("\n")[2]
+        statement = bytes(token % 256 for token in tokens).decode(errors="replace").rpartition("\n\n")[2]
         logits = np.zeros(SIZE, np.float32)
         logits[ord("t")] = (9 if is_true(statement) else -9) if "ettle" in statement else 0
         logits[ord("f")] = 0 if "ettle" in statement or "pen" not in statement else 9

@@ -21,7 +21,7 @@ def counting_marks():
 
     def script(tokens):
         logits = np.zeros(SIZE, np.float32)
-        logits[ord("t")] = bytes(token % 256 for token in tokens).rpartition(b"\n")[2].count(b"!")
+        logits[ord("t")] = bytes(token % 256 for token in tokens).rpartition(b"\n\n")[2].count(b"!")
         return logits
 
     return scripted(script, n_ctx=1000, batch_tokens=500)
@@ -66,8 +66,9 @@ def test_topics_get_distinct_names_that_colour_the_map(frame, embedder):
     assert [trace.name for trace in maps.figure(embedder.embed(TEXTS), TEXTS, topics).data] == sorted(set(topics))
 
 
-def test_a_model_that_rambles_leaves_the_keywords_as_the_name(embedder):
-    model, _ = scripted(says("word " * 40), n_ctx=2000, batch_tokens=500)
+@pytest.mark.parametrize("name", ["word " * 40, "Keeping bees", "Hive questions"])
+def test_a_model_that_rambles_or_copies_its_example_leaves_the_keywords_as_the_name(name, embedder):
+    model, _ = scripted(says(name), n_ctx=2000, batch_tokens=500)
     with pytest.warns(LLMWarning, match="named by its keywords"):
         assert (
             pd.DataFrame({"text": TEXTS}).llm.topics("text", 2, model=model, embedder=embedder).topic[0][:4] == "card"

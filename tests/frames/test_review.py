@@ -63,7 +63,8 @@ def test_only_random_rows_measure_and_only_unsure_rows_are_examples(capsys):
         assert (table.llm.evaluate("label", truth).rows, table.llm.evaluate("label", truth).accuracy) == (3, 1)
     tickets()[99:].llm.classify("text", LABELS, review, model=teacher()[0], show_prompt=True)
     shown = capsys.readouterr().out
-    assert [text for text in table.text if text in shown] == review.examples.text.tolist()
+    # All three have one label, and a prompt that showed more than one of them would favour it.
+    assert [text for text in table.text if text in shown] == review.examples.text.tolist()[:1]
 
 
 def test_a_review_of_lists_has_a_switch_for_each_label():

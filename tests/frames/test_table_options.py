@@ -45,7 +45,7 @@ def test_with_no_prompt_there_is_only_the_text_to_show(embedder, capsys):
     table = pd.DataFrame({"text": ["my row"]})
     table.llm.embed("text", model=embedder, show_prompt=True)
     assert capsys.readouterr().out.startswith("my row\n\n[row 0: there is no prompt")
-    with pytest.raises(SettingError, match="only embedded"):
+    with pytest.raises(SettingError, match="instructions is for a chat model"):
         table.llm.classify("text", ["a", "b"], model=embedder, instructions="Mind the gap.")
     with pytest.raises(PromptError, match="no prompt to show"):
         table.head(0).llm.embed("text", model=embedder, show_prompt=True)

@@ -70,7 +70,8 @@ def test_every_method_takes_no_rows(frame, embedder):
         ("fix_grammar", ["text"], ["corrected"]),
         ("classify", ["text", LABELS], ["label", "label_confidence"]),
         ("sentiment", ["text"], ["sentiment", "sentiment_confidence"]),
-        ("filter", ["{text} is long"], ["match"]),
+        ("filter", ["{text} is long"], ["match", "match_confidence"]),
+        ("verify", ["{text} is long"], ["match", "match_confidence"]),
         ("embed", ["text"], ["embedding"]),
         ("similarity", ["text", "text"], ["similarity"]),
         ("search", ["text", "tea"], ["similarity"]),
@@ -228,7 +229,6 @@ def test_the_default_model_is_the_last_that_can_do_the_job():
     with jupyter_llm.load("smollm2-135m"), jupyter_llm.load("minilm"):
         assert len(table.llm.embed("text").embedding[0]) == 384
         assert table.llm.summarize("text", max_tokens=200).summary[0]
-        assert table.llm.classify("text", LABELS).equals(table.llm.classify("text", LABELS, model="smollm2-135m"))
 
 
 def test_what_is_stored_and_what_is_a_miss():

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import jupyter_llm.frames  # noqa: F401
-from jupyter_llm import Classifier, LLMError, LLMWarning, ModelError, SettingError
+from jupyter_llm import Classifier, LLMError, LLMWarning, SettingError
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.runtime import answer_cache, stored_vectors
 from support.frames import column
@@ -87,7 +87,7 @@ def test_a_second_question_embeds_no_row_and_vectors_are_dropped_before_answers(
     embedded, embed = [], stored_vectors.embed
     monkeypatch.setattr(stored_vectors, "embed", lambda *given: embedded.extend(given[1]) or embed(*given))
     tickets().llm.classify("text", ["money", "nature"], model=embedder)
-    assert embedded == ["money", "nature"]
+    assert ("money" in embedded, set(embedded) & set(tickets().text)) == (True, set())
     answers = answer_cache.count()
     with pytest.warns(LLMWarning, match=r"its \d+ oldest vectors were dropped"):
         answer_cache.set_limit(500_000)
@@ -115,7 +115,7 @@ def test_a_task_that_cannot_be_learnt_is_told_and_an_agreement_says_its_cost(emb
 
 def test_filter_and_sentiment_take_a_budget(embedder):
     def script(tokens):
-        claim = "".join(map(chr, tokens)).rpartition("\n")[2]
+        claim = "".join(map(chr, tokens)).rpartition("\n\n")[2]
         return np.eye(SIZE, dtype="f4")[ord("t" if "card" in claim else "f")] * 8
 
     judge = scripted(script, n_ctx=2000, batch_tokens=512)[0]
@@ -177,8 +177,6 @@ def test_with_no_embedding_model_the_default_one_is_loaded(monkeypatch):
     monkeypatch.setattr("jupyter_llm.api.registry.listed", list)
     with pytest.warns(LLMWarning, match="this loads minilm"):
         assert tickets()[:9].llm.teach("text", LABELS, model=teacher()[0]).report.embedder == "minilm"
-    with pytest.raises(ModelError, match="No chat model"):
-        tickets().llm.teach("text", LABELS)
 
 
 @pytest.mark.parametrize(

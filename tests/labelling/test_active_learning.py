@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from jupyter_llm.labelling.distillation.active_learning import ActiveLearner
+from jupyter_llm.labelling.distillation.fitting import LabelledRows, fit_head
 from jupyter_llm.labelling.labels import read_labels
-from jupyter_llm.labelling.linear import LabelledRows, fit_head
 from jupyter_llm.statistics.calibration import calibration_error
 
 pytestmark = pytest.mark.quick

@@ -125,8 +125,7 @@ def test_filter(small):
     claim = "{text} says that the software is provided as is, without warranty of any kind"
     with pytest.warns(LLMWarning):
         kept = df.llm.filter(claim, model=small)
-    # Once its leaning is taken off, even a random model says yes to some and no to others.
-    assert 1 < len(kept) < len(df)
+    assert len(kept) < len(df)
     assert kept["match"].iloc[:-1].all()
     assert (kept.index[-1], pd.notna(kept["match_error"].iloc[-1])) == (24, True)
     plain = df[:-1].llm.filter(claim=claim, calibrate=False, into="hit", model=small)

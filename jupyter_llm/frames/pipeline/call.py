@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jupyter_llm.api.model import Model
 from jupyter_llm.errors import SettingError
 from jupyter_llm.frames.pipeline.inputs import RowReader
 from jupyter_llm.frames.pipeline.tables import table_of
+from jupyter_llm.labelling import model_choice
 from jupyter_llm.settings.declared import TableOptions
 from jupyter_llm.settings.resolve import is_seeded, split_table_options
 
-ModelOrName = Model | str | None
+ModelOrName = model_choice.ModelOrName
 CALLED_AS = "called as"
 """With this keyword, a verb that only calls another keeps its own name in provenance."""
 

@@ -37,7 +37,7 @@ class Plan:
     """Gives a result for each row of any part of the table. Spark first calls it with no rows, as a check."""
     _: KW_ONLY
     models: Sequence[Model] = ()
-    """Those that `compute` uses. Provenance describes the first."""
+    """Those that `compute` uses. Provenance names all, and describes the first in full."""
     settings: Mapping[str, Any] | None = None
     """The first model's settings, or its embedding options. None means that the verb takes neither."""
     arguments: Mapping[str, Any] = field(default_factory=dict)

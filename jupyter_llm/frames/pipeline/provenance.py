@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jupyter_llm.api.batch import fingerprint
+from jupyter_llm.api.model import Model
 from jupyter_llm.api.rows import table_settings
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.common.row_results import EXAMPLE, RowResult
@@ -76,9 +77,15 @@ def _of_model(plan: Plan) -> Record:
         "device": info.device,
         "load_options": dict(info.load_options),
         "versions": {"jupyter-llm": __version__, info.engine: info.runtime},
+        "models": list(map(_identity, plan.models)),
         "prompt": _prompt(plan),
         "settings": _settings(plan),
     }
+
+
+def _identity(model: Model) -> Record:
+    facts = {name: getattr(model.info, name) for name in ("kind", "revision", "quant", "engine")}
+    return {"model": model.info.source, **facts, "fingerprint": fingerprint(model)}
 
 
 def _prompt(plan: Plan) -> Record | None:

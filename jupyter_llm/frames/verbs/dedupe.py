@@ -9,6 +9,7 @@ from jupyter_llm.frames.pipeline.inputs import reader_of
 from jupyter_llm.frames.pipeline.matching import matching_plan
 from jupyter_llm.frames.pipeline.tables import whole_table
 from jupyter_llm.frames.run import run
+from jupyter_llm.labelling.model_choice import ModelsOrNames
 from jupyter_llm.matching.duplicates import find_duplicates
 from jupyter_llm.matching.matcher import make_matcher
 from jupyter_llm.settings.declared import EMBED_OPTIONS, TABLE_OPTIONS, TABLE_SETTINGS
@@ -23,7 +24,7 @@ def dedupe(
     condition: str | None = None,
     *,
     into: str = "duplicate",
-    model: ModelOrName = None,
+    model: ModelsOrNames = None,
     embedder: ModelOrName = None,
     **settings: Any,
 ) -> Any:

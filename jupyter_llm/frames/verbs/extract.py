@@ -55,7 +55,8 @@ def extract(
     call, in_parts = read_call("extract", frame, reader_of(frame, column), prefix, settings), check_long(long)
     output = json_output(schema)
     fields = fields_of(output)
-    shown, chat = read_examples(examples, call.reader, list(fields)), registry.find(model, "chat")
+    shown = [(text, values) for (text,), values in read_examples(examples, call.reader, list(fields))]
+    chat = registry.find(model, "chat")
     extractor = Extractor(chat, schema, output, shown, quotes, in_parts, call.options.instructions, call.settings)
     outputs = _outputs(fields, f"{call.into}_" if into else "", quotes)
     plan = Plan(

@@ -15,6 +15,7 @@ from jupyter_llm.frames.pipeline.matching import matching_plan
 from jupyter_llm.frames.pipeline.rows import compute_rows, texts_of
 from jupyter_llm.frames.pipeline.tables import Table, table_of, whole_table
 from jupyter_llm.frames.run import show_prompt
+from jupyter_llm.labelling.model_choice import ModelsOrNames
 from jupyter_llm.matching.matcher import make_matcher
 from jupyter_llm.matching.partners import find_partners
 from jupyter_llm.settings.declared import EMBED_OPTIONS, TABLE_OPTIONS, TABLE_SETTINGS
@@ -34,7 +35,7 @@ def join(
     how: str = "inner",
     *,
     into: str = "similarity",
-    model: ModelOrName = None,
+    model: ModelsOrNames = None,
     embedder: ModelOrName = None,
     **settings: Any,
 ) -> Any:

@@ -18,7 +18,7 @@ def sentiment(
         **others: Any other argument of `classify`.
 
     Example:
-        >>> pd.DataFrame({"text": ["I loved it!"]}).llm.sentiment("text", model=model).sentiment[0]
+        >>> pd.DataFrame({"text": ["I loved it!"]}).llm.sentiment("text").sentiment[0]
         'positive'
     """
     others[CALLED_AS] = "sentiment"

@@ -1,5 +1,6 @@
 """`topics`: groups of similar texts, each named by the chat model."""
 
+import re
 from typing import Any
 
 from jupyter_llm.api import registry
@@ -24,10 +25,12 @@ from jupyter_llm.settings.signatures import takes
 
 _TEXTS_SHOWN, _CHARACTERS_SHOWN = 6, 200
 _TASK = "Name the topic that all these texts share, in two or three words."
+# A small model sometimes copies the example. Its subject is a rare one, so that a copy can be told from a name.
 _EXAMPLE = (
-    "- The soup was cold.\n- We waited an hour for a table.\n- Our waiter forgot the drinks.\nKeywords: waiter, table",
-    "Restaurant service",
+    "- My bees swarmed in May.\n- When do I open the hive?\n- The queen has stopped laying.\nKeywords: hive, bees",
+    "Keeping bees",
 )
+_OF_THE_EXAMPLE = re.compile(r"\b(bees?\b|beekeep|beehive|hives?\b|swarm|honey|queen)", re.IGNORECASE)
 _LONGEST_NAME = 24
 
 
@@ -98,9 +101,10 @@ def _described(typical: list[str], keywords: list[str]) -> Texts:
     return ("\n".join([*lines, f"Keywords: {', '.join(keywords)}"]),)
 
 
-def _name_in(_row: Texts, response: Response) -> tuple[str | None, Warnings]:
+def _name_in(row: Texts, response: Response) -> tuple[str | None, Warnings]:
     name = response.text.strip().partition("\n")[0].strip(' ."*')
-    if name and not response.error and response.finish_reason != "length":
+    is_copied = _OF_THE_EXAMPLE.search(name) and not _OF_THE_EXAMPLE.search(row[0])
+    if name and not is_copied and not response.error and response.finish_reason != "length":
         return name, ()
-    cause = response.error or "The model gave no short name."
+    cause = response.error or "The model gave no short name of its own."
     return None, (RowWarning("fallback", f"The topic is named by its keywords: {cause}"),)

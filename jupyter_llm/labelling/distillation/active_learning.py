@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jupyter_llm.engines.encoder import Vectors
+from jupyter_llm.labelling.distillation.fitting import LabelledRows, fit_head
 from jupyter_llm.labelling.labels import Labels, Probs
-from jupyter_llm.labelling.linear import LabelledRows, fit_head
 from jupyter_llm.statistics.shares import wilson_interval
 
 Rows = NDArray[np.int64]

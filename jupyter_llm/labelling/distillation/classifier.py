@@ -11,10 +11,10 @@ from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.errors import LLMError, ModelError
 from jupyter_llm.labelling.distillation import files
 from jupyter_llm.labelling.distillation.report import Report
-from jupyter_llm.labelling.distillation.student import Student, StudentScorer
+from jupyter_llm.labelling.distillation.student import Student, StudentPredictor
 from jupyter_llm.labelling.labels import Label
-from jupyter_llm.labelling.scorers.base import predict_proba
-from jupyter_llm.labelling.vectors import DEFAULT_EMBEDDER, Vectorizer, find_embedder
+from jupyter_llm.labelling.predictions import predict_proba
+from jupyter_llm.labelling.vectors import DEFAULT_EMBEDDER, find_embedder
 from jupyter_llm.store.catalogue import catalogue
 
 
@@ -65,8 +65,8 @@ class Classifier:
             >>> classifier.predict_proba(["Somebody took my card."]).shape
             (1, 2)
         """
-        vectorizer = Vectorizer(embedder_of(self), self._student.embed_options)
-        return predict_proba(StudentScorer(self._student, vectorizer), texts)
+        vectorizer = self._student.vectorizer(embedder_of(self))
+        return predict_proba(StudentPredictor(self._student, vectorizer), texts)
 
     def save(self, path: PathLike) -> None:
         """Write one file, for `Classifier.open`. It holds the text of no row and of no example.

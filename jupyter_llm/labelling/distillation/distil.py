@@ -12,13 +12,14 @@ from jupyter_llm.api.probes import probes_of
 from jupyter_llm.common.reporting import Advance, IntoOneBar, WithoutProgress, format_seconds, reporter, reporting_to
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.errors import PromptError, SettingError
+from jupyter_llm.labelling.claims import TRUE_OR_FALSE
 from jupyter_llm.labelling.distillation.active_learning import ActiveLearner
+from jupyter_llm.labelling.distillation.fitting import LabelledRows
 from jupyter_llm.labelling.distillation.report import Report
 from jupyter_llm.labelling.distillation.student import Embedded, Student
 from jupyter_llm.labelling.hashes import digest
 from jupyter_llm.labelling.labels import Example, Probs
-from jupyter_llm.labelling.scorers.base import Scorer
-from jupyter_llm.labelling.scorers.claim import ClaimScorer
+from jupyter_llm.labelling.predictions import Predictor
 from jupyter_llm.labelling.vectors import Vectorizer, as_one_text
 
 _DEFAULT_BUDGET = 400
@@ -53,41 +54,47 @@ class Goal:
 
 
 def distil(
-    scorer: Scorer,
+    predictor: Predictor,
     copies: Mapping[Texts, int],
     examples: Sequence[Example],
     vectorizer: Vectorizer,
     goal: Goal,
     provenance: Mapping[str, Any],
+    examples_read: int = 0,
 ) -> tuple[Student, Embedded]:
-    """`scorer` is the teacher, and `provenance` describes it. `copies` has each different row with its count."""
+    """`predictor` is the teacher, and `provenance` describes it. `copies` has each different row with its count.
+
+    The examples that the teacher has read count against the budget.
+    """
     if not copies:
         raise PromptError("No row has a text, so there is nothing to teach from.")
-    started, labels, known = time.monotonic(), scorer.labels, dict(examples)
+    started, labels, known = time.monotonic(), predictor.labels, {each.text: each.probs for each in examples}
     rows = {as_one_text(row): row for row in copies}
     # Sorting makes the rows' order irrelevant. The user's examples come last, as the teacher never reads them.
     texts = sorted(rows, key=lambda text: (text in known, text))
     unlabelled = [rows[text] for text in texts if text not in known]
-    budget, teacher = min(goal.first_budget, len(unlabelled)), _Teacher(scorer, unlabelled)
+    budget, teacher = min(goal.first_budget - examples_read, len(unlabelled)), _Teacher(predictor, unlabelled)
 
     with reporter().progress("Teaching", len(texts) + _STEPS_OF_A_TEACHER_ROW * budget, "step") as teacher.advance:
         with reporting_to(IntoOneBar(reporter(), teacher.advance)):
             embedded = Embedded(texts, *vectorizer.rows(texts))
-        label_vectors = vectorizer.labels(labels)
-        if isinstance(scorer, ClaimScorer):  # The words "True" and "False" say nothing about a row.
-            label_vectors[:] = 0
+        label_vectors = vectorizer.quietly(labels.described)
+        # The words "other", "True" and "False" say nothing about a row.
+        label_vectors[labels.is_residual | (labels == TRUE_OR_FALSE)] = 0
+        verdicts = np.array(list(known.values())).reshape(-1, len(labels))
         learner = ActiveLearner(
             labels,
             label_vectors,
             embedded.vectors[: len(unlabelled)],
             teacher,
-            examples=vectorizer.examples(labels, examples),
+            examples=LabelledRows(vectorizer.quietly(list(known)), verdicts, np.ones(len(known))),
             copies=[copies[row] for row in unlabelled],
             seed=goal.seed,
         )
         learner.spend(budget)
         teacher.advance(_STEPS_OF_A_TEACHER_ROW * (budget - learner.rows_read))
-    warning = _weakness(learner) if goal.agreement is None else _reach(learner, teacher, goal.agreement, goal.budget)
+    most = goal.budget and goal.budget - examples_read
+    warning = _weakness(learner) if goal.agreement is None else _reach(learner, teacher, goal.agreement, most)
 
     if teacher.errors and not learner.answers:
         raise PromptError(f"The teacher could read none of its rows. The first: {teacher.errors[0]}")
@@ -96,10 +103,10 @@ def distil(
     if warning:
         reporter().notice(warning)
     report = Report(
-        teacher=scorer.models[0].info.source,
+        teacher=" + ".join(model.info.source for model in predictor.models),
         embedder=vectorizer.model.info.source,
         rows=sum(copies.values()),
-        teacher_rows=learner.rows_read,
+        teacher_rows=learner.rows_read + examples_read,
         examples=len(examples),
         audited=len(learner.audit.agrees),
         agreement=float(learner.audit.agrees.mean()) if len(learner.audit.agrees) else None,
@@ -111,14 +118,16 @@ def distil(
     answers = {texts[row]: probs for row, probs in learner.answers.items()} | known
     answers = {digest(text): probs for text, probs in answers.items()}
     learned_from, probes = frozenset(map(digest, known)), probes_of(vectorizer.model)
-    return Student(labels, learner.head, answers, learned_from, {}, probes, report, provenance), embedded
+    return Student(
+        labels, learner.head, answers, learned_from, vectorizer.options, probes, report, provenance
+    ), embedded
 
 
 class _Teacher:
     """Labels rows by their numbers, moves the progress bar, and keeps its time and errors."""
 
-    def __init__(self, scorer: Scorer, rows: list[Texts]) -> None:
-        self._scorer, self._rows = scorer, rows
+    def __init__(self, predictor: Predictor, rows: list[Texts]) -> None:
+        self._predictor, self._rows = predictor, rows
         self.seconds, self.errors = 0.0, list[str]()
         self.advance: Advance = lambda _steps: None
         """Moves the progress bar that is being shown."""
@@ -128,7 +137,7 @@ class _Teacher:
         with reporting_to(WithoutProgress(reporter())):
             for first in range(0, len(numbers), _ROWS_AT_ONCE):
                 rows = [self._rows[number] for number in numbers[first : first + _ROWS_AT_ONCE]]
-                scores += self._scorer.score_rows(rows)
+                scores += self._predictor.predict_rows(rows)
                 self.advance(_STEPS_OF_A_TEACHER_ROW * len(rows))
         self.seconds += time.monotonic() - start
         self.errors += [score.error.message for score in scores if score.error]

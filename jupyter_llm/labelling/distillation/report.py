@@ -15,7 +15,7 @@ class Report:
     rows: int
     """Those that have a text. For a large table on Spark, it is estimated from the sample."""
     teacher_rows: int
-    """The different texts that the chat model read, the audit's included."""
+    """The different texts that the teacher read, the audit's included."""
     examples: int
     audited: int
     """The size of the audit: a random sample of the rows that were left to the student."""

@@ -1,58 +1,49 @@
-"""The scorer interface: rows of text in, log-probabilities over labels out."""
+"""The scorer interface: rows of text in, and out a logit for each label.
+
+Logits add up, so an `Ensemble` can weigh those of several models. With `multi`, a logit is the log-odds that its label
+applies. With a residual label, such as `other`, it is the log-odds against that label, whose own logit is 0.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jupyter_llm.api.model import Model
-from jupyter_llm.common.reporting import reporter
-from jupyter_llm.common.row_results import RowError, Warnings, first_caveats
-from jupyter_llm.common.texts import Texts, as_texts
-from jupyter_llm.errors import PromptError
-from jupyter_llm.labelling.labels import Labels, Probs
+from jupyter_llm.common.row_results import RowError, Warnings
+from jupyter_llm.common.texts import Texts
+from jupyter_llm.decoding.sampling import Sampler
 
-Logprobs = NDArray[np.float64]
+Logits = NDArray[np.float64]
+"""A row for each text, and a column for each label."""
+Mask = NDArray[np.bool_]
 
 
-class LabelScores(NamedTuple):
-    """One row's log-probability of each label, or the error that kept it from having any."""
+@dataclass
+class Scores:
+    logits: Logits
+    """NaN where nothing was computed."""
+    warnings: dict[int, Warnings] = field(default_factory=dict)
+    errors: dict[int, RowError] = field(default_factory=dict)
+    samplers: dict[int, Sampler] = field(default_factory=dict)
+    """A chat model's, if it has a temperature."""
 
-    logprobs: Logprobs | None
-    choice: int = 0
-    """The position of the likeliest label, or of the sampled one if there is a temperature."""
-    warnings: Warnings = ()
-    error: RowError | None = None
-
-    @classmethod
-    def from_probs(cls, probs: Probs, choice: int | None = None, warnings: Warnings = ()) -> "LabelScores":
-        with np.errstate(divide="ignore"):
-            return cls(np.log(probs), int(probs.argmax()) if choice is None else choice, warnings)
-
-    @property
-    def probs(self) -> Probs | None:
-        return None if self.logprobs is None else np.exp(self.logprobs)
+    def note(self, rows: Sequence[int], warnings: Sequence[Warnings]) -> None:
+        """Keep an encoder's warnings. Where it cannot read a row, it has an error and no say."""
+        for row, own in zip(rows, warnings, strict=True):
+            for warning in own:
+                if warning.kind in ("unreadable", "too long"):
+                    self.errors[row] = RowError(warning.kind, warning.message)
+            if own and row not in self.errors:
+                self.warnings[row] = own
+        self.logits[list(self.errors)] = np.nan
 
 
 class Scorer(Protocol):
     @property
-    def labels(self) -> Labels: ...
+    def model(self) -> Model: ...
 
-    @property
-    def models(self) -> Sequence[Model]:
-        """The models that it uses, with the main one first."""
-
-    def score_rows(self, rows: list[Texts]) -> list[LabelScores]:
-        """A row's score never depends on the other rows. Given no rows, it still checks its settings."""
-
-
-def predict_proba(scorer: Scorer, texts: object) -> Probs:
-    """A matrix of texts by labels. It has no place for a row's error or warning, so those are raised and reported."""
-    scores = scorer.score_rows([(text,) for text in as_texts([texts] if isinstance(texts, str) else texts)])
-    for position, score in enumerate(scores):
-        if score.error:
-            raise PromptError(f"The text at position {position} cannot be labelled. {score.error.message}")
-    if warned := first_caveats(score.warnings for score in scores):
-        reporter().notice(f"{len(warned):,} of the texts have a warning. {warned[0].message}")
-    return np.array([score.probs for score in scores]).reshape(len(scores), len(scorer.labels))
+    def score(self, rows: list[Texts], wanted: Mask) -> Scores:
+        """At least the logits that are `wanted`. Each row stands alone. With no rows it checks its settings."""

@@ -1,23 +1,44 @@
-"""Scoring labels with an embedding model, and a linear head that is fitted on the labels' words and any examples."""
+"""Scoring labels by the cosine between a row's vector and that of each label's words."""
 
-from collections.abc import Sequence
+import numpy as np
 
 from jupyter_llm.common.texts import Texts
-from jupyter_llm.labelling.labels import Example, Labels
-from jupyter_llm.labelling.linear import fit_head
-from jupyter_llm.labelling.scorers.base import LabelScores
-from jupyter_llm.labelling.vectors import Vectorizer
+from jupyter_llm.engines.encoder import Vectors
+from jupyter_llm.labelling.labels import Labels
+from jupyter_llm.labelling.linear import Matrix, apply
+from jupyter_llm.labelling.scorers.base import Mask, Scores
+from jupyter_llm.labelling.vectors import Vectorizer, as_one_text
+
+# A cosine that is 0.05 higher makes a label e times as likely.
+_SHARPNESS = 20.0
+# At this cosine a label is as likely as not.
+_RELATED, _RELATED_AMONG_SEVERAL = 0.25, 0.35
+# Cosines are measured from the mean among these. That is near 0 for MiniLM, and near 0.7 for E5.
+_UNRELATED = ["The river froze in January.", "Refund my order, please.", "def add(a, b)", "She won the final set."]
 
 
 class EmbeddingScorer:
-    def __init__(self, vectorizer: Vectorizer, labels: Labels, examples: Sequence[Example] = ()) -> None:
-        self.models, self.labels, self.vectorizer = [vectorizer.model], labels, vectorizer
-        self.examples = vectorizer.examples(labels, examples)
-        self.head = fit_head(labels, vectorizer.labels(labels), self.examples)
+    """`matrix` turns a vector into logits."""
 
-    def score_rows(self, rows: list[Texts]) -> list[LabelScores]:
-        texts = list(dict.fromkeys(text for (text,) in rows))
-        vectors, warnings = self.vectorizer.rows(texts)
-        found = zip(texts, self.head.predict_proba(vectors), warnings, strict=True)
-        scores = {text: LabelScores.from_probs(probs, warnings=own) for text, probs, own in found}
-        return [scores[text] for (text,) in rows]
+    def __init__(self, vectorizer: Vectorizer, matrix: Matrix) -> None:
+        self.model, self.vectorizer, self.matrix = vectorizer.model, vectorizer, matrix
+
+    def score(self, rows: list[Texts], wanted: Mask) -> Scores:
+        return self.score_with_vectors(rows)[0]
+
+    def score_with_vectors(self, rows: list[Texts]) -> tuple[Scores, Vectors]:
+        vectors, warnings = self.vectorizer.rows(list(map(as_one_text, rows)))
+        scores = Scores(apply(self.matrix, vectors))
+        scores.note(range(len(rows)), warnings)
+        return scores, vectors
+
+
+def cosine_matrix(vectorizer: Vectorizer, labels: Labels, words: list[str]) -> Matrix:
+    """`words` has a text for each label. A residual label's says nothing about its rows, so its logit is 0."""
+    vectors = vectorizer.quietly([*words, *_UNRELATED])
+    cosines = vectors[len(words) :] @ vectors[len(words) :].T
+    floor = float(cosines[np.triu_indices(len(_UNRELATED), 1)].mean().clip(0, 0.99))
+    related = floor + (1 - floor) * (_RELATED_AMONG_SEVERAL if labels.multi else _RELATED)
+    matrix = np.column_stack([vectors[: len(words)], np.full(len(words), -related)])
+    matrix[labels.is_residual] = 0
+    return np.asarray(matrix * _SHARPNESS / (1 - floor))

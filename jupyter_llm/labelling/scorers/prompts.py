@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jupyter_llm.labelling.labels import Example, Labels
-from jupyter_llm.labelling.scorers.base import Logprobs
+from jupyter_llm.labelling.scorers.base import Logits
 from jupyter_llm.labelling.scorers.continuations import ContinuationScorer
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.scoring import ScoringPrompt
@@ -29,7 +29,7 @@ _FORMAT_EXAMPLES = (
     ("My parcel still has not come, and nobody answers.", "late delivery"),
 )
 # A row fits none of the labels unless it makes one likelier than its prior by this log-factor.
-_LIFT_OF_A_FIT = 1.0
+_LIFT_OF_A_FIT = 3.0
 # With no examples a model is overconfident, so its log-probabilities are multiplied by this.
 _ZERO_SHOT_WEIGHT = 0.75
 # Examples teach part of the prior. That part should stay, so only these shares of it are taken off.
@@ -39,7 +39,7 @@ _SHORT_WORDS = 25
 
 
 def as_shown(labels: Labels, examples: Sequence[Example]) -> Examples:
-    return [(text, ", ".join(labels.names[at] for at in np.flatnonzero(probs)) or _NONE) for text, probs in examples]
+    return [(each.text, ", ".join(labels.names[at] for at in np.flatnonzero(each.probs)) or _NONE) for each in examples]
 
 
 def are_short(examples: Examples) -> bool:
@@ -49,6 +49,8 @@ def are_short(examples: Examples) -> bool:
 
 class LabelPrompt:
     """The text and then `Label:`, which even a small model continues sensibly. Each label is one continuation."""
+
+    _CONTINUATION = " {}\n"
 
     def __init__(
         self, labels: Labels, examples: Examples, instructions: str | None, calibrate: bool, lists_labels: bool = True
@@ -60,7 +62,9 @@ class LabelPrompt:
         self._guidance = f" {instructions}" if instructions else ""
         # Unless examples show it, a small model never says "other". So that label gets a fixed score.
         self._is_other_fixed = labels.has_other and calibrate and not examples
-        self.continuations = [f" {name}\n" for name in (labels.names[:-1] if self._is_other_fixed else labels.names)]
+        self.continuations = list(
+            map(self._CONTINUATION.format, labels.named if self._is_other_fixed else labels.names)
+        )
         self.weight = _ZERO_SHOT_WEIGHT if calibrate and not examples else 1.0
 
     def of(self, text: str, examples: Examples = ()) -> ScoringPrompt:
@@ -71,9 +75,9 @@ class LabelPrompt:
         shown = "".join(f"{each}\nLabel: {label}\n\n" for each, label in examples or self._examples or _FORMAT_EXAMPLES)
         return ScoringPrompt([Message.of("user", task + self._guidance)], f"{shown}{text}\nLabel:")
 
-    def prior(self, continuations: ContinuationScorer) -> Logprobs:
+    def prior(self, continuations: ContinuationScorer) -> Logits:
         """Each label's mean log-probability over a made-up table in which all labels are equally common."""
-        named = sorted(self.labels.names[:-1] if self.labels.has_other else self.labels.names)
+        named = sorted(self.labels.named)
         picked = named[:: math.ceil(2 * len(named) / _MOST_PRIOR_TEXTS)]
         texts = [
             text for name in picked for text in (f"{name[0].upper()}{name[1:]}.", f"I have a question about {name}.")
@@ -90,9 +94,7 @@ class LabelPrompt:
 class QuotedLabelPrompt(LabelPrompt):
     """Each example, and then the text, is followed by `The best label is "…"`."""
 
-    def __init__(self, labels: Labels, examples: Examples, instructions: str | None, calibrate: bool) -> None:
-        super().__init__(labels, examples, instructions, calibrate)
-        self.continuations = [f'{name}".' for name in labels.names]
+    _CONTINUATION = '{}".'
 
     def of(self, text: str, examples: Examples = ()) -> ScoringPrompt:
         meanings = sorted(zip(self.labels.names, self.labels.descriptions, strict=True))
@@ -101,5 +103,5 @@ class QuotedLabelPrompt(LabelPrompt):
         shown = "".join(f'{each}\nThe best label is "{label}".\n\n' for each, label in examples or self._examples)
         return ScoringPrompt([question], f'{shown}{text}\nThe best label is "')
 
-    def prior(self, continuations: ContinuationScorer) -> Logprobs:
+    def prior(self, continuations: ContinuationScorer) -> Logits:
         return _PRIOR_SHARE_AFTER_SHORT_EXAMPLES * continuations.content_free_prior()

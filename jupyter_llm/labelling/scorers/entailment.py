@@ -1,0 +1,62 @@
+"""Scoring labels and claims with an NLI model, which reads each row beside a hypothesis."""
+
+import numpy as np
+
+from jupyter_llm.api.batch import entail_pairs
+from jupyter_llm.api.model import Model
+from jupyter_llm.common.texts import Texts
+from jupyter_llm.engines.encoder import Vectors
+from jupyter_llm.labelling.claims import TRUE, Claim
+from jupyter_llm.labelling.hypotheses import hypothesis_for
+from jupyter_llm.labelling.labels import Labels
+from jupyter_llm.labelling.scorers.base import Logits, Mask, Scores
+
+# What a text is about is seldom spelt out in it, so NLI models call a true label neutral, and a false one a
+# contradiction. For such hypotheses, neutral therefore counts less by this log-factor, and the bar is higher.
+_NEUTRAL_DISCOUNT, _BAR = 5.0, 1.0
+
+
+class EntailmentScorer:
+    def __init__(self, model: Model, labels: Labels, cache: bool) -> None:
+        self.model, self._is_residual, self._cache = model, labels.is_residual, cache
+        self._hypotheses = list(map(hypothesis_for, labels.names, labels.descriptions))
+
+    def score(self, rows: list[Texts], wanted: Mask) -> Scores:
+        row, label = np.nonzero(wanted & ~self._is_residual)
+        texts, hypotheses = [rows[at][0] for at in row], [self._hypotheses[at] for at in label]
+        logprobs, warnings = entail_pairs(self.model, texts, hypotheses, self._cache)
+        scores = Scores(np.full(wanted.shape, np.nan))
+        scores.logits[row, label] = _log_odds_of_a_description(logprobs)
+        scores.logits[np.ix_(row, self._is_residual)] = 0
+        scores.note(row.tolist(), warnings)
+        return scores
+
+
+class ClaimEntailmentScorer:
+    def __init__(self, model: Model, claim: Claim, cache: bool) -> None:
+        self.model, self._claim, self._cache = model, claim, cache
+
+    def score(self, rows: list[Texts], wanted: Mask) -> Scores:
+        claim = self._claim
+        pairs = [(at, *pair) for at, row in enumerate(rows) for pair in claim.nli_pairs(row)]
+        logprobs, warnings = entail_pairs(self.model, [p[1] for p in pairs], [p[2] for p in pairs], self._cache)
+        if claim.is_description:
+            log_odds = _log_odds_of_a_description(logprobs)
+        else:
+            log_odds = _log_odds(logprobs[:, ::-1] if claim.relation == "contradicts" else logprobs)
+        row = [pair[0] for pair in pairs]
+        scores = Scores(np.zeros(wanted.shape))
+        scores.logits[:, TRUE] = claim.sign * np.bincount(row, log_odds, len(rows)) / np.bincount(row, None, len(rows))
+        scores.note(row, warnings)
+        return scores
+
+
+def _log_odds(logprobs: Vectors, neutral_discount: float = 0) -> Logits:
+    entailment, neutral, contradiction = logprobs.astype(np.float64).T
+    with np.errstate(invalid="ignore"):  # A pair that was too long has NaN.
+        return np.asarray((entailment - np.logaddexp(neutral - neutral_discount, contradiction)).clip(-30, 30))
+
+
+def _log_odds_of_a_description(logprobs: Vectors) -> Logits:
+    is_two_way = np.isneginf(logprobs[:, 2]).any()  # Its second label stands for contradiction too.
+    return _log_odds(logprobs) if is_two_way else _log_odds(logprobs, _NEUTRAL_DISCOUNT) - _BAR
