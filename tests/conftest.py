@@ -113,6 +113,12 @@ def embedder():
         yield model
 
 
+@pytest.fixture(scope="module")
+def reader():
+    with jupyter_llm.load("roberta-qa") as model:
+        yield model
+
+
 @pytest.fixture(scope="session")
 def reference():
     return json.loads((Path(__file__).parent / "reference/smollm2-135m.json").read_text(encoding="utf-8"))["cases"]
@@ -163,7 +169,7 @@ _QUICK_FILES = {
     "test_protocol.py",
 }
 _SLOW_FILES = {"test_embedding.py"}
-_SLOW_FIXTURES = {"engine", "embedder", "reranker", "tagger", "kernel", "notebook"}
+_SLOW_FIXTURES = {"engine", "embedder", "reader", "reranker", "tagger", "kernel", "notebook"}
 
 
 @pytest.hookimpl(wrapper=True)

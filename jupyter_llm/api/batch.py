@@ -19,7 +19,7 @@ from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import SettingError
 from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.messages import Prompt
-from jupyter_llm.runtime import classifying, scoring
+from jupyter_llm.runtime import answering, classifying, scoring
 from jupyter_llm.runtime.embedding import UNREAD_ADVICE, embed
 from jupyter_llm.runtime.generation import Generation
 from jupyter_llm.runtime.request import run_all
@@ -128,6 +128,11 @@ def classify_texts(model: Model, texts: list[str], cache: bool) -> tuple[Vectors
     """The log-probability of each of `model.labels`, for each text. See also `model.info.multi_label`."""
     scores = classifying.classify(model._runner, texts, cache)
     return scores, [() if is_read else (UNREADABLE,) for is_read in can_read(model, texts)]
+
+
+def answer_pairs(model: Model, questions: list[str], texts: list[str], cache: bool) -> list[list[answering.Candidate]]:
+    """For each question and its text, the best spans, best first. One with a `margin` above 0 beats no answer."""
+    return answering.candidates(model._runner, questions, texts, cache)
 
 
 def can_read(model: Model, texts: list[str]) -> list[bool]:

@@ -10,7 +10,7 @@ from typing import Any
 class ModelInfo:
     source: str
     kind: str
-    """"chat", "embedding", "reranker", "nli", "classifier" or "tagger"; "vocabulary" if no weights are loaded."""
+    """"chat", "embedding", "reranker", "nli", "qa", "classifier" or "tagger"; "vocabulary" if it has no weights."""
     multi_label: bool
     """Whether it is a classifier that gives each label a probability of its own."""
     engine: str

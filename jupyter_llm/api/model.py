@@ -21,7 +21,7 @@ from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.errors import AnswerError, ModelError, PromptError, SettingError
 from jupyter_llm.prompts.builder import BuiltPrompt
 from jupyter_llm.prompts.messages import Prompt, as_messages, with_images
-from jupyter_llm.runtime import classifying, scoring
+from jupyter_llm.runtime import answering, classifying, scoring
 from jupyter_llm.runtime.as_code import Origin
 from jupyter_llm.runtime.embedding import embed
 from jupyter_llm.runtime.generation import Generation
@@ -412,6 +412,26 @@ class Model:
         """
         probabilities = classifying.entailment(self._runner, *_paired(texts, claims))
         return probabilities[0] if isinstance(texts, str) and isinstance(claims, str) else probabilities
+
+    def answer(self, question: str, texts: Any) -> Any:
+        """The words of each text that answer a question. The model is an extractive one, such as `roberta-qa`.
+
+        Args:
+            question: The model reads it together with each text.
+            texts: A `str`, or a list or Series of them. A long one is read in windows.
+
+        Returns:
+            For each text, None if it holds no answer, or else a span with `text`, `start`, `end` and `score`.
+            `start` and `end` count characters, and `score` is from 0 to 1. A `str` gets one result, and not a list.
+
+        Example:
+            >>> with jupyter_llm.load("roberta-qa") as reader:
+            ...     spans = reader.answer("Where does Omar live?", ["Omar lives in Cairo.", "Ada is 36."])
+            >>> spans[0].text, spans[1]
+            ('Cairo', None)
+        """
+        spans = answering.answer(self._runner, question, [texts] if isinstance(texts, str) else as_texts(texts))
+        return spans[0] if isinstance(texts, str) else spans
 
     def predict_proba(self, texts: Any) -> Vectors:
         """The probability of each of `labels`. The model is a sequence classifier, such as `distilbert-sst2`.

@@ -42,6 +42,10 @@ class JsonVocabulary(Vocabulary):
         offsets: list[tuple[int, int]] = self._tokenizer.encode(text, add_special_tokens=False).offsets
         return offsets
 
+    def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        encoded = self._tokenizer.encode(text, add_special_tokens=False)
+        return encoded.ids, encoded.offsets
+
     def frame(self) -> tuple[list[int], list[int]]:
         return frame_of(self._tokenizer)
 

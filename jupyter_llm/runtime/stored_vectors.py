@@ -50,13 +50,13 @@ def embed_stored(runner: Runner, texts: list[str], options: EmbedOptions, step: 
 class VectorStore(answer_cache.Use):
     """The stored vectors of one model and one job. `version` and `job` say what else decides them."""
 
-    def __init__(self, runner: Runner, version: int, job: object) -> None:
+    def __init__(self, runner: Runner, version: int, job: object, width: int | None = None) -> None:
         info = runner.engine.info
         with runner.tokenizing():
             model = [info.engine, info.identity, info.device, runner.engine.n_ctx, runner.tokenizer.fingerprint]
         with runner.loop.locked(), runner.engine.encoder() as encoder:
             self._start = hashlib.sha256(json.dumps([version, model, repr(encoder.recipe), job]).encode())
-        self._weights, self._width = WeightsKey(info.weights), info.n_embd
+        self._weights, self._width = WeightsKey(info.weights), width or info.n_embd
 
     def get(self, texts: list[str], compute: Callable[[list[int]], Computed], advance: Advance) -> Computed:
         """`compute` gets the positions of the texts that are not stored yet. `advance` counts the others."""

@@ -1,4 +1,4 @@
-"""Tiny NLI models and classifiers with random weights, against transformers."""
+"""Tiny NLI models, classifiers and question-answering models with random weights, against transformers."""
 
 import json
 import shutil
@@ -9,8 +9,8 @@ from tokenizers import ByteLevelBPETokenizer
 
 import jupyter_llm
 from jupyter_llm import LLMWarning, ModelError, SettingError
-from jupyter_llm.api.batch import classify_texts, entail_pairs
-from jupyter_llm.store.formats.heads import Classifier, Nli, head_of_checkpoint, head_of_graph
+from jupyter_llm.api.batch import answer_pairs, classify_texts, entail_pairs
+from jupyter_llm.store.formats.heads import Classifier, Nli, QuestionAnswering, head_of_checkpoint, head_of_graph
 from support import tiny
 from support.paths import FORMATS
 
@@ -20,7 +20,7 @@ NLI = ("CONTRADICTION", "Entailment", "neutral")
 LETTERS = [chr(code) for code in range(33, 127)]
 
 
-def checkpoint(folder, family, labels, has_word_lists=False, **config):
+def checkpoint(folder, family, labels, has_word_lists=False, head="SequenceClassification", **config):
     """Saves a model, and returns a function that gives transformers' logits."""
     import torch
     import transformers
@@ -43,7 +43,7 @@ def checkpoint(folder, family, labels, has_word_lists=False, **config):
         family, vocab_size=300, id2label=dict(enumerate(labels)), **sizes, **config
     )
     torch.manual_seed(0)
-    model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    model = getattr(transformers, f"AutoModelFor{head}").from_config(config).eval()
     for name, parameter in model.named_parameters():
         parameter.data.normal_(1 if "norm.weight" in name.lower() else 0, 0.15)
     model.save_pretrained(folder)
@@ -55,7 +55,23 @@ def checkpoint(folder, family, labels, has_word_lists=False, **config):
         ]
         return torch.cat([model(**row).logits for row in rows]).detach()
 
-    return logits
+    def best_span(question, text):
+        """Its start, end, score and margin, by trying every run of whole words."""
+        pair = tokenizer(question, text, return_tensors="pt", return_token_type_ids=family == "bert")
+        found, places = model(**pair), [0, *(at for at, side in enumerate(pair.sequence_ids()) if side == 1)]
+        starts, ends = (each[0, places].detach().log_softmax(-1) for each in (found.start_logits, found.end_logits))
+        words = [(at, pair.token_to_chars(place)) for at, place in enumerate(places) if at]
+        inside = {at for at in range(1, len(text)) if text[at - 1 : at + 1].isalpha()}
+        edges = [(at, *word) for at, word in words if text[slice(*word)].strip()]
+        total, start, end = max(
+            (float(starts[first] + ends[last]), start, end)
+            for first, start, _ in edges
+            for last, _, end in edges
+            if first <= last and not {start, end} & inside
+        )
+        return start, end, np.exp(total), total - float(starts[0] + ends[0])
+
+    return best_span if head == "QuestionAnswering" else logits
 
 
 @pytest.mark.parametrize(
@@ -77,6 +93,15 @@ def test_both_heads_match_transformers(tmp_path, family, has_word_lists):
         with jupyter_llm.load(tmp_path / "tones", quant=quant) as model:
             assert (model.info.kind, model.labels, model.info.multi_label) == ("classifier", list("abcd"), False)
             np.testing.assert_allclose(model.predict_proba(TEXTS), of_texts, atol=tolerance)
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "xlm-roberta", "mpnet"])
+def test_the_best_answer_matches_transformers(tmp_path, family):
+    theirs = list(map(checkpoint(tmp_path / "qa", family, "ab", head="QuestionAnswering"), CLAIMS, TEXTS))
+    with jupyter_llm.load(tmp_path / "qa", quant="f32") as model:
+        assert (model.info.kind, model.labels) == ("qa", [])
+        found = [each[0] for each in answer_pairs(model, CLAIMS, TEXTS, cache=False)]
+    np.testing.assert_allclose(found, theirs, atol=1e-4)
 
 
 def test_distilbert_without_a_head_embeds(tmp_path):
@@ -147,3 +172,5 @@ def test_stored_heads_are_read():
     heads = [Nli(("contradiction", "entailment", "neutral")), Classifier(("toxic", "spam"), is_multi_label=True)]
     assert list(map(head_of_graph, stored)) == heads
     assert [head.to_metadata() for head in heads] == stored
+    reader = json.loads((FORMATS / "heads-1-qa.json").read_text())
+    assert (head_of_graph(reader), QuestionAnswering().to_metadata()) == (QuestionAnswering(), reader)

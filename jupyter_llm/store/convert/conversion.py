@@ -18,7 +18,7 @@ from jupyter_llm.store.convert.first_seen import is_first_seen
 from jupyter_llm.store.convert.peft import PeftAdapter
 from jupyter_llm.store.convert.weights import Weights
 from jupyter_llm.store.formats.adapters import adapter_of
-from jupyter_llm.store.formats.heads import Embedding, Nli
+from jupyter_llm.store.formats.heads import Embedding, Nli, QuestionAnswering
 from jupyter_llm.store.formats.precision import (
     GGUF_TYPES,
     PRECISIONS,
@@ -64,9 +64,9 @@ class Conversion:
 
     def _default_precision(self) -> str:
         if isinstance(self._architecture, Bert):
-            # An NLI model reads a text again for each claim, so its speed counts for more than the last digits.
-            is_quick = isinstance(self._architecture.head, Nli) and suits_integer_products(self._is_on_gpu)
-            return "int8" if is_quick else "f32"
+            # These read a text again for each claim or question, so their speed counts for more than the last digits.
+            rereads = isinstance(self._architecture.head, Nli | QuestionAnswering)
+            return "int8" if rereads and suits_integer_products(self._is_on_gpu) else "f32"
         parameters = self._architecture.parameters
         best = default_precision(parameters, self._engine == "onnx" and suits_integer_products(self._for_gpu))
         # An earlier release's default is kept where it is all there is, as stored answers go with those weights.

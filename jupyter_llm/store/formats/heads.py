@@ -103,6 +103,25 @@ class Tagger(Head):
         return [Dense("tags", "classifier", len(self.labels))]
 
 
+class QuestionAnswering(Head):
+    """An extractive reader: at each token, a logit that the answer to a question starts there, and one that it ends."""
+
+    kind, noun, job, example = "qa", "a question-answering model", "finds answers in texts", "roberta-qa"
+    metadata_key, folder_suffix = "jupyter_llm.qa", "qa"
+    reads_pairs = True
+
+    @staticmethod
+    def matches(config: Mapping[str, Any]) -> bool:
+        return "ForQuestionAnswering" in str(config.get("architectures"))
+
+    def layers(self, family: str, width: int) -> list[Dense]:
+        return [Dense("span", "qa_outputs", 2)]
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        return cls()
+
+
 class Reranker(Head):
     """A cross-encoder: one score for a pair of texts."""
 
@@ -199,7 +218,9 @@ def _first_token_layers(family: str, width: int, size: int) -> list[Dense]:
 
 
 # A checkpoint gets the first head that matches it.
-HEADS: dict[str, type[Head]] = {head.kind: head for head in (Tagger, Reranker, Nli, Classifier, Embedding)}
+HEADS: dict[str, type[Head]] = {
+    head.kind: head for head in (Tagger, QuestionAnswering, Reranker, Nli, Classifier, Embedding)
+}
 
 
 def head_of_checkpoint(config: Mapping[str, Any]) -> type[Head]:
