@@ -88,7 +88,7 @@ def estimator_for(rows, groups, weights):
 
 
 def simulate(rows, n, draws, by=(), within=()):
-    """How often the interval holds for the worst label and group, and its mean width against Wilson's."""
+    """How often the interval holds, and its mean width against Wilson's; each for the worst label and group."""
     by, within, random = list(by), list(within), np.random.default_rng(n)
     groups, strata = (masks_of(rows, names) for names in (by, within))
     places, each = list(map(np.flatnonzero, strata)), n // len(strata)
@@ -106,7 +106,7 @@ def simulate(rows, n, draws, by=(), within=()):
         return f"{held.min():.1%}"
     wilson = np.diff([wilson_interval(hits, n) for hits in range(n + 1)]).ravel()
     plain = np.mean([wilson[truths[drawn].sum(axis=0).astype(int)] for drawn in samples], axis=0)
-    return f"{held.min():.1%}; {np.mean(high - low) / plain.mean():.2f}"
+    return f"{held.min():.1%}; {np.max(np.mean(high - low, axis=0) / plain):.2f}"
 
 
 def masks_of(rows, names):

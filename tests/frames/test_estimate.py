@@ -297,6 +297,7 @@ def test_a_label_of_the_codebook_has_a_share_even_if_no_row_has_it():
         ),
         (SAMPLED[["label", "text"]], {"truth": "text"}, "codebook lacks"),
         (pd.concat([SAMPLED] * 5).assign(id=range(10_000)), {"by": "id"}, "10,000 groups"),
+        (SAMPLED.assign(tags=[["a"]] * 2000), {"by": "tags"}, "tags has lists"),
         (SAMPLED, {"by": "moth"}, "Did you mean month"),
         (SAMPLED, {"by": "label"}, "label of its own"),
         (SAMPLED, {"level": 95}, "such as 0.95"),

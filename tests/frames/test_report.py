@@ -128,7 +128,7 @@ def test_the_report_has_the_models_codebook_sample_and_figures_and_no_text(tmp_p
         "50 labelled examples, 30 picked as diverse and 20 picked as unsure",
         "- food: about a dish",
         f"{accuracy.rows} of the 2,000 rows",
-        "seed 7, within each month",
+        "(seed 7; groups by month)",
         f"skipped or disputed: {review.disputed}.",
         f"Krippendorff's alpha {review.agreement().alpha:.2f}",
         f"accuracy was {accuracy.accuracy:.0%}",

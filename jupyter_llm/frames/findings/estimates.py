@@ -62,8 +62,9 @@ class Estimates:
 def estimates_of(check: Check, level: float) -> Estimates:
     if refusal := refusal_of(check):
         raise PromptError(refusal)
-    estimator, keys = _Estimator(check, level), _groups_of(check)
+    estimator = _Estimator(check, level)
     cells, rows = (_positions_by_key(table, check.by) for table in (check.totals.cells, check.sample.table))
+    keys = check.totals.cells.keys_of(check.by, [each[0] for each in cells.values()]).sorted() if check.by else None
     groups = [estimator.group(key, cells[key], rows[key]) for key in (keys_of(keys, check.by) if keys else [()])]
     measured = sorted(
         (each for each in groups if each.checked), key=lambda each: sum(each.shares.high - each.shares.low)
@@ -180,13 +181,6 @@ def _has_text(check: Check) -> NDArray[np.bool_]:
     return has_text
 
 
-def _groups_of(check: Check) -> Table | None:
-    if not check.by:
-        return None
-    _, first_cells = np.unique(check.totals.cells.group_numbers(check.by), return_index=True)
-    return check.totals.cells.keys_of(check.by, first_cells.tolist()).sorted()
-
-
 def _positions_by_key(table: Table, columns: list[Any]) -> dict[Key, Positions]:
     found = collections.defaultdict(list)
     for position, key in enumerate(keys_of(table, columns)):
@@ -198,16 +192,16 @@ def _origin(check: Check, is_typical: bool) -> str:
     """How far the sample is known to be random."""
     review, rows = check.sample.review, int(check.totals.rows @ check.totals.has_text)
     unlike = "the model's labels or confidences differ from the table's by far more than chance allows"
-    if review and review.copies.total() >= rows:
+    if review and len(review.task.table) >= rows:
         within = " within groups, and weighted by their sizes" if review.by else ""
         return f"The checked rows were drawn at random{within}."
     if review and not is_typical and not check.sample.is_of_texts:
         raise PromptError(
-            f"The review was of {review.copies.total():,} of these {rows:,} rows, and in its sample {unlike}. "
+            f"The review was of {len(review.task.table):,} of these {rows:,} rows, and in its sample {unlike}. "
             "Review the whole table, or a random part of it."
         )
     if review:
-        return f"The review was of {review.copies.total():,} of the {rows:,} rows, which are taken as a random part."
+        return f"The review was of {len(review.task.table):,} of the {rows:,} rows, which are taken as a random part."
     taken = "The rows that have a truth are taken as a random sample. If they were chosen, the intervals do not hold."
     if is_typical:
         return taken

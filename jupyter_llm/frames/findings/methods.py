@@ -72,10 +72,11 @@ def _sentences(subject: str, run: Record) -> list[str]:
         sentences.append(f"A classifier on its vectors was taught by {_models(teacher)}, which read {read}.")
         arguments = teacher["arguments"] | arguments
     if "claim" in arguments:
+        evidence = f" against {plain(arguments['evidence'])}" if arguments.get("evidence") else ""
         threshold = (
             f", and taken to hold from a probability of {arguments['threshold']:g}" if "threshold" in arguments else ""
         )
-        sentences.append(f"Each row was judged on the claim “{plain(arguments['claim'])}”{threshold}.")
+        sentences.append(f"Each row was judged on the claim “{plain(arguments['claim'])}”{evidence}{threshold}.")
     if len(weights := arguments.get("weights") or {}) > 1:
         weighed = in_words([f"{weight:.2g} for {plain(scorer)}" for scorer, weight in weights.items()])
         sentences.append(f"The scores were combined with weights of {weighed}.")

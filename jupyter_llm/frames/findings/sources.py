@@ -1,13 +1,14 @@
 """What statistics need of a table, however large: totals over all its rows, and the few rows that were checked."""
 
 import collections
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jupyter_llm.common.texts import is_null
+from jupyter_llm.errors import SettingError
 from jupyter_llm.frames.pipeline.inputs import RowReader, is_plain
 from jupyter_llm.frames.pipeline.rows import texts_of
 from jupyter_llm.frames.pipeline.tables import Table
@@ -53,6 +54,9 @@ class Source(Protocol):
 def keys_of(table: Table, columns: list[Any]) -> list[Key]:
     """Each row's values of these columns, with None for any null."""
     values = [[None if is_null(cell) else cell for cell in table.values(name)] for name in columns]
+    for name, cells in zip(columns, values, strict=True):
+        if not all(isinstance(cell, Hashable) for cell in cells):
+            raise SettingError(f"{name} has lists or the like, and a group needs one plain value. Convert it.")
     return list(zip(*values, strict=True)) if columns else [()] * len(table.frame)
 
 

@@ -164,7 +164,7 @@ def _draws_here(
     here = collections.Counter[str]()
     for (text, *_), count in copies.items():
         here[text] += count
-    rows_there = len(review.task.table.index)
+    rows_there = len(review.task.table)
     # A null is one of the different values here, and no text there.
     has_all_texts = rows_there < source.count() and len(review.copies) >= source.repeats(reader.columns)[0] - 1
     there = copies

@@ -26,11 +26,11 @@ def validation(check: Check, level: float) -> list[str]:
 
 
 def _drawn(check: Check, evaluation: Evaluation) -> str:
-    checked = f"True labels were given to {evaluation.rows:,} of the {counted(int(check.totals.rows.sum()), 'row')}."
+    checked = f"True labels were given to {evaluation.rows:,} of the {counted(int(check.totals.rows.sum()), 'row')}"
     if (review := check.sample.review) is None:
-        return checked
-    groups = f", within each {in_words(list(map(plain, review.by)))}" if review.by else ""
-    return f"{checked} They were picked with seed {review.seed}{groups}, and shown without the model's labels."
+        return f"{checked}."
+    groups = f"; groups by {in_words(list(map(plain, review.by)))}" if review.by else ""
+    return f"{checked}, in a review that did not show the model's labels (seed {review.seed}{groups})."
 
 
 def _coders(review: Review) -> list[str]:
@@ -46,7 +46,7 @@ def _coders(review: Review) -> list[str]:
     differing = (
         f"differed on {len(found.disagreements):,} of the {counted(found.rows, 'text')} that two or more labelled"
     )
-    return [f"{len(review.coders)} coders worked independently, and {differing} ({figures})."]
+    return [f"{len(review.coders)} coders, who were not shown each other's labels, {differing} ({figures})."]
 
 
 def _accuracy(found: Evaluation) -> str:

@@ -14,6 +14,9 @@ class ReviewedRows:
         self._table = table.taken(range(len(table.frame)))  # The user may go on to sort theirs in place.
         self.model_columns = model_columns
 
+    def __len__(self) -> int:
+        return len(self._table.frame)
+
     @property
     def index(self) -> Sequence[Any]:
         """Polars has none, so there a row goes by its position."""

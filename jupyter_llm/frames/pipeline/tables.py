@@ -124,8 +124,8 @@ class _Pandas(Table):
             try:
                 codes, values = series.factorize(use_na_sentinel=False)
             except (TypeError, NotImplementedError):  # Lists have no hash.
-                cells = (tuple(each) if isinstance(each, list | set | np.ndarray) else each for each in series.tolist())
-                codes, values = pandas.factorize(np.fromiter(cells, object), use_na_sentinel=False)
+                cells = (repr(each.tolist() if isinstance(each, np.ndarray) else each) for each in series.tolist())
+                codes, values = pandas.factorize(np.fromiter(cells, object))
             if len(values) > 1:
                 numbers = pandas.factorize(numbers * len(values) + codes)[0] if place else codes
         return numbers

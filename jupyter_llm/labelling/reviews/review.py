@@ -35,6 +35,8 @@ class Rows(Protocol):
     model_columns: list[Any]
     """Those that show what the model said."""
 
+    def __len__(self) -> int: ...
+
     @property
     def index(self) -> Sequence[Any]: ...
 
