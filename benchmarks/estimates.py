@@ -124,7 +124,7 @@ def coverage(arguments):
     by, within = {"by": ["group"]}, {"within": ["group"]}
     biased = made_up(small_bias=3)
     scenarios = {
-        "A label at 3%, counted four times too often": (made_up((0.6, 0.37, 0.03), bias=0.5), {}),
+        "A label at 3%, which the model gives to 15%": (made_up((0.6, 0.37, 0.03), bias=0.5), {}),
         "A useless model": (made_up(skill=0), {}),
         "A model that is sure and wrong on 4% of rows": (made_up(skill=6, blind=0.04), {}),
         "A model that is wrong on 0.5% of rows": (made_up(skill=6, blind=0.005), {}),

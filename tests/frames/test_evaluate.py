@@ -169,3 +169,11 @@ def test_a_claims_confidence_is_read_as_the_probability_that_it_holds():
     result = table.llm.evaluate("match", [True] * 8 + [False] * 11 + [True])
     assert result.calibration_error == pytest.approx(0)
     assert result.mistakes.match.tolist() == [False, True, True]
+
+
+def test_a_frame_with_no_repeat_is_a_sample_of_rows_if_it_favours_the_common_texts():
+    """Counting all copies of its texts would favour those a second time."""
+    texts = [f"common {number}" for number in range(2000)] * 10 + [f"rare {number}" for number in range(20_000)]
+    table = pd.DataFrame({"text": texts, "label": ["a"] * 20_000 + ["b"] * 20_000})
+    result = table.llm.evaluate("label", table[19_970:20_030].assign(label="a"))
+    assert (result.rows, result.accuracy) == (60, 0.5)

@@ -166,3 +166,14 @@ def test_the_report_of_a_student_names_its_teacher(embedder):
     text = tickets().llm.classify("text", LABELS, model=model, embedder=embedder, budget=12).llm.report("label")
     assert (embedder.info.revision in text, "which read 12 texts" in text) == (True, True)
     assert model.info.source in text.partition("taught by")[2]
+
+
+def test_the_whole_path_works_for_a_claim(embedder, tmp_path):
+    table, claim = tickets()[:60], "{text} is about a card"
+    table = table.assign(truth=table.truth == "card")
+    checked = table.llm.verify(claim, model=embedder).merge(pd.DataFrame({"shop": ["a"]}), how="cross")
+    review = reviewed(checked, tmp_path / "a.json", n=30, label="match")
+    found, text = checked.llm.estimate("match", review), checked.llm.report("match", review)
+    assert (found.label.tolist(), found.low[0] <= table.truth.mean() <= found.high[0]) == ([True, False], True)
+    for expected in ("verify method", claim, "embedding model minilm", f"| True | {found.share[0]:.1%}"):
+        assert expected in text

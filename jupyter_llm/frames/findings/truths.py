@@ -20,6 +20,7 @@ from jupyter_llm.labelling.reviews.review import COLUMN_NOTE, PICK_NOTE, Review
 
 # A text that is expected this often in a sample stands there just once in fewer than 1 of 1,000 samples.
 _MANY_DRAWS = 10
+_CLEAR_ODDS = math.log(20)
 _ONLY_RANDOM = "Only a random sample can measure"
 
 
@@ -142,8 +143,9 @@ def _by_text(
     if review:
         wanted, is_of_texts = _draws_here(source, reader, review, draws, matches.copies, seed)
     else:
-        is_of_texts = not is_drawn and _is_list_of_texts(source, reader, draws, copies)
-        wanted = copies if is_of_texts else draws
+        # In a sample of rows a verdict stands for one row, and otherwise for all rows with its text.
+        odds = math.inf if is_drawn else _log_odds_of_rows(source, reader, draws, copies)
+        wanted, is_of_texts = draws if odds > _CLEAR_ODDS else copies, odds < -_CLEAR_ODDS
     wanted = {key: min(count, copies[key]) for key, count in wanted.items()}
     table, keys = matches.take(wanted, seed)
     truths, used = [], collections.Counter[Key]()
@@ -181,18 +183,17 @@ def _draws_here(
     return wanted, has_all_texts and review.copies.total() == len(review.copies)
 
 
-def _is_list_of_texts(source: Source, reader: RowReader, draws: dict[Key, int], copies: dict[Key, int]) -> bool:
-    """In a sample of rows each verdict stands for one row. In a list of texts it stands for all rows with its text.
+def _log_odds_of_rows(source: Source, reader: RowReader, draws: dict[Key, int], copies: dict[Key, int]) -> float:
+    """How much likelier these verdicts are as a sample of rows than as a list of different texts.
 
     A sample favours the common texts, repeats them, and has no text just once that it should have many times.
     """
     if draws == copies:
-        return False
+        return 0
     rows, once = source.count(), [copies[key] for key, count in draws.items() if count == 1]
     if sum(draws.values()) / rows * max(once, default=0) >= _MANY_DRAWS:
-        return True
+        return -math.inf
     if len(once) < len(draws):
-        return False
-    # This is how much likelier these texts are if rows were drawn than if texts were, as a logarithm.
+        return math.inf
     different, _ = source.repeats(reader.columns)
-    return sum(math.log(count * different / rows) for count in once) < 1e-9
+    return sum(math.log(count * different / rows) for count in once)
