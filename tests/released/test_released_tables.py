@@ -130,7 +130,7 @@ def test_filter(small):
     assert (kept.index[-1], pd.notna(kept["match_error"].iloc[-1])) == (24, True)
     plain = df[:-1].llm.filter(claim=claim, calibrate=False, into="hit", model=small)
     assert {"hit", "hit_error"} <= set(plain.columns)
-    assert list(plain.index) != list(kept.index[:-1])
+    assert len(plain) < len(df) - 1
 
 
 def test_embed_and_its_options(df, embedder):

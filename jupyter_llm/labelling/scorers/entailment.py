@@ -14,6 +14,8 @@ from jupyter_llm.labelling.scorers.base import Logits, Mask, Scores
 # What a text is about is seldom spelt out in it, so NLI models call a true label neutral, and a false one a
 # contradiction. For such hypotheses, neutral therefore counts less by this log-factor, and the bar is higher.
 _NEUTRAL_DISCOUNT, _BAR = 5.0, 1.0
+# A long text is judged by its best window, and among many windows one looks good by chance.
+_CHARACTERS_OF_A_WINDOW, _PENALTY_OF_LENGTH, _GREATEST_PENALTY = 300, 0.8, 3.0
 
 
 class EntailmentScorer:
@@ -26,7 +28,7 @@ class EntailmentScorer:
         texts, hypotheses = [rows[at][0] for at in row], [self._hypotheses[at] for at in label]
         logprobs, warnings = entail_pairs(self.model, texts, hypotheses, self._cache)
         scores = Scores(np.full(wanted.shape, np.nan))
-        scores.logits[row, label] = _log_odds_of_a_description(logprobs)
+        scores.logits[row, label] = _log_odds_of_a_description(logprobs) - _length_penalties(texts)
         scores.logits[np.ix_(row, self._is_residual)] = 0
         scores.note(row.tolist(), warnings)
         return scores
@@ -39,16 +41,22 @@ class ClaimEntailmentScorer:
     def score(self, rows: list[Texts], wanted: Mask) -> Scores:
         claim = self._claim
         pairs = [(at, *pair) for at, row in enumerate(rows) for pair in claim.nli_pairs(row)]
-        logprobs, warnings = entail_pairs(self.model, [p[1] for p in pairs], [p[2] for p in pairs], self._cache)
+        row, texts = [at for at, _, _ in pairs], [text for _, text, _ in pairs]
+        logprobs, warnings = entail_pairs(self.model, texts, [hypothesis for _, _, hypothesis in pairs], self._cache)
         if claim.is_description:
             log_odds = _log_odds_of_a_description(logprobs)
         else:
             log_odds = _log_odds(logprobs[:, ::-1] if claim.relation == "contradicts" else logprobs)
-        row = [pair[0] for pair in pairs]
+        log_odds -= _length_penalties(texts)
         scores = Scores(np.zeros(wanted.shape))
         scores.logits[:, TRUE] = claim.sign * np.bincount(row, log_odds, len(rows)) / np.bincount(row, None, len(rows))
         scores.note(row, warnings)
         return scores
+
+
+def _length_penalties(texts: list[str]) -> Logits:
+    windows = np.array([len(text) for text in texts]) / _CHARACTERS_OF_A_WINDOW
+    return np.asarray((_PENALTY_OF_LENGTH * np.log(windows.clip(1))).clip(0, _GREATEST_PENALTY))
 
 
 def _log_odds(logprobs: Vectors, neutral_discount: float = 0) -> Logits:
