@@ -39,7 +39,7 @@ def test_diverse_rows_cover_the_table_in_any_order_and_go_on_from_their_verdicts
     assert diverse(TICKETS, 12).rows.equals(rows)
     more.answer(None)
     assert (len(record_truth(more).examples), more.picks, len(more.sample)) == (12, ["diverse"] * 12, 0)
-    assert more.pool == sorted(TICKETS.text)
+    assert sorted(more.pool) == sorted(TICKETS.text)
 
 
 def test_no_row_of_the_sample_becomes_an_example(embedder):

@@ -8,7 +8,6 @@ from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.pipeline.inputs import RowReader, reader_of
 from jupyter_llm.frames.pipeline.tables import table_of
 from jupyter_llm.labelling.codebooks import read_codebook
-from jupyter_llm.labelling.hashes import digest
 from jupyter_llm.labelling.labels import Example, Examples, Labels
 from jupyter_llm.labelling.reviews.review import Review
 
@@ -18,7 +17,7 @@ def read_examples(examples: Any, reader: RowReader, answers: Sequence[str]) -> l
     if examples is None:
         return []
     if isinstance(examples, Review):
-        examples = examples.examples
+        examples = examples.examples if len(reader.fields) == 1 else examples.example_rows
         if not len(examples):
             raise SettingError(
                 'This review has no examples yet. A random sample is kept to measure; use pick="diverse".'
@@ -52,5 +51,5 @@ def read_labelled(examples: Any, reader: RowReader, labels: Labels, into: str, c
         for text in code.examples
     ]
     if isinstance(examples, Review):
-        return Examples([*of_codebook, *labelled], examples.picks, sorted(examples.pool, key=digest))
+        return Examples([*of_codebook, *labelled], examples.picks, examples.pool)
     return Examples([*of_codebook, *labelled])

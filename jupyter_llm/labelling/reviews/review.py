@@ -109,9 +109,17 @@ class Review:
         return [picks[row.key] for row in rows if row.key in self._tally.final]
 
     @property
+    def example_rows(self) -> "pandas.DataFrame":
+        """The table's own row for each of the `examples`, with the verdict as its `label`."""
+        rows = [row for row in self._example_rows() if row.key in self._tally.final]
+        return self.task.table.at([row.position for row in rows]).assign(
+            label=[self._tally.final[row.key] for row in rows]
+        )
+
+    @property
     def pool(self) -> list[str]:
-        """The different texts that diverse rows are picked from, sorted."""
-        return sorted(row.text for row in self._picker.pool.rows)
+        """The different texts that diverse rows are picked from, in the order of their digests."""
+        return [row.text for row in self._picker.pool.rows]
 
     @property
     def coders(self) -> list[str]:
