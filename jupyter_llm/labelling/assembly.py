@@ -33,9 +33,9 @@ from jupyter_llm.settings.declared import EMBED_OPTIONS
 
 # For each job, the weights without a chat model, and with one.
 _WEIGHTS = {
-    "topic": ({"embedding": 0.7, "nli": 0.25}, {"embedding": 0.5, "nli": 0.15, "chat": 0.5}),
+    "topic": ({"embedding": 0.7, "nli": 0.25}, {"embedding": 0.5, "nli": 0.15, "chat": 0.55}),
     "topic or none": ({"embedding": 0.5, "nli": 0.6}, {"embedding": 0.5, "nli": 0.6, "chat": 0.3}),
-    "tone": ({"embedding": 0.3, "nli": 0.35}, {"embedding": 0.15, "nli": 0.15, "chat": 0.8}),
+    "tone": ({"embedding": 0.3, "nli": 0.35}, {"embedding": 0.15, "nli": 0.08, "chat": 0.8}),
     "tone or none": ({"embedding": 0.15, "nli": 0.6}, {"embedding": 0.15, "nli": 0.6, "chat": 0.4}),
     "claim": ({"embedding": 0.15, "nli": 0.5}, {"embedding": 0.12, "nli": 0.25, "chat": 0.8}),
     "relation": ({"nli": 1.0}, {"nli": 0.5, "chat": 0.7}),
@@ -102,8 +102,10 @@ def for_labels(labels: Labels, options: Options, examples: Examples = Examples()
             task = options.calibrate, options.instructions, options.chat_settings
             only_ranks = "nli" in models and not _is_a_judge(model)
             scorers[kind] = ChatScorer(model, labels, shown, *task, not is_shortlisted, only_ranks)
+        elif kind == "nli":
+            scorers[kind] = EntailmentScorer(model, labels, options.cache, job == "tone")
         else:
-            scorers[kind] = (EntailmentScorer if kind == "nli" else TrainedScorer)(model, labels, options.cache)
+            scorers[kind] = TrainedScorer(model, labels, options.cache)
     members = _members(scorers, f"{job} or none" if labels.multi or labels.is_residual.any() else job)
     if is_shortlisted and "chat" in members:
         members["chat"] = members["chat"]._replace(shortlist=_CHAT_SHORTLIST)

@@ -53,7 +53,7 @@ _NO_OBJECT = {" no ": " ", " nothing ": " something ", " neither ": " either "}
 _OPEN_QUESTION = re.compile(r"(what|which|who|whom|whose|when|where|why|how) .*\?", re.IGNORECASE | re.DOTALL)
 
 
-def hypothesis_for(name: str, description: str) -> str:
+def hypothesis_for(name: str, description: str, is_tone: bool = False) -> str:
     """What holds of a text that has this label."""
     name, description = name.replace("_", " "), description.strip().removesuffix(".")
     first = description.partition(" ")[0].lower()
@@ -61,7 +61,8 @@ def hypothesis_for(name: str, description: str) -> str:
         return f"This example {first}{description[len(first) :]}."
     if first in ("the", "this") and description[0].isupper():
         return f"{description}."
-    return f"This example is {name}: {description}." if description else f"This example is {name}."
+    opening = "This text expresses" if is_tone else "This example is"
+    return f"{opening} {name}: {description}." if description else f"{opening} {name}."
 
 
 def is_open_question(sentence: str) -> bool:

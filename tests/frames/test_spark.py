@@ -101,6 +101,12 @@ class TestLocalMode:
         with session("local[1]", **{"spark.task.cpus": "1"}) as both:
             yield both
 
+    def test_the_default_models_and_what_they_learnt_reach_the_partitions(self, local, embedder):
+        examples = pd.DataFrame({"text": ["Somebody took my Visa.", "Pay me back."], "label": LABELS})
+        with jupyter_llm.load("minilm-nli") as nli:
+            assert_same_as_pandas(local[1], "verify", "{text} is not about a card", model=[embedder, nli])
+            assert_same_as_pandas(local[1], "classify", "text", LABELS, examples, model=[embedder, nli])
+
     def test_a_student_is_taught_on_a_sample_and_applied_in_the_partitions(self, local, tiny, embedder):
         many, models = [*LABELS, *(f"topic {number}" for number in range(30))], {"model": tiny, "embedder": embedder}
         spark, table = local

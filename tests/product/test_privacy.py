@@ -100,6 +100,7 @@ for library in (pandas, polars):
         "teach": df.llm.classify("text", opened),
         "sentiment": df.llm.sentiment("text", **own),
         "filter": df.llm.filter(claim),
+        "verify": df.llm.verify(claim, examples=library.DataFrame({"text": examples["text"][:1], "label": [True]})),
         "join": df.llm.join(df, "text", condition="{left} is {right}"),
         "dedupe": df.llm.dedupe("text", condition="{left} is {right}"),
         "top": df.llm.top(claim, k=1),

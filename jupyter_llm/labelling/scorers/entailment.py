@@ -19,9 +19,11 @@ _CHARACTERS_OF_A_WINDOW, _PENALTY_OF_LENGTH, _GREATEST_PENALTY = 300, 0.8, 3.0
 
 
 class EntailmentScorer:
-    def __init__(self, model: Model, labels: Labels, cache: bool) -> None:
+    def __init__(self, model: Model, labels: Labels, cache: bool, is_tone: bool = False) -> None:
         self.model, self._is_residual, self._cache = model, labels.is_residual, cache
-        self._hypotheses = list(map(hypothesis_for, labels.names, labels.descriptions))
+        self._hypotheses = [
+            hypothesis_for(*each, is_tone) for each in zip(labels.names, labels.descriptions, strict=True)
+        ]
 
     def score(self, rows: list[Texts], wanted: Mask) -> Scores:
         row, label = np.nonzero(wanted & ~self._is_residual)
