@@ -110,8 +110,9 @@ for library in (pandas, polars):
     }
     display(results[library]["classify on a budget"].llm.evaluate("label", truth="truth"), opened, opened.report)
     checked = results[library]["classify on a budget"].llm
-    display(checked.estimate("label", "truth"), checked.report("label", "truth"))
-    display(checked.compare(["label", "truth"], "truth"))
+    display(checked.estimate("label", "truth"), checked.compare(["label", "truth"], "truth"))
+    # A report may hold what provenance does, such as the codebook.
+    Path(f"{library.__name__} report.json").write_text(checked.report("label", "truth"))
     repr(checked.agreement(["label", "truth"]))
     for name, out in results[library].items():
         # What a user shares: the results, and no column that is the text or is made of it.
