@@ -1,6 +1,6 @@
 """Making the ensemble that suits a job: which models it has, and how much each counts before there are examples.
 
-The weights were chosen on other sets than those that `benchmarks/accuracy.py` reports.
+docs/accuracy.md says on which data the weights were chosen.
 """
 
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ _WEIGHTS = {
     "topic or none": ({"embedding": 0.5, "nli": 0.6}, {"embedding": 0.5, "nli": 0.6, "chat": 0.3}),
     "tone": ({"embedding": 0.3, "nli": 0.35}, {"embedding": 0.15, "nli": 0.08, "chat": 0.8}),
     "tone or none": ({"embedding": 0.15, "nli": 0.6}, {"embedding": 0.15, "nli": 0.6, "chat": 0.4}),
-    "claim": ({"embedding": 0.15, "nli": 0.5}, {"embedding": 0.12, "nli": 0.25, "chat": 0.8}),
+    "claim": ({"embedding": 0.25, "nli": 0.5}, {"embedding": 0.15, "nli": 0.25, "chat": 0.8}),
     "relation": ({"nli": 1.0}, {"nli": 0.5, "chat": 0.7}),
 }
 # The share of its weight that a model is expected to keep beside many examples. They replace the labels' vectors.

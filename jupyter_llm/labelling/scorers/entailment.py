@@ -13,7 +13,7 @@ from jupyter_llm.labelling.scorers.base import Logits, Mask, Scores
 
 # What a text is about is seldom spelt out in it, so NLI models call a true label neutral, and a false one a
 # contradiction. For such hypotheses, neutral therefore counts less by this log-factor, and the bar is higher.
-_NEUTRAL_DISCOUNT, _BAR = 5.0, 1.0
+_NEUTRAL_DISCOUNT, _BAR = 4.0, 0.5
 # A long text is judged by its best window, and among many windows one looks good by chance.
 _CHARACTERS_OF_A_WINDOW, _PENALTY_OF_LENGTH, _GREATEST_PENALTY = 300, 0.8, 3.0
 
