@@ -151,6 +151,7 @@ _QUICK_FOLDERS = {
     "pictures",
     "prompts",
     "readers",
+    "redaction",
     "runtime",
     "schemas",
     "statistics",

@@ -27,7 +27,7 @@ from jupyter_llm.runtime.response import Response
 from jupyter_llm.runtime.scoring import ChoiceScores, ScoringPrompt
 from jupyter_llm.runtime.stored_vectors import embed_stored
 from jupyter_llm.runtime.submit import first_prompt, submit_or_fail
-from jupyter_llm.runtime.tagging import Tagged, tag
+from jupyter_llm.runtime.tagging import Tagged, tag, usual_forms
 from jupyter_llm.runtime.weights_key import WeightsKey
 from jupyter_llm.settings.resolve import check_embed_options
 
@@ -143,6 +143,11 @@ def can_read(model: Model, texts: list[str]) -> list[bool]:
 def tag_texts(model: Model, texts: list[str]) -> list[Tagged]:
     """The names that a token classifier finds in each text, of any length."""
     return tag(model._runner, texts)
+
+
+def usual_cases(model: Model, words: Iterable[str]) -> dict[str, str]:
+    """Each lower-case word as a token classifier has most often seen it. The model does not run."""
+    return usual_forms(model._runner, words)
 
 
 def tags_of(model: Model) -> set[str]:

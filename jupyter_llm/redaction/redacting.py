@@ -1,49 +1,56 @@
-"""Redacting texts: the names that a tagger finds, and the identifiers that rules find."""
+"""Redacting texts: finding their details, and putting placeholders in their place."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
-from jupyter_llm.api.batch import tag_texts, tags_of
 from jupyter_llm.api.model import Model
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import progress_of_rows
 from jupyter_llm.common.row_results import RowError, RowResult
-from jupyter_llm.errors import SettingError
-from jupyter_llm.redaction import identifiers
-from jupyter_llm.redaction.identifiers import Span, find_identifiers
-from jupyter_llm.redaction.masking import masked, with_repeats, without_overlaps
-from jupyter_llm.runtime.tagging import Tagged
+from jupyter_llm.redaction.finding import Finder
+from jupyter_llm.redaction.names import Reading, check_tags, read_names, read_without_tagger
+from jupyter_llm.redaction.normalising import Normalised
+from jupyter_llm.redaction.patterns import PatternTimeout
+from jupyter_llm.redaction.pseudonyms import Counting, Keyed, identities
+from jupyter_llm.redaction.spans import replaced
 
-NAMES = ("person", "place", "organisation")
-KINDS = (*NAMES, *identifiers.KINDS)
-_KIND_OF_TAG = {"PER": "person", "PERSON": "person", "LOC": "place", "GPE": "place", "ORG": "organisation"}
 _UNREADABLE = RowError(
     "unreadable",
     "The tagger has no tokens for much of this text, so names may be left. Give a model that knows its script.",
 )
 
 
-def redact_texts(texts: list[str], kinds: Sequence[str], regions: list[str], tagger: Model | None) -> list[RowResult]:
-    """Each result has the redacted text and its spans. A text that the tagger cannot read has neither."""
-    tagged = [Tagged([], False)] * len(texts) if tagger is None else _tag(tagger, texts, kinds)
-    results = []
-    with progress_of_rows("Redacting", len(texts)) as advance:
-        for text, found in zip(texts, tagged, strict=True):
-            interrupts.check()
-            results.append(RowResult(error=_UNREADABLE) if found.is_unread else _redacted(text, found, kinds, regions))
-            advance(1)
-    return results
+@dataclass(frozen=True, repr=False)
+class Redactor:
+    finder: Finder
+    tagger: Model | None
+    keyed: Keyed | None
+    counts_across_texts: bool
 
+    def redact(self, texts: list[str]) -> list[RowResult]:
+        """Each result has the redacted text and its spans. A text that could not be searched whole has neither."""
+        copies = list(map(Normalised, texts))
+        shared = self.keyed or (Counting(texts) if self.counts_across_texts else None)
+        readings, results = self._read([copy.text for copy in copies]), []
+        with progress_of_rows("Redacting", len(texts)) as advance:
+            for text, copy, reading in zip(texts, copies, readings, strict=True):
+                interrupts.check()
+                results.append(self._redacted(text, copy, reading, shared or Counting([text])))
+                advance(1)
+        return results
 
-def _tag(tagger: Model, texts: list[str], kinds: Sequence[str]) -> list[Tagged]:
-    missing = set(kinds) & set(NAMES) - {_KIND_OF_TAG.get(tag) for tag in tags_of(tagger)}
-    if missing and tagger.info.kind == "tagger":
-        raise SettingError(f"{tagger.info.source} has no tag for a {min(missing)}. Leave that out of kinds.")
-    return tag_texts(tagger, texts)
+    def _read(self, texts: list[str]) -> list[Reading]:
+        if self.tagger is None:
+            return list(map(read_without_tagger, texts))
+        check_tags(self.tagger, self.finder.kinds)
+        return read_names(self.tagger, texts, self.finder.kinds)
 
-
-def _redacted(text: str, tagged: Tagged, kinds: Sequence[str], regions: list[str]) -> RowResult:
-    names = [Span(start, end, _KIND_OF_TAG.get(tag, "")) for start, end, tag in tagged.entities]
-    names = with_repeats(text, without_overlaps(span for span in names if span.kind in kinds))
-    numbers = [span for span in find_identifiers(text, regions) if span.kind in kinds]
-    spans = without_overlaps([*numbers, *names])
-    return RowResult([masked(text, spans), [span._asdict() for span in spans]])
+    def _redacted(self, text: str, copy: Normalised, reading: Reading, numbering: Counting | Keyed) -> RowResult:
+        if reading.is_unread:
+            return RowResult(error=_UNREADABLE)
+        try:
+            spans = self.finder.find(text, copy, reading)
+        except PatternTimeout as error:
+            return RowResult(error=RowError("too long", str(error)))
+        kinds = [span.kind for span in spans]
+        placeholders = map(numbering.placeholder, kinds, identities(text, spans))
+        return RowResult([replaced(text, spans, placeholders), [span._asdict() for span in spans]])

@@ -1,6 +1,6 @@
 """Finding the names in texts of any length with a token classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -20,6 +20,8 @@ _WINDOW, _OVERLAP = 128, 32
 _TEXTS_AT_ONCE = 1024
 # It is below one half, since a missed name does more harm than a word that is hidden for nothing.
 _MIN_NAME_PROB = 0.3
+_LONGEST_WORD = 30
+_NO_WORD = "\U00013000"  # It is a hieroglyph, for which a vocabulary has only its unknown token.
 _SURROGATE = regex.compile(r"\p{Cs}")
 
 
@@ -55,6 +57,26 @@ def tag(runner: Runner, texts: list[str]) -> list[Tagged]:
             with reporting_to(IntoOneBar(reporter(), _InWholeSteps(advance, share))):
                 results += _tag_windows(runner, vocabulary, windows, len(some))
     return results
+
+
+def usual_forms(runner: Runner, words: Iterable[str]) -> dict[str, str]:
+    """Each lower-case word as it is most often written. A word that the vocabulary lacks gets a capital.
+
+    A vocabulary lists its tokens from the commonest down, so "Maria" is before "maria", and "the" before "The".
+    """
+    check_head(runner, Tagger)
+    usual, unknown = {}, _ids(runner, _NO_WORD)
+    for word in words:
+        forms = (word, word.capitalize(), word.upper())
+        ids = {form: _ids(runner, form) for form in forms} if len(word) <= _LONGEST_WORD else {}
+        whole = [form for form in ids if len(ids[form]) == 1 and ids[form] != unknown]
+        usual[word] = min(whole, key=ids.__getitem__, default=word.capitalize())
+    return usual
+
+
+def _ids(runner: Runner, word: str) -> list[int]:
+    with runner.tokenizing():
+        return runner.engine.vocabulary.encode(f" {word}")
 
 
 class _InWholeSteps:

@@ -5,19 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import jupyter_llm
 import jupyter_llm.frames
 from jupyter_llm import LLMError, LLMWarning
-from jupyter_llm.redaction.identifiers import Span
-from jupyter_llm.redaction.masking import masked, with_repeats, without_overlaps
 from jupyter_llm.runtime.embedding import encode
 from jupyter_llm.settings.declared import EmbedOptions
 from support.frames import column
-
-NUMBERS = ["email", "phone", "card", "account"]
 
 
 @pytest.fixture(scope="module")
@@ -70,43 +64,46 @@ def test_a_script_that_the_tagger_lacks_is_an_error_and_a_tagger_does_no_other_w
             wrong()
 
 
-@pytest.mark.quick
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Mail <a.o'neil+x@mail.example.co.uk>, or bob@corp.local.", "Mail <[EMAIL_1]>, or [EMAIL_2]."),
-        ("Call (202) 555-0143, +44 20 7946 0958 or 202.555.0143", "Call [PHONE_1], [PHONE_2] or [PHONE_1]"),
-        ("Call 0301234567 or 555-123-4567.", "Call [PHONE_1] or [PHONE_2]."),
-        ("Card 4111 1111 1111 1111 12/27, or 378282246310005.", "Card [CARD_1] 12/27, or [CARD_2]."),
-        ("On 12 4111-1111-1111-1111", "On 12 [CARD_1]"),
-        ("Pay DE89 3704 0044 0532 0130 00 now, or gb82west12345698765432", "Pay [ACCOUNT_1] now, or [ACCOUNT_2]"),
-        ("My account number is 12345678.", "My account number is [ACCOUNT_1]."),
-        ("[EMAIL_1] is a@example.org", "[EMAIL_1] is [EMAIL_2]"),
-        ("Order 4111 1111 1111 1112 of 2023-02-28 cost 1,250,000.00 @ 5%", None),
+        ("PETER LINDQVIST", "[PERSON_1]"),
+        ("Please ask PETER LINDQVIST about it.", "Please ask [PERSON_1] about it."),
+        ("maria lopez from lisbon", "[PERSON_1] from [PLACE_1]"),
+        ("I spoke to maria lopez and zoe young today.", "I spoke to [PERSON_1] and [PERSON_2] today."),
+        ("Maria Lopez came. Maria sat. Ms Lopez left.", "[PERSON_1] came. [PERSON_1] sat. Ms [PERSON_1] left."),
+        ("Lopez came. M. Lopez, or MARIA LOPEZ, left.", "[PERSON_1] came. [PERSON_1], or [PERSON_1], left."),
+        ("Mrs O'Neill rang. It is Mrs. O’Neill's dog.", "Mrs [PERSON_1] rang. It is Mrs. [PERSON_1]'s dog."),
+        ("We met Anne-Marie van der Berg.", "We met [PERSON_1]."),
+        ("We met Ma\u00adria Lo\u200bpez and Zoe\u0308 Baker.", "We met [PERSON_1] and [PERSON_2]."),
+        ("Will Turner said that he will come.", "[PERSON_1] said that he will come."),
+        ("John Baker and Mary Baker came.", "[PERSON_1] and [PERSON_2] came."),
+        ("Take 5 μg with water.", "Take 5 μg with water."),
+        ("the food was cold and the waiter was rude", "the food was cold and the waiter was rude"),
     ],
 )
-def test_numbers_and_addresses_need_no_model(text, expected):
-    assert redacted(text, NUMBERS) == (expected or text)
+def test_a_person_is_one_placeholder_in_any_case_and_any_form(tagger, text, expected):
+    assert redacted(text, model=tagger) == expected
 
 
-@pytest.mark.quick
-@pytest.mark.parametrize("arguments", [{"kinds": ["persons"]}, {"kinds": []}, {"regions": "XX"}, {"temperature": 0}])
-def test_a_wrong_argument_is_named(arguments):
-    with pytest.raises(LLMError, match=next(iter(arguments))):
-        redacted("Hi", **{"kinds": NUMBERS} | arguments)
-
-
-@pytest.mark.quick
-def test_a_name_that_is_found_once_is_hidden_wherever_it_stands_whole():
-    text = "Al met Alice, and Al's dog."
-    assert masked(text, without_overlaps(with_repeats(text, [Span(0, 2, "person")]))) == (
-        "[PERSON_1] met Alice, and [PERSON_1]'s dog."
+def test_a_found_name_is_hidden_in_a_url_even_if_urls_are_left(tagger):
+    text = "Maria Lopez is at https://example.com/maria-lopez?u=mlopez and in MariaLopez_cv.pdf"
+    assert redacted(text, ["person"], model=tagger) == (
+        "[PERSON_1] is at https://example.com/[PERSON_1]?u=[PERSON_1] and in [PERSON_1]_cv.pdf"
     )
 
 
-@pytest.mark.quick
-@given(st.text("ab é\n", min_size=20, max_size=20), st.lists(st.tuples(st.integers(0, 15), st.integers(1, 5))))
-def test_exactly_the_characters_outside_the_spans_are_left(text, places):
-    spans = [Span(start, start + length, "person") for start, length in places]
-    left = "".join(each for at, each in enumerate(text) if not any(span.start <= at < span.end for span in spans))
-    assert re.sub(r"\[PERSON_\d+\]", "", masked(text, without_overlaps(spans))) == left
+@pytest.mark.parametrize("name", ["محمد علي", "דוד כהן", "राहुल शर्मा", "王伟", "李", "Иван Петров", "김민수", "Νίκος"])
+def test_a_name_in_a_script_that_the_tagger_lacks_is_never_left(tagger, name):
+    rows = pd.DataFrame({"text": [f"Yesterday we had a long talk with {name} about the bill.", name]})
+    with pytest.warns(LLMWarning, match="1 of 2 rows"):
+        result = rows.llm.redact("text", model=tagger)
+    assert re.fullmatch(r"Yesterday we had a long talk with \[[A-Z]+_1\] about the bill\.", result.redacted[0])
+    assert pd.isna(result.redacted[1])
+
+
+def test_a_kept_word_is_left_unless_it_is_part_of_a_persons_name(tagger):
+    text = "Michael Jordan of Siemens flew to Jordan for SIEMENS."
+    assert (
+        redacted(text, keep=["siemens", "Jordan"], model=tagger) == "[PERSON_1] of Siemens flew to Jordan for SIEMENS."
+    )

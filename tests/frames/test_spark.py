@@ -160,6 +160,12 @@ class TestLocalMode:
         with jupyter_llm.load("bert-ner") as tagger:
             assert personal.llm.redact("text", model=tagger).first().redacted == "[PERSON_1] is at [EMAIL_1]."
         assert personal.llm.redact("text", "email").first().redacted_spans[0].start == 17
+        own = {"names": ["John Baker"], "patterns": {"verb": " is "}, "key": "a secret", "share": ["id"]}
+        keyed = personal.withMetadata("id", {"note": "John"}).llm.redact("text", "email", **own)
+        assert keyed.first().redacted == personal.toPandas().llm.redact("text", "email", **own).redacted[0]
+        assert (keyed.columns, keyed.schema["id"].metadata) == (["id", "redacted", "redacted_error"], {})
+        with pytest.raises(LLMError, match="give key="):
+            personal.llm.redact("text", "email", pseudonyms="table")
         for verb, arguments in {
             "join": [table, "text"],
             "dedupe": ["text"],

@@ -26,6 +26,7 @@ KINDS = {
     "example": "A table's examples",
     "instruction": "A table method's instructions, system prompt, claims and descriptions",
     "label": "A label's name",
+    "private": "The names, patterns, kept words and key of redact",
     "variable": "A variable in a prompt",
     "setting": "A variable in a flag",
     "attachment": "A file in a prompt",
@@ -66,6 +67,7 @@ labels = {mark.label: mark.instruction, "other": "Anything else"}
 texts = [f"{mark.row} {thing} {number} a@example.org" for thing in ("tea", "train") for number in range(15)]
 own = {"instructions": mark.instruction}
 writing = {**own, "system": mark.instruction, "max_tokens": 12}
+private = {"names": [mark.private], "keep": [mark.private * 2], "patterns": {"case": mark.private}, "key": mark.private}
 results = {}
 for library in (pandas, polars):
     big = library.DataFrame({"text": texts, "truth": [mark.label] * 15 + ["other"] * 15})
@@ -94,6 +96,8 @@ for library in (pandas, polars):
         "similarity": df.llm.similarity("text", "truth"),
         "search": df.llm.search("text", mark.instruction),
         "redact": df.llm.classify("text", labels, examples=review).llm.redact("text", ["email"]),
+        "redact with lists": df.llm.redact("text", ["email"], **private),
+        "redact to share": df.llm.redact("text", ["email"], share=True, **private),
         "classify": df.llm.classify("text", labels, examples=examples, **own),
         "classify by vectors": df.llm.classify("text", labels, examples=examples, model="minilm"),
         "classify on a budget": big.llm.classify("text", labels, examples=examples, budget=20),
