@@ -101,6 +101,21 @@ def verdicts(given, ways):
             )
 
 
+def skewed(given, ways):
+    """Real tables in which one label has nine rows in ten: the mean over the labels, and in brackets the worst."""
+    yield "data", "no examples", "50 verdicts"
+    for name in ("news", "reviews"):
+        rows, its_labels, found = read_set(given.data, name), labels_of(given.data, name), []
+        for label in its_labels:
+            common, others = rows[rows.label == label], rows[rows.label != label]
+            mixed = pd.concat([common, others[: len(common) // 9]]).sample(frac=1, random_state=0, ignore_index=True)
+            both = None, reviewed(mixed, its_labels, 50)
+            found.append(
+                [accuracy(labelled(mixed[: given.rows], its_labels, ways["encoders"], examples=each)) for each in both]
+            )
+        yield name, *(f"{np.mean(each):.2f} ({min(each):.2f})" for each in zip(*found, strict=True))
+
+
 def unfair(given, ways):
     """The change in accuracy on the other rows, for examples that are right but no fair sample."""
     picks = {
@@ -177,7 +192,7 @@ def memory(given, ways):
         tracemalloc.stop()
 
 
-PARTS = {part.__name__: part for part in (claims, labels, verdicts, unfair, codes, speed, memory)}
+PARTS = {part.__name__: part for part in (claims, labels, verdicts, skewed, unfair, codes, speed, memory)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

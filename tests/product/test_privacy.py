@@ -57,10 +57,11 @@ hosts = set()
 sys.addaudithook(lambda event, given: hosts.add(given[1][0]) if event == "socket.connect" else None)
 mark = SimpleNamespace(**{kind: f"zq{kind}qz" for kind in os.environ["KINDS"].split()})
 new_model = lambda: scripted(says(mark.answer), n_ctx=4000, batch_tokens=512)[0]
-model, embedder = new_model(), os.environ["EMBEDDER"]
+model, embedder, nli = new_model(), os.environ["EMBEDDER"], os.environ["NLI"]
 with mock.patch("jupyter_llm.api.loading.load", return_value=model):
     %llm_load scripted
 %llm_load {embedder} --as minilm
+%llm_load {nli} --as minilm-nli
 """
 TABLES = """
 labels = {mark.label: mark.instruction, "other": "Anything else"}
@@ -199,10 +200,12 @@ def run(tmp_path_factory, embedder):
     root = tmp_path_factory.mktemp("privacy")
     for name in ("home", "tmp", "work"):
         (root / name).mkdir()
+    with jupyter_llm.load("minilm-nli") as model:
+        nli = model.info.path
     environment = {
         **{name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "JUPYTER_LLM_"))},
         **{"HOME": str(root / "home"), "IPYTHONDIR": str(root / "home/.ipython"), "TMPDIR": str(root / "tmp")},
-        **{"KINDS": " ".join(KINDS), "EMBEDDER": str(embedder.info.path)},
+        **{"KINDS": " ".join(KINDS), "EMBEDDER": str(embedder.info.path), "NLI": str(nli)},
         "PYTHONPATH": os.pathsep.join(map(str, [TESTS.parent, TESTS])),
     }
     cells = list(map(nbformat.v4.new_code_cell, [SETUP, TABLES, PYTHON, *MAGICS, PANEL, SERVING]))
