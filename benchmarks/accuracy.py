@@ -199,7 +199,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder of the labelled sets")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--model", default="smollm2-360m", help="the chat model")
-    parser.add_argument("--rows", type=int, default=300, help="how many of each set are scored")
+    parser.add_argument("--rows", type=int, default=600, help="how many of each set are scored")
     parser.add_argument("--unfair", nargs="+", default=["encoders", "default"], help="the models for that part")
     arguments = parser.parse_args()
     print(f"{arguments.model} on ONNX, on {machine_line()}")

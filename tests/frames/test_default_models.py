@@ -49,7 +49,7 @@ def models_of(result, name):
     ("claim", "matches"),
     [
         (SERVICE, [1]),
-        ("Does {text} praise the food?", [2]),
+        ("Does {text} complain about the service?", [1]),
         ("{text} mentions the price", [4]),
         ("{text} does not mention the price", [0, 1, 2, 3]),
     ],

@@ -17,6 +17,7 @@ import pyarrow.parquet
 import pytest
 from nbclient import NotebookClient
 
+import jupyter_llm
 from support.paths import DOCS, TESTS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It names the folders that Linux has")
