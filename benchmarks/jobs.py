@@ -19,7 +19,6 @@ import jupyter_llm
 import jupyter_llm.frames
 from jupyter_llm.api.batch import preview_row
 from jupyter_llm.engines.decoder import Decoder
-from jupyter_llm.extraction.quoting import extraction_prompt
 from jupyter_llm.labelling.labels import read_labels
 from jupyter_llm.labelling.scorers.prompts import LabelPrompt
 from jupyter_llm.schemas.structured_output import json_output
@@ -88,12 +87,12 @@ class Extracting:
             self.rows.append((text, {"name": name, "city": city, "age": age, "job": job}))
 
     def ours(self, model, texts):
-        found = pd.DataFrame({"text": texts}).llm.extract("text", self.SCHEMA, model=model, cache=False)
+        found = pd.DataFrame({"text": texts}).llm.extract("text", self.SCHEMA, infer=True, model=model, cache=False)
         return found[["name", "city", "age", "job"]].to_dict("records")
 
     def prompt(self, text):
         task = f"Extract the fields from the text below. {json_output(self.SCHEMA).instruction}"
-        return self._model.preview(extraction_prompt(task, [], text).messages).ids
+        return self._model.preview(f"{task}\n\nText: {text}").ids
 
     def theirs(self, url, text):
         body = {"prompt": self.prompt(text), "n_predict": 80, "grammar": self.GRAMMAR, "temperature": 0}

@@ -1,4 +1,4 @@
-"""`join`, `dedupe`, `top`, `extract(quotes=True)` and `redact`: how right they are, and what a large join takes."""
+"""`join`, `dedupe`, `top` and `redact`: how right they are, and what a large join takes."""
 
 import argparse
 import random
@@ -113,34 +113,6 @@ def top(arguments):
         yield str(budget or "none"), str((best.label == "negative").sum())
 
 
-def invention(arguments):
-    """Made-up notes, in which each field is given half of the time. The prompt was chosen on notes about people."""
-    draw, model = random.Random(0), jupyter_llm.load(arguments.model)
-    clauses = {
-        "product": (["kettle", "monitor", "sofa", "bicycle"], ["It concerns a {}.", "The {} came on time."]),
-        "price": ([19, 45, 120, 860], ["We paid ${}.", "The total was {} euros."]),
-        "shop": (["Brightmart", "Kiln & Co", "Nordhaus"], ["It was bought from {}.", "{} sent it."]),
-        "colour": (["red", "black", "green"], ["We chose the {} one.", "It is {}."]),
-    }
-    others = ["Order 5521 is closed.", "Please reply within 3 days.", "Our office is in Leeds.", "Thanks for the help."]
-    truths = [
-        {name: draw.choice([*each[0], *[None] * len(each[0])]) for name, each in clauses.items()} for _ in range(40)
-    ]
-    texts = []
-    for truth in truths:
-        sentences = [draw.choice(clauses[name][1]).format(value) for name, value in truth.items() if value]
-        texts.append(" ".join(draw.sample([*sentences, draw.choice(others)], len(sentences) + 1)))
-    rows, truth = pd.DataFrame({"text": texts}), pd.DataFrame(truths, dtype=object)
-    yield "way", "absent fields that got a value", "given fields that are right"
-    for name, quotes in (("fields marked `?`", False), ("`quotes=True`", True)):
-        found = rows.llm.extract("text", "product?, price int?, shop?, colour?", quotes=quotes, model=model)[
-            list(clauses)
-        ]
-        is_right = found.astype(object).map(lambda each: str(each).lower()) == truth.map(lambda each: str(each).lower())
-        is_given = truth.notna().to_numpy()
-        yield name, f"{found.notna().to_numpy()[~is_given].mean():.0%}", f"{is_right.to_numpy()[is_given].mean():.0%}"
-
-
 def redact(arguments):
     """A name counts as found only if every one of its words is hidden, as whatever kind."""
     texts, names = [], []
@@ -168,7 +140,7 @@ def redact(arguments):
         yield kind, str(len(rows)), *(f"{each.is_hidden.mean():.2f}" for each in some)
 
 
-PARTS = {part.__name__: part for part in (join, unmatched, dedupe, scale, top, invention, redact)}
+PARTS = {part.__name__: part for part in (join, unmatched, dedupe, scale, top, redact)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

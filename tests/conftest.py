@@ -147,6 +147,7 @@ _QUICK_FOLDERS = {
     "commands",
     "common",
     "decoding",
+    "extraction",
     "labelling",
     "pictures",
     "prompts",

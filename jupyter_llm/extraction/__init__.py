@@ -1,1 +1,1 @@
-"""Reading fields out of a text, with the words that support each."""
+"""Reading fields out of a text. Models point to words, and the values come from those words."""

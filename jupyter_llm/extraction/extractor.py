@@ -1,105 +1,163 @@
-"""Reading a schema's fields from each of many texts, with a chat model."""
+"""Reading a schema's fields from each of many texts. A value comes from its text's words, unless it is inferred."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from jupyter_llm.api.batch import count_tokens
 from jupyter_llm.api.model import Model
-from jupyter_llm.api.rows import write_rows
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
-from jupyter_llm.common.row_results import EXAMPLE, RowError, RowResult
+from jupyter_llm.common.row_results import EXAMPLE, RowError, RowResult, RowWarning, Warnings
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.errors import SettingError, one_line
-from jupyter_llm.extraction.quoting import Fields, Quoted, Quoter, extraction_prompt
-from jupyter_llm.retrieval.map_reduce import FOLD_ADVICE, room_for_text, with_room_to_answer
-from jupyter_llm.runtime.scoring import ScoringPrompt
+from jupyter_llm.extraction.conventions import Ambiguous, Conventions
+from jupyter_llm.extraction.fields import fields_in
+from jupyter_llm.extraction.finding import Finder, Findings, merged
+from jupyter_llm.extraction.grounding import ground
+from jupyter_llm.extraction.passage import Found, Passage
+from jupyter_llm.extraction.writing import Values, Writer, Written, schema_of
+from jupyter_llm.pictures.marks import pictures_in
+from jupyter_llm.pictures.picture import names_a_picture
 from jupyter_llm.schemas.column_types import ColumnType, as_cell, as_plain, from_cell, type_of
 from jupyter_llm.schemas.json_schema import MissingField, read_schema
 from jupyter_llm.schemas.structured_output import StructuredOutput
 
+PATH_ADVICE = (
+    "Make each a Path, as with df[column].map(pathlib.Path), and the picture is read. "
+    'To read the name itself, give a template such as "File: {column}".'
+)
+_LONGEST_QUOTE = 300
 
-def fields_of(output: StructuredOutput) -> dict[str, ColumnType]:
+
+@dataclass(frozen=True)
+class Task:
+    schema: Any
+    """As the user gave it."""
+    output: StructuredOutput
+    inferred: list[str]
+    examples: Sequence[tuple[str, list[Any]]]
+    quotes: bool
+    in_parts: bool
+    given: Conventions
+    of_column: Conventions
+
+
+def column_types(output: StructuredOutput) -> dict[str, ColumnType]:
     whole = output.schema or {}
-    if not isinstance(fields := type_of(whole, whole), dict):
+    if not isinstance(types := type_of(whole, whole), dict):
         raise SettingError('extract makes a column of each field, so its schema needs fields, as in "name, age int".')
-    return fields
+    return types
 
 
 class Extractor:
     """A row's values are its fields in order. With `quotes`, each field's quote follows it."""
 
     def __init__(
-        self,
-        model: Model,
-        schema: Any,
-        output: StructuredOutput,
-        examples: Sequence[tuple[str, list[Any]]],
-        quotes: bool,
-        in_parts: bool,
-        instructions: str | None,
-        settings: Mapping[str, Any],
+        self, task: Task, models: Mapping[str, Model], instructions: str | None, settings: Mapping[str, Any]
     ) -> None:
-        self._model, self._schema, self._quotes, self._in_parts = model, schema, quotes, in_parts
-        self._fields = fields_of(output)
-        self.examples = [(text, self._as_answer(at, cells)) for at, (text, cells) in enumerate(examples)]
-        # The schema is told before the text, so that all rows share that prefix.
-        self._task = " ".join(
-            filter(None, ["Extract the fields from the text below.", output.instruction, instructions])
-        )
-        # Examples are earlier turns of the prompt, and a long row must not push them out.
-        self.settings = {**({"overflow": "error"} if examples else {}), **settings, "schema": schema}
-        if quotes or in_parts:
-            self._quoter = Quoter(output.schema or {}, self.examples, instructions, self.settings)
-        if quotes:
-            self.settings = self._quoter.settings
+        self._task, self._types = task, column_types(task.output)
+        self._fields = fields_in(task.output.schema or {})
+        self._inferred = [field for field in self._fields if field.name in task.inferred]
+        grounded = [field for field in self._fields if field.name not in task.inferred]
+        self.examples = [(text, self._as_answer(at, cells)) for at, (text, cells) in enumerate(task.examples)]
+        self._finder = Finder(grounded, models, settings.get("cache", True)) if grounded else None
+        self._whole = self._drafter = self._inferrer = None
+        if chat := models.get("chat"):
+            shared = self.examples, instructions, settings
+            self._whole = Writer(chat, task.schema, task.output.instruction, *shared)
+            if grounded:
+                self._drafter = Writer.of_fields(chat, schema_of(grounded, loose=True), *shared)
+            if self._inferred:
+                self._inferrer = Writer.of_fields(chat, schema_of(self._inferred), *shared)
 
-    def prompt(self, row: Texts) -> ScoringPrompt:
-        return self._quoter.prompt(row) if self._quotes else extraction_prompt(self._task, self.examples, row[0])
+    @property
+    def writer(self) -> Writer | None:
+        """The first that a text is given to."""
+        return self._drafter or self._whole
 
     def extract(self, rows: list[Texts]) -> list[RowResult]:
-        results, known = self._read_in_parts(rows) if self._in_parts else self._read(rows), dict(self.examples)
+        texts, known = [text for (text,) in rows], dict(self.examples)
+        results = {
+            row: RowResult(error=RowError("bad input", f"It is a picture's path, as text. {PATH_ADVICE}"))
+            for row, text in enumerate(texts)
+            if names_a_picture(text)
+        }
+        free = [row for row in self._unchecked(texts) if row not in results]
+        results |= zip(free, self._written_freely([texts[row] for row in free]), strict=True)
+        others = [row for row in range(len(texts)) if row not in results]
+        results |= zip(others, self._found([texts[row] for row in others]) if others else (), strict=True)
         return [
             result._replace(warnings=(*result.warnings, EXAMPLE)) if text in known and not result.error else result
-            for (text,), result in zip(rows, results, strict=True)
+            for text, result in zip(texts, map(results.__getitem__, range(len(texts))), strict=True)
         ]
 
-    def _read(self, rows: list[Texts]) -> list[RowResult]:
-        if self._quotes:
-            return self._from_quoted(self._quoter.read(self._model, [text for (text,) in rows], self.settings))
-        results = write_rows(self._model, rows, self.prompt, self.settings, self._fields, "Extracting", FOLD_ADVICE)
-        return [each._replace(values=each.values and list(each.values[0].values())) for each in results]
+    def _unchecked(self, texts: list[str]) -> list[int]:
+        """The rows whose every field the chat model writes at once. A picture has no text to check against."""
+        if self._finder or not self._whole:
+            return [row for row, text in enumerate(texts) if pictures_in(text)]
+        long = self._whole.too_long(texts) if self._task.in_parts else ()
+        return [row for row, text in enumerate(texts) if text not in long]
 
-    def _read_in_parts(self, rows: list[Texts]) -> list[RowResult]:
-        """Parts are always read with quotes, as only then can an answer say that its part lacks a field."""
-        room = room_for_text(self._model, self.prompt, with_room_to_answer(self._model, self.settings))
-        too_long = sorted(row for row in set(rows) if count_tokens(self._model, row[0]) > room)
-        merged = self._from_quoted(self._quoter.read_in_parts(self._model, [text for (text,) in too_long]))
-        results = dict(zip(too_long, merged, strict=True))
-        others = iter(self._read([row for row in rows if row not in results]))
-        return [results[row] if row in results else next(others) for row in rows]
+    def _written_freely(self, texts: list[str]) -> list[RowResult]:
+        if self._whole is None:
+            return [RowResult(error=RowError("bad input", "Load a chat model that reads pictures."))] * len(texts)
+        return [
+            RowResult(error=each.error) if each.error else self._as_cells(each.answers[0], Passage(text), {}, ())
+            for text, each in zip(texts, self._whole.write(texts, in_parts=False), strict=True)
+        ]
 
-    def _from_quoted(self, found: list[Quoted]) -> list[RowResult]:
+    def _found(self, texts: list[str]) -> list[RowResult]:
+        task = self._task
+        passages = [Passage(text, task.given, task.of_column) for text in texts]
+        drafts = self._drafter.write(texts, task.in_parts) if self._drafter else None
+        findings = self._finder.find(passages, drafts) if self._finder else [Findings({})] * len(texts)
+        inferences = self._inferrer.write(texts, task.in_parts) if self._inferrer else [Written([])] * len(texts)
         with reporting_to(BufferedReporter()):  # The caller has read the schema, and so has had its notices.
-            parse = read_schema(self._schema)[1]
-        return [self._checked(each, parse) for each in found]
+            parse = read_schema(task.schema)[1]
+        return [self._checked(*each, parse) for each in zip(passages, findings, inferences, strict=True)]
 
-    def _checked(self, quoted: Quoted, parse: Callable[[str], Any]) -> RowResult:
-        if quoted.values is None:
-            return RowResult(error=quoted.error)
+    def _checked(
+        self, passage: Passage, findings: Findings, inferred: Written, parse: Callable[[str], Any]
+    ) -> RowResult:
+        if error := findings.error or inferred.error:
+            return RowResult(error=error)
+        warnings = findings.warnings
+        for name, (_, _, doubt) in findings.found.items():
+            if isinstance(doubt, Ambiguous):
+                return RowResult(error=RowError("bad input", f"{name} {doubt}"))
+            warnings += (RowWarning("incomplete", f"{name} {doubt}"),) if doubt else ()
+        values = {name: each.value for name, each in findings.found.items()}
+        values |= {field.name: merged(inferred, field, passage) for field in self._inferred}
+        given = {field.name: values.get(field.name) for field in self._fields if field.is_nullable}
+        given |= {name: value for name, value in values.items() if value is not None}
         try:
-            values = as_cell(as_plain(_validated(quoted.values, parse)), self._fields)
+            checked = as_plain(_validated(given, parse))
         except Exception as error:  # The user's own validators decide what they raise.
             message = f"The answer does not pass the schema's own checks: {one_line(error)}."
             return RowResult(error=RowError("bad answer", message))
         # A field's default is not what the text says, so it is left out.
-        pairs = [[values[name] if name in quoted.values else None, quoted.quotes.get(name)] for name in self._fields]
-        return RowResult([cell for pair in pairs for cell in (pair if self._quotes else pair[:1])], quoted.warnings)
+        kept = {name: checked.get(name) for name, value in values.items() if value is not None}
+        return self._as_cells(kept, passage, findings.found, warnings)
 
-    def _as_answer(self, position: int, cells: list[Any]) -> Fields:
+    def _as_cells(self, values: Values, passage: Passage, found: dict[str, Found], warnings: Warnings) -> RowResult:
+        try:
+            cells = as_cell(values, self._types)
+        except (ValueError, OverflowError) as misfit:
+            return RowResult(error=RowError("bad answer", f"The answer does not fit its column: {misfit}."))
+        if not self._task.quotes:
+            return RowResult(list(cells.values()), warnings)
+        found = found | {
+            field.name: each for field in self._inferred if (each := ground(values.get(field.name), field, passage))
+        }
+        pairs = (
+            (cell, None if cell is None else _quote(passage.text, found.get(name))) for name, cell in cells.items()
+        )
+        return RowResult([each for pair in pairs for each in pair], warnings)
+
+    def _as_answer(self, position: int, cells: list[Any]) -> Values:
         """An example's cells as the JSON values that the model would have to write."""
         answer = {}
-        for (name, kind), cell in zip(self._fields.items(), cells, strict=True):
+        for (name, kind), cell in zip(self._types.items(), cells, strict=True):
             try:
                 answer[name] = from_cell(cell, kind)
             except (ValueError, OverflowError) as error:
@@ -107,12 +165,20 @@ class Extractor:
         return answer
 
 
-def _validated(values: Fields, parse: Callable[[str], Any]) -> Any:
+def _quote(text: str, found: Found | None) -> str | None:
+    """A list's quote runs from its first item to the last that is near it."""
+    if found is None or not found.spans:
+        return None
+    start, end = min(found.spans)
+    return text[start : max([end, *(last for _, last in found.spans if last - start <= _LONGEST_QUOTE)])]
+
+
+def _validated(values: Values, parse: Callable[[str], Any]) -> Any:
     """Any field may be absent. A class cannot be made without one that it requires, so the values then stay plain."""
     from pydantic import ValidationError
 
     try:
-        return parse(json.dumps(values))
+        return parse(json.dumps(values, default=str))
     except ValidationError as error:
         if any(each["type"] != "missing" for each in error.errors()):
             raise

@@ -20,6 +20,7 @@ from jupyter_llm.frames.verbs import (
     filter,
     fix_grammar,
     generate,
+    highlight,
     join,
     redact,
     report,
@@ -76,6 +77,7 @@ class Methods:
     filter = _method(filter.filter)
     fix_grammar = _method(fix_grammar.fix_grammar)
     generate = _method(generate.generate)
+    highlight = _method(highlight.highlight)
     join = _method(join.join)
     redact = _method(redact.redact)
     report = _method(report.report)

@@ -11,22 +11,23 @@ ModelOrName = Model | str | None
 ModelsOrNames = ModelOrName | list[Model | str] | tuple[Model | str, ...]
 
 # The fastest comes first.
-_KINDS = ("embedding", "classifier", "chat", "nli")
-_SMALL_MODELS = {"embedding": DEFAULT_EMBEDDER, "nli": "minilm-nli"}
-_USES = {"embedding": "topics", "nli": "claims and tone"}
+_KINDS = ("embedding", "classifier", "chat", "nli", "qa")
+_KINDS_FOR = {"label": ("chat", "embedding", "nli", "classifier"), "extract": ("chat", "qa", "nli")}
+_SMALL_MODELS = {"embedding": DEFAULT_EMBEDDER, "nli": "minilm-nli", "qa": "roberta-qa"}
+_USES = {"embedding": "topics", "nli": "claims and tone", "qa": "fields that a text lacks"}
 
 
-def given_models(given: ModelsOrNames) -> dict[str, Model]:
+def given_models(given: ModelsOrNames, job: str = "label") -> dict[str, Model]:
     """By their kinds. There are none for None."""
     if given is None:
         return {}
     models: dict[str, Model] = {}
     for each in given if isinstance(given, list | tuple) else [given]:
         model = registry.find(each)
-        if (kind := model.info.kind) not in _KINDS:
+        if (kind := model.info.kind) not in _KINDS_FOR[job]:
             raise ModelError(
-                f"{model.info.source} is a {kind} model, which cannot label. Give a chat, embedding or NLI model, "
-                "or leave out model."
+                f"{model.info.source} is a {kind} model, which cannot {job}. "
+                f"Give a chat, {_KINDS_FOR[job][1]} or NLI model, or leave out model."
             )
         if models.setdefault(kind, model) is not model:
             raise SettingError(f"model has two {kind} models. Give one of each kind.")

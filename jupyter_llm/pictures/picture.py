@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import os
 import secrets
 import sys
 from dataclasses import dataclass, field, replace
@@ -48,6 +49,16 @@ class Picture:
         if _digest(data := _read(self.content)) != self.digest:
             raise PromptError(f"{self.content} was changed while it was in use. Run this again.")
         return data
+
+
+def names_a_picture(text: str) -> bool:
+    """Whether a text is nothing but a picture's path or address, and not a sentence that ends in one."""
+    text = text.strip()
+    if not text.lower().endswith(tuple(_SUFFIXES)) or "\n" in text:
+        return False
+    first = text.partition(" ")[0]
+    # Path.is_file would raise for a name that is too long.
+    return first == text or "/" in first or "\\" in first or os.path.isfile(text)  # noqa: PTH113
 
 
 def is_picture(value: object) -> bool:

@@ -30,7 +30,7 @@ _SURROGATE = regex.compile(r"\p{Cs}")
 _INSIDE_A_WORD = regex.compile(r"[\p{L}\p{M}]{2}|\d\d")
 # A pair's candidates are stored as one vector. Places that are not used have an `end` of 0.
 _RECORD = np.dtype([("start", "<i4"), ("end", "<i4"), ("score", "<f4"), ("margin", "<f4")])
-_WIDTH = _CANDIDATES * len(_RECORD)
+_WIDTH = _CANDIDATES * len(_RECORD.descr)
 
 
 class Span(NamedTuple):

@@ -1,7 +1,10 @@
 """Converting any kind of schema to a JSON Schema."""
 
+import functools
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
 from typing import Any
 
 from jupyter_llm.errors import SettingError, one_line
@@ -49,16 +52,40 @@ def _validator_of(schema: dict[str, Any]) -> Any:
     return validators.validator_for(schema, Draft202012Validator) if is_named else Draft202012Validator
 
 
-def _checking(schema: dict[str, Any]) -> Callable[[str], Any]:
-    """Make a parser that also validates, as a grammar cannot enforce every keyword or the days of a month."""
-    from jsonschema import FormatChecker, validators
-    from jsonschema.exceptions import best_match
+@functools.cache
+def _with_exact_multiples(kind: Any) -> Any:
+    """A check in floats would find 0.3 no multiple of 0.1."""
+    from jsonschema import ValidationError, validators
+
+    def multiple_of(validator: Any, step: float, value: Any, _schema: Any) -> Iterator[Exception]:
+        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+            yield ValidationError(f"{value} is not a multiple of {step}")
+
+    return validators.extend(kind, {"multipleOf": multiple_of})  # type: ignore[no-untyped-call]
+
+
+def _validator(schema: dict[str, Any], formats: list[str]) -> Any:
+    from jsonschema import FormatChecker
     from referencing import Registry
 
-    # The grammar enforces `multipleOf` exactly, and a check in floats would find 0.3 no multiple of 0.1.
-    kind = validators.extend(_validator_of(schema), {"multipleOf": lambda *_: ()})  # type: ignore[no-untyped-call]
     # With a registry of our own, no $ref is fetched.
-    validator = kind(schema, registry=Registry(), format_checker=FormatChecker(["date"]))
+    kind = _with_exact_multiples(_validator_of(schema))
+    return kind(schema, registry=Registry(), format_checker=FormatChecker(formats))
+
+
+def fits(value: Any, part: Any, root: dict[str, Any]) -> bool:
+    """Whether a value fits a part of the `root` schema."""
+    try:
+        return bool(_validator(root, ["date", "uuid", "ipv4", "ipv6"]).evolve(schema=part).is_valid(value))
+    except re.error:  # Pydantic's patterns are not all Python's, and it checks them itself.
+        return True
+
+
+def _checking(schema: dict[str, Any]) -> Callable[[str], Any]:
+    """Make a parser that also validates, as a grammar cannot enforce every keyword or the days of a month."""
+    from jsonschema.exceptions import best_match
+
+    validator = _validator(schema, ["date"])
 
     def parse(text: str) -> Any:
         value = json.loads(text)

@@ -21,7 +21,7 @@ def test_a_user_is_never_advised_to_replace_a_column_of_their_own(frame, existin
 @pytest.mark.quick
 def test_an_earlier_result_does_not_make_a_users_column_ours(frame):
     model = scripted(says('{"age": 3}'))[0]
-    first = frame({"text": ["a"], "city": ["Oslo"]}).llm.extract("text", "age int", model=model)
+    first = frame({"text": ["a"], "city": ["Oslo"]}).llm.extract("text", "age int", infer=True, model=model)
     with pytest.raises(SettingError, match="into=") as caught:
         first.llm.extract("text", "city", model=model)
     assert "replace" not in str(caught.value)

@@ -78,7 +78,9 @@ def test_extracts_examples_are_earlier_turns_with_the_json_that_the_model_must_w
 def test_a_long_row_fails_and_does_not_push_the_examples_out():
     model, examples = scripted(says('{"n": 1}'), n_ctx=600)[0], pd.DataFrame({"text": ["x" * 100], "n": [1]})
     with pytest.warns(LLMWarning, match="1 of 2 rows.*context holds 600"):
-        result = pd.DataFrame({"text": ["y", "y" * 280]}).llm.extract("text", "n int", examples=examples, model=model)
+        result = pd.DataFrame({"text": ["y", "y" * 280]}).llm.extract(
+            "text", "n int", infer=True, examples=examples, model=model
+        )
     assert column(result, "n") == [1, None]
 
 

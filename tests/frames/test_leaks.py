@@ -40,7 +40,7 @@ def test_a_count_and_a_hash_stand_for_the_examples_of_classify(words, tmp_path):
 def test_neither_the_texts_nor_the_values_of_extracts_examples_are_recorded(how, tmp_path):
     model = scripted(says('{"city": null, "city_quote": null}' if "quotes" in how else '{"city": "a"}'), n_ctx=2000)[0]
     examples = pd.DataFrame({"text": [f"In {SECRET}"], "city": [SECRET]})
-    result = ROWS.llm.extract("text", "city", examples=examples, model=model, **how)
+    result = ROWS.llm.extract("text", "city?", examples=examples, model=model, **how)
     assert SECRET not in shared(result, tmp_path)
     assert result.llm.provenance["city"]["arguments"]["examples"] == 1
 

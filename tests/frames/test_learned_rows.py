@@ -56,7 +56,9 @@ def test_the_mark_outlives_provenance_and_its_loss_is_refused(frame):
 @pytest.mark.quick
 def test_the_examples_of_extract_are_left_out_too():
     table, model = pd.DataFrame({"text": ["a", "b"], "truth": [3, 4]}), scripted(says('{"n": 3}'), n_ctx=1000)[0]
-    result = table.llm.extract("text", "n int", examples=pd.DataFrame({"text": ["a"], "n": [3]}), model=model)
+    result = table.llm.extract(
+        "text", "n int", infer=True, examples=pd.DataFrame({"text": ["a"], "n": [3]}), model=model
+    )
     assert figures(result, "n") == (1, 1, 0, 0)
 
 

@@ -85,13 +85,15 @@ def test_a_long_text_gives_each_field_from_the_part_that_has_it(frame):
     def answer_to(question):
         text = question.rpartition("Text: ")[2]
         city, codes = "Oslo" if "Oslo" in text else "Rome", re.findall(r"#([0-9]+)", text) or ["0"]
-        quotes = ', "city_quote": null, "codes_quote": null' if "city_quote" in question else ""
-        return f'{{"city": "{city}", "codes": [{", ".join(codes)}]{quotes}}}'
+        return f'{{"city": "{city}", "codes": [{", ".join(codes)}]}}'
 
     filler = "Nothing happens here. " * 60
     table = frame({"text": [f"#7 {filler} In Oslo. {filler} #9", "Short."]})
-    result = table.llm.extract("text", "city, codes list[int]", long="fold", model=answering(answer_to, 900)[0])
-    assert (column(result, "city"), column(result, "codes")) == (["Oslo", "Rome"], [[7, 9], [0]])
+    how = {"long": "fold", "model": answering(answer_to, 900)[0]}
+    result = table.llm.extract("text", "city?, codes list[int]?", **how)
+    assert (column(result, "city"), column(result, "codes")) == (["Oslo", None], [[7, 9], None])
+    result = table.llm.extract("text", "city, codes list[int]", infer=True, **how)
+    assert (column(result, "city"), column(result, "codes")[1]) == (["Oslo", "Rome"], [0])
 
 
 @settings(max_examples=60)

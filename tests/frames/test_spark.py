@@ -156,6 +156,8 @@ class TestLocalMode:
         assert_same_as_pandas(table, "search", "text", "reimbursement", 2, model=embedder)
         assert_same_as_pandas(table, "top", "{text} mentions a refund", 2, model=chat)
         assert_same_as_pandas(table, "extract", "text", "count int", quotes=True, model=chat, max_tokens=40)
+        with jupyter_llm.load("roberta-qa") as reader:
+            assert_same_as_pandas(table, "extract", "text", "cards int?", model=reader)
         personal = spark.createDataFrame([(0, "John Baker is at jb@example.org.")], "id long, text string")
         with jupyter_llm.load("bert-ner") as tagger:
             assert personal.llm.redact("text", model=tagger).first().redacted == "[PERSON_1] is at [EMAIL_1]."

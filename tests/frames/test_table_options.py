@@ -147,7 +147,7 @@ def test_failures_are_counted_by_their_kind_and_not_by_their_words():
     model = scripted(lambda tokens: says(f'{{"name": "{chr(tokens[-30]) * 99}')(tokens), n_ctx=600)[0]
     texts = ["a" * 30, "b" * 30, "c" * 30, "x" * 700, "x" * 1200, 7, 8.5, None]
     with pytest.warns(LLMWarning) as caught:
-        pd.DataFrame({"text": texts}).llm.extract("text", "name", model=model, max_tokens=14)
+        pd.DataFrame({"text": texts}).llm.extract("text", "name", infer=True, model=model, max_tokens=14)
     told = str(caught[0].message)
     for part in ("3 of them: The answer was cut", "2 of them: The prompt has", "2 of them: text is not text"):
         assert part in told

@@ -123,7 +123,9 @@ class Order(pydantic.BaseModel):
 def test_extract_gives_typed_columns_and_no_default_for_a_bad_row(frame):
     answer = '{"count": 3, "day": "2024-02-29", "tags": ["a"], "note": null}'
     with pytest.warns(LLMWarning):
-        result = frame({"text": ["x", None]}).llm.extract("text", Order, into="order", model=scripted(says(answer))[0])
+        result = frame({"text": ["x", None]}).llm.extract(
+            "text", Order, infer=True, into="order", model=scripted(says(answer))[0]
+        )
     found = [column(result, f"order_{name}") for name in (*Order.model_fields, "error")]
     assert found == [
         [3, None],
@@ -135,7 +137,9 @@ def test_extract_gives_typed_columns_and_no_default_for_a_bad_row(frame):
     ]
     assert str(result["order_count"].dtype) == "Int64"
     with pytest.warns(LLMWarning, match="does not fit its column"):
-        huge = frame({"text": ["x"]}).llm.extract("text", "n int", model=scripted(says(f'{{"n": {10**30}}}'))[0])
+        huge = frame({"text": ["x"]}).llm.extract(
+            "text", "n int", infer=True, model=scripted(says(f'{{"n": {10**30}}}'))[0]
+        )
     assert column(huge, "n") == [None]
 
 
@@ -146,7 +150,7 @@ def test_extract_gives_the_validated_attributes_whatever_the_serializers_do(fram
         price: decimal.Decimal
 
     model, _ = scripted(says('{"full": "Ada", "secret": 3, "price": 1.5}'), n_ctx=2000)
-    result = frame({"text": ["x"]}).llm.extract("text", Odd, model=model)
+    result = frame({"text": ["x"]}).llm.extract("text", Odd, infer=True, model=model)
     assert [column(result, name) for name in ("full", "secret", "price")] == [["Ada"], [3], ["1.5"]]
 
 

@@ -94,6 +94,7 @@ for library in (pandas, polars):
         "translate": df.llm.translate("text", "French", **writing),
         "fix_grammar": df.llm.fix_grammar("text", **writing),
         "extract": df.llm.extract("text", "found bool", examples=examples, **own),
+        "extract words": df.llm.extract("text", "count int?"),
         "embed": df.llm.embed("text"),
         "similarity": df.llm.similarity("text", "truth"),
         "search": df.llm.search("text", mark.instruction),
@@ -115,6 +116,7 @@ for library in (pandas, polars):
         "cluster": big.llm.cluster("text", k=2),
     }
     display(results[library]["classify on a budget"].llm.evaluate("label", truth="truth"), opened, opened.report)
+    repr(results[library]["extract"].llm.highlight("text"))
     checked = results[library]["classify on a budget"].llm
     display(checked.estimate("label", "truth"), checked.compare(["label", "truth"], "truth"))
     # A report may hold what provenance does, such as the codebook.

@@ -111,12 +111,12 @@ def test_sentiment(df, small):
 
 
 def test_extract(df, small):
-    result = df.llm.extract("text", "urgent bool, size small|large, day date", model=small)
+    result = df.llm.extract("text", "urgent bool, size small|large, day date", infer=True, model=small)
     assert added(df, result) >= {"urgent", "size", "day", "extract_error"}
     assert (set(result["urgent"]) <= {True, False}, set(result["size"]) <= {"small", "large"}) == (True, True)
     assert all(isinstance(day, datetime.date) for day in result["day"])
     schema = {"type": "object", "properties": {"n": {"type": "integer", "minimum": 3, "maximum": 3}}, "required": ["n"]}
-    named = df.llm.extract(column="text", schema=schema, into="got", model=small)
+    named = df.llm.extract(column="text", schema=schema, into="got", infer=True, model=small)
     assert (added(df, named) >= {"got_n", "got_error"}, list(named["got_n"])) == (True, [3] * 4)
 
 

@@ -84,7 +84,9 @@ def saying(answer):
 def test_a_field_of_each_type_gives_its_value_and_its_cell(kind, answer, value, cell, frame):
     schema, model = pydantic.create_model("Row", field=(kind, ...)), saying(f'{{"field": {answer}}}')
     assert model.generate("Hi", schema=schema, max_tokens=80).value.field == value
-    assert column(frame({"text": ["x"]}).llm.extract("text", schema, model=model, cache=False), "field") == [cell]
+    assert column(
+        frame({"text": ["x"]}).llm.extract("text", schema, infer=True, model=model, cache=False), "field"
+    ) == [cell]
 
 
 def test_a_typed_dict_may_nest_and_lack_a_key():

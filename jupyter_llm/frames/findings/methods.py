@@ -19,7 +19,13 @@ _HOW_TO_KEEP = (
     "that the method returned, save that with pandas or Spark as Parquet, or run the method again with "
     '`existing="replace"`.'
 )
-_KINDS = {"chat": "chat", "embedding": "embedding", "nli": "entailment", "classifier": "classification"}
+_KINDS = {
+    "chat": "chat",
+    "embedding": "embedding",
+    "nli": "entailment",
+    "qa": "question-answering",
+    "classifier": "classification",
+}
 
 
 def how_made(column: Any, record: Record | None) -> list[str]:
