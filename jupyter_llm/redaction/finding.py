@@ -45,7 +45,7 @@ class Finder:
             *listed,
             *ruled,
             *(span for span in names if span.kind != "organisation"),
-            *repeats(text, reading.recased, [*listed, *names]),
+            *repeats(text, reading, [*listed, *names]),
             *names,
         ]
         hidden = [plain.in_original(span) for span in spans if not _is_kept(span, text, unkept)]

@@ -49,10 +49,12 @@ class Reading(NamedTuple):
     recased: str
     """The text with each word in its usual case. Every character is where it was."""
     is_unread: bool = False
+    has_vocabulary: bool = True
+    """Without one, lower case does not show that a word is an ordinary one."""
 
 
 def read_without_tagger(text: str) -> Reading:
-    return Reading([], _in_case(text, text.lower()) if text.isupper() else text)
+    return Reading([], _in_case(text, text.lower()) if text.isupper() else text, has_vocabulary=False)
 
 
 def check_tags(tagger: Model, kinds: Collection[str]) -> None:
@@ -94,14 +96,16 @@ def whole_names(text: str, fragments: Iterable[Span]) -> list[Span]:
     return names
 
 
-def repeats(text: str, recased: str, names: list[Span]) -> Iterator[Span]:
+def repeats(text: str, reading: Reading, names: list[Span]) -> Iterator[Span]:
     """Wherever else a name stands, in any case; and any part of a person's name."""
     distinct = dict.fromkeys((text[start:end], kind) for start, end, kind in names)
     phrases = Phrases((form, kind) for name, kind in distinct for form in _forms(name, kind))
+    is_shouted = text.isupper()
     for span in phrases.find(text):
         found = text[span.start : span.end]
         # To hide the verb in "Will said that he will" would tell the reader his name.
-        is_ordinary = found.isalpha() and recased[span.start : span.end].islower() and not found.istitle()
+        is_plain = reading.has_vocabulary and found.isalpha() and (found.islower() or is_shouted)
+        is_ordinary = is_plain and reading.recased[span.start : span.end].islower()
         if not is_ordinary or _IN_A_PATH.match(text, span.start):
             yield span
 

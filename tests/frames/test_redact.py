@@ -77,6 +77,7 @@ def test_a_script_that_the_tagger_lacks_is_an_error_and_a_tagger_does_no_other_w
         ("We met Anne-Marie van der Berg.", "We met [PERSON_1]."),
         ("We met Ma\u00adria Lo\u200bpez and Zoe\u0308 Baker.", "We met [PERSON_1] and [PERSON_2]."),
         ("Will Turner said that he will come.", "[PERSON_1] said that he will come."),
+        ("Peter Young came, and then YOUNG left.", "[PERSON_1] came, and then [PERSON_1] left."),
         ("John Baker and Mary Baker came.", "[PERSON_1] and [PERSON_2] came."),
         ("Take 5 μg with water.", "Take 5 μg with water."),
         ("the food was cold and the waiter was rude", "the food was cold and the waiter was rude"),

@@ -53,6 +53,8 @@ def test_a_row_on_which_a_pattern_does_not_end_has_no_text(monkeypatch):
         ("José Lopez came. Mr Lopez left.", "[PERSON_1] came. Mr [PERSON_1] left."),
         ("Theo and the o, Theodore, O’Neill, oneill", "[PERSON_1] and the o, Theodore, [PERSON_2], [PERSON_2]"),
         ("我是王伟。", "我是[PERSON_1]。"),
+        ("jose lopez came, and lopez left", "[PERSON_1] came, and [PERSON_1] left"),
+        ("JOSE LOPEZ CAME, AND LOPEZ LEFT", "[PERSON_1] CAME, AND [PERSON_1] LEFT"),
         ("Ada Byron", "[PERSON_1]"),
     ],
 )

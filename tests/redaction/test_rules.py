@@ -104,25 +104,8 @@ def test_a_detail_is_hidden_whole(kind, around):
 )
 @pytest.mark.parametrize("is_alone", [True, False])
 def test_nothing_between_or_beside_its_parts_saves_a_number(kind, parts, is_alone):
-    gaps = [
-        "",
-        " ",
-        "  ",
-        "\n",
-        "\r\n",
-        "-\n",
-        "\n> ",
-        "\t",
-        "–",
-        " — ",
-        "‑",
-        "\xa0",
-        "\u2009",
-        "\u200b",
-        ".",
-        "/",
-        "_",
-    ]
+    spaces = ["", " ", "  ", "\n", "\r\n", "\n\n", "\n> ", "\t", "\xa0", "\u2009", "\u200b"]
+    gaps = [*spaces, "-\n", "\n-", "–", " — ", "‑", "--", ".", "/", "_", "*", " | "]
     arounds = ["{}", "no{}ok", "#{}.", "ref_{}_x", "号{}号", "7 {}", "{} 12/27", "2023-02-28 {}", "{} $5", "{} EUR 5"]
     texts = [around.format(gap.join(parts.split())) for gap, around in itertools.product(gaps, arounds)]
     found = redacted(texts, [kind] if is_alone else RULED)

@@ -10,8 +10,10 @@ from jupyter_llm.redaction.spans import Span, blanked, spans_of
 _FLAGS = regex.VERBOSE | regex.IGNORECASE
 # Where a check digit decides, anything but letters may separate the parts.
 _ANY_GAP = r"(?:\s{0,80}+(?:[^\s\p{L}\p{N}]\s{0,80}+){0,3})"
-_GAP = r"(?:[ \t]{0,8}+[./_·•-]?[ \t]{0,8}+(?:\r?\n[ \t>]{0,40}+)?)"
+_SPACES = r"[ \t]{0,8}+(?:\r?\n[ \t>]{0,40}+){0,2}+"
+_GAP = rf"(?:{_SPACES}[./_·•*|~-]{{0,2}}+{_SPACES})"
 _CARD_LENGTHS = range(13, 20)
+# It starts at a group of four, at a group that a line break has cut, or where a run of groups starts.
 _CARD = regex.compile(
     rf"(?<!\d)(?!0)(?=\d{{4}}|\d{{1,3}}\r?\n|(?<!\d\W{{1,3}})\d)(\d{{1,19}}+)(?:{_ANY_GAP}(?<!\d)(\d{{1,18}}+)){{0,18}}"
 )
@@ -66,6 +68,7 @@ _PHONE = regex.compile(
     """,
     _FLAGS,
 )
+# Groups of digits with no word between them. A wide gap parts a run only if each side could be a whole number.
 _RUN = regex.compile(rf"(?:\(?\+[ ]?\(?|\((?=\d{{1,5}}\)))?\d++(?:{_PHONE_GAP}\d++)*+{_EXTENSION}?", _FLAGS)
 _UP_TO_A_WIDE_GAP = regex.compile(
     r"[+(\d](?:\D*+\d){6}.*?(?:$|(?<=\d)(?=(?:\s\s|[\n\t/]| [/-] )(?:\D*+\d){7}))", regex.S
