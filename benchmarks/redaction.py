@@ -15,7 +15,8 @@ import jupyter_llm
 import jupyter_llm.frames
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 
-NOT_SOUGHT = {"title", "age", "nrp", "product", "creative-work", "group"}
+NOT_SOUGHT = {"title", "age", "nrp", "product", "creative-work", "group", "link"}
+LINK = regex.compile(r"https?:\S+|@ ?\w+")
 WORD = regex.compile(r"[\p{L}\p{N}]+")
 # It runs in Presidio's own environment, as it is shipped: all of its recognizers, and no threshold.
 PRESIDIO = """
@@ -50,7 +51,8 @@ def wnut(file):
             if tag != "O":
                 spans[-1][1] = len(text) + len(word)
             text += f"{word} "
-        rows.append(Row(text, spans))
+        # The set has no label for a link or a handle, and it is no mistake to hide one.
+        rows.append(Row(text, spans + [[*found.span(), "link"] for found in LINK.finditer(text)]))
     return rows
 
 

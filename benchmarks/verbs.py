@@ -1,4 +1,4 @@
-"""`join`, `dedupe`, `top` and `redact`: how right they are, and what a large join takes."""
+"""`join`, `dedupe` and `top`: how right they are, and what a large join takes."""
 
 import argparse
 import random
@@ -18,7 +18,6 @@ from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.matching.spelling import trigrams_of
 
 SAME = "{left} and {right} are the same product"
-KINDS_IN_WNUT = {"person": "person", "location": "place", "corporation": "organisation"}
 
 
 def timed(work):
@@ -113,39 +112,11 @@ def top(arguments):
         yield str(budget or "none"), str((best.label == "negative").sum())
 
 
-def redact(arguments):
-    """A name counts as found only if every one of its words is hidden, as whatever kind."""
-    texts, names = [], []
-    for sentence in arguments.wnut.read_text(encoding="utf-8").strip().split("\n\n"):
-        text = ""
-        for word, tag in (line.split("\t") for line in sentence.split("\n")):
-            if tag.startswith("B-"):
-                names.append((len(texts), tag[2:], []))
-            if tag != "O" and any(map(str.isalnum, word)):
-                names[-1][2].append((len(text), len(text) + len(word)))
-            text += f"{word} "
-        texts.append(text)
-    jupyter_llm.load("bert-ner")
-    result, seconds = timed(lambda: pd.DataFrame({"text": texts}).llm.redact("text"))
-    print(f"{len(texts) / seconds:.0f} rows a second")
-    hidden = [{at for span in spans for at in range(span["start"], span["end"])} for spans in result.redacted_spans]
-    found = pd.DataFrame(
-        (KINDS_IN_WNUT[kind], texts[row][words[0][0]].isupper(), all({*range(*word)} <= hidden[row] for word in words))
-        for row, kind, words in names
-        if kind in KINDS_IN_WNUT and words
-    ).set_axis(["kind", "is_capitalised", "is_hidden"], axis=1)
-    yield "kind", "names", "recall", "with a capital", "without"
-    for kind, rows in found.groupby("kind"):
-        some = rows, rows[rows.is_capitalised], rows[~rows.is_capitalised]
-        yield kind, str(len(rows)), *(f"{each.is_hidden.mean():.2f}" for each in some)
-
-
-PARTS = {part.__name__: part for part in (join, unmatched, dedupe, scale, top, redact)}
+PARTS = {part.__name__: part for part in (join, unmatched, dedupe, scale, top)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the labelled sets")
-    parser.add_argument("wnut", type=Path, help="emerging.test.annotated, of WNUT 2017")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--model", default="smollm2-360m")
     parser.add_argument("--pairs", type=int, default=240, help="how many the chat model judges")
