@@ -25,12 +25,16 @@ _FIELD = "\0\\d+\1"
 _TEXT = re.compile(f"[\"'“‘]?({_FIELD}(?:[\\s:;,.|/–—-]*{_FIELD})*)[\"'”’]?")
 _SLOT = re.compile("\2(\\d+)\3")
 _A, _B = "\x020\x03", "\x021\x03"
-_SAME = "(the same|equivalent|identical|duplicates?|paraphrases?)"
+# Two things can be the same colour, or from the same maker, without being one thing.
+_TRAITS = "colou?r|size|shape|length|height|width|weight|age|price|brand|make|kind|type|sort|category|genre|species|sex"
+_BE = "is|are|means?|says?|names?|describes?|denotes?|asks?|refers? to|stands? for|ha(s|ve)(?= the same meaning)"
+_THE_SAME = f"the same( (?!({_TRAITS})s?\\b)[\\w-]+){{0,2}}"
+_SAME = f"({_BE}) (exactly |really |an? )?({_THE_SAME}|equivalent|identical|duplicates?|paraphrases?|synonyms?)"
 _RELATIONS: dict[str, Relation] = {
     f"{_A} (supports|entails|implies|confirms|proves|(says|shows|states|means) that) {_B}\\.": "entails",
     f"{_A} (is (supported|entailed|implied|confirmed) by|follows from) {_B}\\.": "entails",
     f"{_A} (contradicts|refutes|disagrees with) {_B}\\.|{_A} and {_B} (contradict|disagree).*": "contradicts",
-    f"{_A} and {_B} ((\\w+ ){{1,2}}{_SAME}\\b.*|match\\.)|{_A} (matches|(\\w+ ){{1,2}}{_SAME}\\b.*) {_B}\\.": "same",
+    f"{_A} and {_B} ({_SAME}|match)\\.|{_A} (matches|{_SAME} (as|to|of)) {_B}\\.": "same",
 }
 
 

@@ -89,3 +89,21 @@ def test_a_rows_text_is_never_read_as_part_of_the_claim(text, city):
 )
 def test_a_label_becomes_a_hypothesis(name, description, hypothesis):
     assert hypothesis_for(name, description) == hypothesis
+
+
+@pytest.mark.parametrize(
+    ("claim", "is_sameness"),
+    [
+        ("{a} and {b} are the same product", True),
+        ("Do {a} and {b} refer to the same legal entity?", True),
+        ("{a} is a duplicate of {b}", True),
+        ("{a} has the same meaning as {b}", True),
+        ("{a} is the same firm as {b}", True),
+        ("{a} and {b} are the same colour", False),
+        ("{a} and {b} have the same owner", False),
+        ("{a} is in the same city as {b}", False),
+        ("{a} and {b} are the same product in any size", False),
+    ],
+)
+def test_sharing_a_trait_is_not_being_the_same(claim, is_sameness):
+    assert (claim_of(FRAME, claim, None)[0].relation == "same") == is_sameness
