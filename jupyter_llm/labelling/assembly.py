@@ -100,7 +100,7 @@ def for_labels(labels: Labels, options: Options, examples: Examples = Examples()
             job = "tone" if len(models) > 1 and is_about_tone(vectorizer, labels) else job
         elif kind == "chat":
             task = options.calibrate, options.instructions, options.chat_settings
-            only_ranks = "nli" in models and not _is_a_judge(model)
+            only_ranks = "nli" in models and not is_a_judge(model)
             scorers[kind] = ChatScorer(model, labels, shown, *task, not is_shortlisted, only_ranks)
         elif kind == "nli":
             scorers[kind] = EntailmentScorer(model, labels, options.cache, job == "tone")
@@ -139,14 +139,14 @@ def for_claim(claim: Claim, options: Options) -> Ensemble:
 def _default_judges(claim: Claim, options: Options) -> dict[str, Model]:
     chat = current_chat()
     models = default_models(["embedding", "nli"] if claim.is_description else ["nli"], options.embedder, chat)
-    if chat and "nli" in models and not _is_a_judge(chat) and not options.only_for_chat:
+    if chat and "nli" in models and not is_a_judge(chat) and not options.only_for_chat:
         del models["chat"]
     if list(models) == ["embedding"]:
         raise ModelError("An embedding model alone cannot judge a claim. Load minilm-nli, or a chat model.")
     return models
 
 
-def _is_a_judge(chat: Model) -> bool:
+def is_a_judge(chat: Model) -> bool:
     return chat.info.n_embd >= _NARROWEST_JUDGE
 
 

@@ -1,43 +1,42 @@
-"""Groups of texts that name the same thing."""
+"""Groups of records that name the same thing."""
 
 import collections
+from collections.abc import Sequence
 
-from jupyter_llm.common.row_results import RowWarning, Warnings
-from jupyter_llm.labelling.claims import TRUE
-from jupyter_llm.matching.candidates import Features, Link, closest
+from jupyter_llm.common.row_results import Warnings
+from jupyter_llm.matching.candidates import Link, candidates_in
+from jupyter_llm.matching.conflicts import NumberCheck
+from jupyter_llm.matching.features import Part, parts_of
 from jupyter_llm.matching.groups import groups_of, mostly_confirmed, similar_on_average
-from jupyter_llm.matching.matcher import CANDIDATES_JUDGED, Matcher, unjudged
+from jupyter_llm.matching.judge import CANDIDATES_JUDGED, warnings_of
+from jupyter_llm.matching.matcher import Matcher
+from jupyter_llm.matching.records import Record
 
 _NEIGHBOURS = 10
 
 
-def find_duplicates(matcher: Matcher, texts: list[str]) -> tuple[list[int], list[Warnings]]:
-    """A group number for each of the different texts, and its warnings."""
-    if not texts:
-        return [], []
-    features, warnings = matcher.features_of(texts)
-    if matcher.judge is None:
-        links = _links(features, _NEIGHBOURS, matcher.threshold)
-        return groups_of(len(texts), links, similar_on_average(features, matcher.threshold)), warnings
+def find_duplicates(matcher: Matcher, rows: Sequence[Record], columns: Sequence[str]) -> list[tuple[int, Warnings]]:
+    """For each row, a number that its group shares, and its warnings."""
+    records = sorted(set(rows))  # Sorting makes the groups independent of the rows' order.
+    check, groups, warnings = matcher.number_check(records, columns), dict[int, int](), list[Warnings]()
+    for part in parts_of(matcher.vectorizer, records):
+        warnings += part.warnings
+        links = _links(part, CANDIDATES_JUDGED if matcher.judge else _NEIGHBOURS, matcher.threshold, check)
+        if matcher.judge is None:
+            groups |= groups_of(links, similar_on_average(part.features, matcher.threshold, part.start), check)
+            continue
+        holds = collections.defaultdict[int, dict[int, bool]](dict)
+        for (left, right, _), verdict in zip(links, matcher.verdicts(records, links), strict=True):
+            holds[left][right] = holds[right][left] = verdict.holds
+            for at in (left, right):
+                warnings[at] = tuple(dict.fromkeys([*warnings[at], *warnings_of(verdict)]))
+        groups |= groups_of([link for link in links if holds[link.left][link.right]], mostly_confirmed(holds), check)
+    found = {record: (groups.get(at, at), warnings[at]) for at, record in enumerate(records)}
+    return [found[row] for row in rows]
 
-    links = _links(features, CANDIDATES_JUDGED, matcher.threshold)
-    scores = matcher.judge.judge([(texts[link.left], texts[link.right]) for link in links])
-    verdicts, failed = collections.defaultdict[int, dict[int, bool]](dict), dict[int, tuple[RowWarning]]()
-    for (left, right, _), score in zip(links, scores, strict=True):
-        verdicts[left][right] = verdicts[right][left] = score.error is None and score.choice == TRUE
-        if score.error:
-            failed[left] = failed[right] = (unjudged(score.error),)
-    confirmed = [link for link in links if verdicts[link.left][link.right]]
-    groups = groups_of(len(texts), confirmed, mostly_confirmed(verdicts))
-    return groups, [own + failed.get(at, ()) for at, own in enumerate(warnings)]
 
-
-def _links(features: Features, count: int, threshold: float) -> list[Link]:
-    """Each pair of neighbours once. One more is asked for, since a text's closest neighbour is itself."""
-    links = {
-        (min(left, right), max(left, right)): similarity
-        for found in closest(features, features, count + 1)
-        for left, right, similarity in found
-        if left != right and similarity >= threshold
-    }
+def _links(part: Part, count: int, threshold: float, check: NumberCheck) -> list[Link]:
+    """Each pair of neighbours once."""
+    found = candidates_in(part, count, threshold, lambda left, right: left != right and not check.conflict(left, right))
+    links = {(min(left, right), max(left, right)): similarity for left, right, similarity in found}
     return [Link(*pair, similarity) for pair, similarity in links.items()]

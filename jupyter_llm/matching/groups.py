@@ -1,12 +1,14 @@
 """Linked texts as groups. Two groups join only if their members agree, so one weak link makes no chain."""
 
-from collections.abc import Callable, Iterable, Mapping
-from itertools import product
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import product, starmap
 
 import numpy as np
 
 from jupyter_llm.common import interrupts
-from jupyter_llm.matching.candidates import Features, Link, similarities
+from jupyter_llm.matching.candidates import Link
+from jupyter_llm.matching.conflicts import NumberCheck
+from jupyter_llm.matching.features import Features, similarities
 
 Agree = Callable[[list[int], list[int]], bool]
 
@@ -14,28 +16,39 @@ _MEMBERS_COMPARED = 12
 _VERDICTS_ENOUGH = 4
 
 
-def groups_of(count: int, links: Iterable[Link], agree: Agree) -> list[int]:
-    """A number for each text, which those of a group share. The strongest links are tried first."""
-    group_of, members = list(range(count)), {text: [text] for text in range(count)}
+def groups_of(links: Iterable[Link], agree: Agree, check: NumberCheck) -> dict[int, int]:
+    """A number for each linked text, which those of a group share. The strongest links are tried first.
+
+    Groups whose numbers conflict stay apart, so a text with no number cannot bring two that differ together.
+    """
+    group_of, members = dict[int, int](), dict[int, list[int]]()
+    # For each group, one member for each set of numbers in it. A large group then needs few checks.
+    witnesses: dict[int, dict[Hashable, int]] = {}
     refused: set[tuple[int, ...]] = set()
     for link in sorted(links, key=lambda link: -link.similarity):
         interrupts.check()
+        for text in (each for each in link[:2] if each not in group_of):
+            group_of[text], members[text], witnesses[text] = text, [text], {check.numbers_of(text): text}
         smaller, larger = sorted((group_of[link.left], group_of[link.right]), key=lambda each: len(members[each]))
         asked = (*sorted((smaller, larger)), len(members[smaller]) + len(members[larger]))
         if smaller == larger or asked in refused:
             continue
-        if len(members[larger]) > 1 and not agree(members[smaller], members[larger]):
+        conflicts = starmap(check.conflict, product(witnesses[smaller].values(), witnesses[larger].values()))
+        if len(members[larger]) > 1 and (not agree(members[smaller], members[larger]) or any(conflicts)):
             refused.add(asked)
             continue
         for text in members[smaller]:
             group_of[text] = larger
         members[larger] += members.pop(smaller)
+        witnesses[larger] |= witnesses.pop(smaller)
     return group_of
 
 
-def similar_on_average(features: Features, threshold: float) -> Agree:
+def similar_on_average(features: Features, threshold: float, start: int = 0) -> Agree:
+    """`start` is the number of the text whose features come first."""
+
     def agree(first: list[int], second: list[int]) -> bool:
-        left, right = np.array(list(product(_spread(first), _spread(second)))).T
+        left, right = np.array(list(product(_spread(first), _spread(second)))).T - start
         return bool(similarities(features[left], features[right]).mean() >= threshold)
 
     return agree
