@@ -108,3 +108,21 @@ def test_a_kept_word_is_left_unless_it_is_part_of_a_persons_name(tagger):
     assert (
         redacted(text, keep=["siemens", "Jordan"], model=tagger) == "[PERSON_1] of Siemens flew to Jordan for SIEMENS."
     )
+
+
+def test_a_tagger_that_has_the_script_is_trusted_with_it(tmp_path):
+    """This one has Russian words in its vocabulary, and takes no word for a name."""
+    import transformers
+    from tokenizers import BertWordPieceTokenizer
+
+    letters = [chr(each) for each in range(0x410, 0x450)]
+    words = [*letters, *(f"##{each}" for each in letters), *(a + b for a in letters[:12] for b in letters[32:44])]
+    vocabulary = {word: number for number, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])}
+    BertWordPieceTokenizer(vocabulary, lowercase=False).save(str(tmp_path / "tokenizer.json"))
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.BertConfig(vocab_size=len(vocabulary), id2label={0: "O", 1: "B-PER"}, **sizes)
+    model = transformers.BertForTokenClassification(config)
+    model.classifier.bias.data[0] = 10
+    model.save_pretrained(tmp_path)
+    with jupyter_llm.load(tmp_path) as russian:
+        assert redacted("Он пишет письмо 王伟", ["person"], model=russian) == "Он пишет письмо [PERSON_1]"

@@ -127,7 +127,7 @@ for library in (pandas, polars):
         kept = out[[each for each in out.columns if not each.startswith(("text", "redacted", "cluster_name"))]]
         (kept.to_parquet if library is pandas else kept.write_parquet)(f"{library.__name__} {name}.parquet")
         Path(f"{library.__name__} {name}.json").write_text(repr(out.llm.provenance))
-    others = {"agreement", "compare", "estimate", "evaluate", "provenance", "report", "review"}
+    others = {"agreement", "compare", "estimate", "evaluate", "highlight", "provenance", "report", "review"}
     assert {each for each in dir(df.llm) if each[0] != "_"} <= {*results[library], *others}
 """
 PYTHON = """
