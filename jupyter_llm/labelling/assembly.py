@@ -79,7 +79,7 @@ class Options:
         return Vectorizer.from_options(model, {"long": "mean", **options, "cache": self.cache})
 
 
-def for_labels(labels: Labels, options: Options, examples: Examples = Examples()) -> Ensemble:  # noqa: B008
+def for_labels(labels: Labels, options: Options, examples: Examples) -> Ensemble:
     """It is not fitted yet. `examples` go into the prompt only if a chat model works alone."""
     is_wordless = labels.are_codes and bool(examples.labelled)
     kinds = ["embedding"] if is_wordless else ["embedding", "nli"]
@@ -133,6 +133,8 @@ def for_claim(claim: Claim, options: Options) -> Ensemble:
         else:
             scorers[kind] = ClaimEntailmentScorer(model, claim, options.cache)
     members = _members(scorers, "claim" if claim.is_description else "relation")
+    if len(members) > 1 and "embedding" in members:
+        members["embedding"] = members["embedding"]._replace(can_decide=False)
     return Ensemble(TRUE_OR_FALSE, list(members.values()), options.chat_settings)
 
 

@@ -31,6 +31,8 @@ class Member(NamedTuple):
     """It scores only this many labels of a row: the likeliest, by the members before it."""
     margin: float = np.inf
     """It does not score a label whose logit is this far from changing the row's result."""
+    can_decide: bool = True
+    """Whether a row gets a result if no other member can read it."""
 
 
 class _Scored(NamedTuple):
@@ -102,8 +104,9 @@ class Ensemble:
         for weight, scores in zip(weights, by_member, strict=True):
             logits += weight * scores.logits
         predictions = list(map(Prediction, to_probs(logits, self.labels.multi)))
+        deciding = [scores for each, scores in zip(self.members, by_member, strict=True) if each.can_decide]
         for row in {row for scores in by_member for row in (*scores.warnings, *scores.errors)}:
-            if all(row in scores.errors for scores in by_member):
+            if all(row in scores.errors for scores in deciding):
                 predictions[row] = Prediction(None, error=by_member[-1].errors[row])
             else:
                 predictions[row] = predictions[row]._replace(warnings=self._warnings(by_member, row))

@@ -163,10 +163,18 @@ def test_a_text_that_no_model_can_read_gets_no_label(encoders):
         assert column(table.llm.verify("{text} is about a card"), "match") == [None, True]
 
 
+def test_labels_that_no_model_can_read_are_not_told_apart():
+    with pytest.warns(LLMWarning, match="judged without minilm-nli"):
+        assert tickets()[:1].llm.classify("text", ["потерянная карта", "возврат денег"]).label_confidence[0] == 0.5
+
+
 def test_a_multilingual_model_labels_it_and_an_english_chat_model_only_guesses():
     table = pd.DataFrame({"text": [JAPANESE]})
-    with jupyter_llm.load("minilm-multilingual"), pytest.warns(LLMWarning, match="judged without minilm-nli"):
-        assert table.llm.classify("text", ["lost card", "stolen card", "weather"]).label[0].endswith("card")
+    with jupyter_llm.load("minilm-multilingual"):
+        with pytest.warns(LLMWarning, match="judged without minilm-nli"):
+            assert table.llm.classify("text", ["lost card", "stolen card", "weather"]).label[0].endswith("card")
+        with pytest.warns(LLMWarning, match="1 of 1 rows have an error"):  # Vectors alone cannot judge a claim.
+            assert column(table.llm.verify("{text} is about a card"), "match") == [None]
     with jupyter_llm.load("smollm2-135m") as chat, pytest.warns(LLMWarning, match="a guess"):
         assert table.llm.classify("text", LABELS, model=chat).label_confidence[0] < 0.45
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jupyter_llm.api.batch import can_read
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.labelling.labels import Labels
@@ -34,11 +35,11 @@ class EmbeddingScorer:
 
 
 def cosine_matrix(vectorizer: Vectorizer, labels: Labels, words: list[str]) -> Matrix:
-    """`words` has a text for each label. A residual label's says nothing about its rows, so its logit is 0."""
+    """`words` has a text for each label. A label's logit is 0 if it is residual, or the model cannot read it."""
     vectors = vectorizer.quietly([*words, *_UNRELATED])
     cosines = vectors[len(words) :] @ vectors[len(words) :].T
     floor = float(cosines[np.triu_indices(len(_UNRELATED), 1)].mean().clip(0, 0.99))
     related = floor + (1 - floor) * (_RELATED_AMONG_SEVERAL if labels.multi else _RELATED)
     matrix = np.column_stack([vectors[: len(words)], np.full(len(words), -related)])
-    matrix[labels.is_residual] = 0
+    matrix[labels.is_residual | ~np.array(can_read(vectorizer.model, words))] = 0
     return np.asarray(matrix * _SHARPNESS / (1 - floor))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jupyter_llm.api.batch import entail_pairs
+from jupyter_llm.api.batch import can_read, entail_pairs
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.engines.encoder import Vectors
@@ -21,9 +21,10 @@ _CHARACTERS_OF_A_WINDOW, _PENALTY_OF_LENGTH, _GREATEST_PENALTY = 300, 0.8, 3.0
 class EntailmentScorer:
     def __init__(self, model: Model, labels: Labels, cache: bool, is_tone: bool = False) -> None:
         self.model, self._is_residual, self._cache = model, labels.is_residual, cache
-        self._hypotheses = [
-            hypothesis_for(*each, is_tone) for each in zip(labels.names, labels.descriptions, strict=True)
-        ]
+        hypotheses = [hypothesis_for(*each, is_tone) for each in zip(labels.names, labels.descriptions, strict=True)]
+        # An English frame around a label in a script that the model lacks would pass for readable.
+        choices = zip(hypotheses, labels.described, can_read(model, labels.described), strict=True)
+        self._hypotheses = [hypothesis if is_read else bare for hypothesis, bare, is_read in choices]
 
     def score(self, rows: list[Texts], wanted: Mask) -> Scores:
         row, label = np.nonzero(wanted & ~self._is_residual)
