@@ -37,6 +37,7 @@ _WEIGHTS = {
     "topic or none": ({"embedding": 0.5, "nli": 0.6}, {"embedding": 0.5, "nli": 0.6, "chat": 0.3}),
     "tone": ({"embedding": 0.3, "nli": 0.35}, {"embedding": 0.15, "nli": 0.08, "chat": 0.8}),
     "tone or none": ({"embedding": 0.15, "nli": 0.6}, {"embedding": 0.15, "nli": 0.6, "chat": 0.4}),
+    "several": ({"embedding": 0.5, "nli": 0.5}, {"embedding": 0.5, "nli": 0.4, "chat": 0.6}),
     "claim": ({"embedding": 0.25, "nli": 0.5}, {"embedding": 0.15, "nli": 0.25, "chat": 0.8}),
     "relation": ({"nli": 1.0}, {"nli": 0.5, "chat": 0.7}),
 }
@@ -106,7 +107,9 @@ def for_labels(labels: Labels, options: Options, examples: Examples) -> Ensemble
             scorers[kind] = EntailmentScorer(model, labels, options.cache, job == "tone")
         else:
             scorers[kind] = TrainedScorer(model, labels, options.cache)
-    members = _members(scorers, f"{job} or none" if labels.multi or labels.is_residual.any() else job)
+    if labels.multi or labels.is_residual.any():
+        job = "several" if labels.multi and job == "topic" else f"{job} or none"
+    members = _members(scorers, job)
     if is_shortlisted and "chat" in members:
         members["chat"] = members["chat"]._replace(shortlist=_CHAT_SHORTLIST)
     if "nli" in members:

@@ -1,6 +1,7 @@
 """The labels that a row can get, and how probabilities become one label or a list of them."""
 
 import enum
+import math
 import re
 import typing
 from collections.abc import Mapping, Sequence
@@ -20,6 +21,7 @@ Label = str | int | bool
 Probs = NDArray[np.float64]
 """A probability for each label, along the last axis."""
 _FEWEST_TO_COVER = 20
+_MANY_LABELS, _GREATEST_HEAD_START = 40, 2.3
 _RESIDUAL = re.compile(
     r"(no|not|non|none|nothing|other)[ -].+|none|neither|others?|something else|misc(ellaneous)?", re.I
 )
@@ -76,6 +78,11 @@ class Labels:
             return np.array([*[False] * len(self.named), True])
         found = np.array([bool(_RESIDUAL.fullmatch(name.replace("_", " "))) for name in self.names])
         return found if found.sum() == 1 and len(self) > 1 and not self.multi else np.zeros_like(found)
+
+    @property
+    def head_start(self) -> float:
+        """With `multi`, the log-odds by which each of a few labels is likelier to apply than each of many."""
+        return min(math.log(_MANY_LABELS / len(self)), _GREATEST_HEAD_START) if self.multi else 0
 
     @property
     def are_codes(self) -> bool:

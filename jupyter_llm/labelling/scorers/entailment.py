@@ -20,19 +20,20 @@ _CHARACTERS_OF_A_WINDOW, _PENALTY_OF_LENGTH, _GREATEST_PENALTY = 300, 0.8, 3.0
 
 class EntailmentScorer:
     def __init__(self, model: Model, labels: Labels, cache: bool, is_tone: bool = False) -> None:
-        self.model, self._is_residual, self._cache = model, labels.is_residual, cache
+        self.model, self._labels, self._cache = model, labels, cache
         hypotheses = [hypothesis_for(*each, is_tone) for each in zip(labels.names, labels.descriptions, strict=True)]
         # An English frame around a label in a script that the model lacks would pass for readable.
         choices = zip(hypotheses, labels.described, can_read(model, labels.described), strict=True)
         self._hypotheses = [hypothesis if is_read else bare for hypothesis, bare, is_read in choices]
 
     def score(self, rows: list[Texts], wanted: Mask) -> Scores:
-        row, label = np.nonzero(wanted & ~self._is_residual)
+        row, label = np.nonzero(wanted & ~self._labels.is_residual)
         texts, hypotheses = [rows[at][0] for at in row], [self._hypotheses[at] for at in label]
         logprobs, warnings = entail_pairs(self.model, texts, hypotheses, self._cache)
         scores = Scores(np.full(wanted.shape, np.nan))
         scores.logits[row, label] = _log_odds_of_a_description(logprobs) - _length_penalties(texts)
-        scores.logits[np.ix_(row, self._is_residual)] = 0
+        scores.logits += self._labels.head_start
+        scores.logits[np.ix_(row, self._labels.is_residual)] = 0
         scores.note(row.tolist(), warnings)
         return scores
 
