@@ -3,6 +3,7 @@
 import collections
 import functools
 from collections.abc import Hashable, Sequence
+from typing import Literal
 
 import regex
 from rapidfuzz import process
@@ -10,7 +11,16 @@ from rapidfuzz.distance import OSA
 
 from jupyter_llm.matching.records import Record
 from jupyter_llm.matching.rivals import LABELS, Mention, Reading, rivals, run_together
+from jupyter_llm.matching.units import UNITS
 
+_Role = Literal["exact", "personal", "other"]
+"""What a column's name says of its numbers: that they tell things apart, or are a person's, and often mistyped."""
+
+_PERSONAL = regex.compile(
+    "street|house|address|addr|postcode|postal|zip|zipcode|(tele)?phone|tel|mobile|fax|e?mail"
+    "|birth.*|born|dob|ssn|soc|social"
+)
+_SHORTEST_WITH_A_TYPO = 4
 _RECORDS_KEPT = 5000
 _STEP_IN_A_SERIES = 2
 _SHORTEST_SERIES = 3
@@ -25,10 +35,8 @@ class NumberCheck:
 
     def __init__(self, records: Sequence[Record], columns: Sequence[str] = ()) -> None:
         self._records = records
-        self._labelled = {
-            at for at, name in enumerate(columns) if any(map(LABELS.fullmatch, regex.findall("[a-z]+", name.lower())))
-        }
-        self._has_many_columns = len(columns) > 2 and not self._labelled
+        self._roles = list(map(_role_of, columns))
+        self._has_many_columns = len(columns) > 2 and "exact" not in self._roles
         self._read = functools.lru_cache(_RECORDS_KEPT)(_read)
 
     def numbers_of(self, at: int) -> Hashable:
@@ -40,8 +48,7 @@ class NumberCheck:
             return False
         ours, theirs = self._read(self._records[left]), self._read(self._records[right])
         return any(
-            (len(ours) > 1 and column in self._labelled)
-            or not _may_be_mistyped(one, other)
+            not _may_be_mistyped(one, other, self._roles[column] if len(ours) > 1 else None)
             or not (self._rest_agrees(ours, theirs, column, one) or self._rest_agrees(theirs, ours, column, other))
             for column, cells in enumerate(zip(ours, theirs, strict=True))
             for one, other in rivals(*cells)
@@ -103,13 +110,35 @@ def _is_misspelt(word: str, known: set[str]) -> bool:
     return process.extractOne(word, known, scorer=OSA.normalized_similarity, score_cutoff=_SIMILAR_WORDS) is not None
 
 
-def _may_be_mistyped(first: Mention, second: Mention) -> bool:
-    """True of house numbers, postcodes, phone numbers and birth dates, but not of amounts or consecutive numbers."""
-    one, other = first.token, second.token
-    if any(LABELS.fullmatch(each.before) for each in (first, second)):
+def _role_of(column: str) -> _Role:
+    words = [word.lower() for word in regex.findall("[A-Z]?[a-z]+|[A-Z]+", column)]
+    if any(map(LABELS.fullmatch, words)):
+        return "exact"
+    return "personal" if any(map(_PERSONAL.fullmatch, words)) else "exact" if UNITS.keys() & words else "other"
+
+
+def _may_be_mistyped(first: Mention, second: Mention, role: _Role | None) -> bool:
+    """True of house numbers, postcodes, phone numbers and birth dates, but not of amounts or consecutive numbers.
+
+    `role` is None for a text that is not a cell.
+    """
+    tokens = first.token, second.token
+    if role == "exact" or any(LABELS.fullmatch(each.before) for each in (first, second)):
         return False
-    if one.kind == other.kind == "date":
-        return OSA.distance(one.text, other.text) == 1
-    if not all(each.is_plain or each.kind == "digits" for each in (one, other)):
+    if any(each.kind == "number" and not each.is_plain for each in tokens):
         return False
-    return abs(int(run_together(one)) - int(run_together(other))) > _STEP_IN_A_SERIES
+    one, other = map(run_together, tokens)
+    is_a_typo = OSA.distance(one, other) == 1 and (
+        max(len(one), len(other)) >= _SHORTEST_WITH_A_TYPO or all(each.kind == "code" for each in tokens)
+    )
+    if role == "personal" and is_a_typo:
+        return True
+    if not all(each.kind in ("number", "digits") for each in tokens) or abs(int(one) - int(other)) <= _STEP_IN_A_SERIES:
+        return False
+    if role == "personal" or (is_a_typo and not (one.endswith("00") and other.endswith("00"))):
+        return True
+    # A house number comes before its street, and first in its cell. A number before a plural is a count.
+    return all(
+        each.after.isalpha() and (each.position == 0 if role else not each.after.endswith("s"))
+        for each in (first, second)
+    )

@@ -106,8 +106,9 @@ _TOKEN = regex.compile(
     | (?P<number> {_NUMBER} )
     | (?P<digits> \d+ (?:[-/.:]\d+)+ {_END} )
     | (?P<code> (?:{_LETTER}{{1,5}}[-/]){{0,2}} {_LETTER}*\d (?:{_LETTER}|\d|\.(?=\d))*
-        (?:[-/] (?:{_LETTER}*\d(?:{_LETTER}|\d|\.(?=\d))* | {_LETTER}{{1,3}}\b))* )
-    | (?P<word> {_LETTER}+ (?:'{_LETTER}+)* | [[\p{{L}}\p{{M}}]--{_LETTER}]+ | \p{{So}}+ | \++(?!\d) )
+        (?:[-/] (?:{_LETTER}*\d(?:{_LETTER}|\d|\.(?=\d))* | {_LETTER}{{1,3}}\b))* (?:\+(?!\w))? )
+    | (?P<word> {_LETTER}+ (?:'{_LETTER}+)* (?:\#(?![ ]?\w*\d))?
+        | [[\p{{L}}\p{{M}}]--{_LETTER}]+ | \p{{So}}+ | \++(?!\d) )
     """,
     regex.VERBOSE | regex.V1,
 )

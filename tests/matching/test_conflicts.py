@@ -44,6 +44,8 @@ INV-2024-0137 Blue Kiln | Blue Kiln, INV-2024-0138
 Invoice 4711 of Blue Kiln Pottery, 12 Mill Lane | Invoice 5822 of Blue Kiln Pottery, 12 Mill Lane
 Kettle KT-200 | KT2000 kettle
 Phone KX-TG6700B | Cordless phone KXTG6700S
+Galaxy S21 | Galaxy S21+
+Blue Kiln cola 330, 12 bottles | Blue Kiln cola 330, 24 bottles
 Seat 12 | Seat 12A
 Room 12, floor 3 | Room 3, floor 12
 Section 1-23 | Section 12-3
@@ -95,6 +97,7 @@ Paid €1.250 | Paid 1250 euros
 Paid $2.5k | Paid 2,500 USD
 Balance (300.00) | Balance -300
 Kettle - 100 | Kettle 100
+Order# 12 | Order #12
 Agent 007 | Agent 7
 Invoice 2024-0137 | invoice no. 2024/0137
 Kettle KT-200 | KT 200 kettle
@@ -120,7 +123,8 @@ Can I pay 20 today? | Is it possible to pay 20 by 5?
 John A. Smith | Smith, John A
 Ada Okafor, 12 Mill Lane, Leeds 4814 | Ada Okafor, 12 Mill Lane, Leeds 4184
 """
-PERSON = {"name": "Ada Okafor", "number": "12", "street": "Mill Lane", "postcode": "4814", "born": "1985-03-12"}
+PERSON = {"name": "Ada Okafor", "house": "12", "street": "Mill Lane", "postcode": "4814", "born": "1985-03-12"}
+PERSON["soc_sec_id"] = "2635962"
 
 
 def conflict(*texts):
@@ -147,22 +151,47 @@ def test_two_ways_to_write_a_number_do_not(pair):
     assert not conflict(*pair.split(" | "))
 
 
-@pytest.mark.parametrize("slip", [{"number": "41"}, {"postcode": "4184"}, {"born": "1985-03-21"}, {"postcode": ""}])
+@pytest.mark.parametrize(
+    "slip",
+    [
+        {"house": "41"},
+        {"postcode": "4184"},
+        {"born": "1985-03-21"},
+        {"postcode": "4815"},
+        {"soc_sec_id": "7364009"},
+        {"postcode": ""},
+    ],
+)
 def test_a_slip_is_excused_if_the_rest_of_the_record_agrees(slip):
     assert not records_conflict(PERSON, PERSON | slip | {"name": "Ada Okafro"})
 
 
 @pytest.mark.parametrize(
     ("name", "one", "other"),
-    [("no", "2024-0137", "2024-0138"), ("order_id", "4711", "5822"), ("sum", "2.5", "25"), ("sum", "-100", "100")],
+    [
+        ("no", "2024-0137", "2024-0138"),
+        ("order_id", "4711", "5822"),
+        ("sum", "2.5", "25"),
+        ("sum", "-100", "100"),
+        ("mg", "1250", "1750"),
+        ("x", "250", "500"),
+        ("x", "box of 12 eggs", "box of 24 eggs"),
+        ("x", "1500", "2500"),
+        ("due", "2024-03-01", "2024-04-01"),
+    ],
 )
 def test_an_amount_or_a_serial_number_is_never_excused(name, one, other):
     assert records_conflict(PERSON | {name: one}, PERSON | {name: other})
 
 
+def test_a_postcode_with_letters_may_be_mistyped_and_a_product_code_may_not():
+    assert not records_conflict(PERSON | {"postcode": "LS11 4AB"}, PERSON | {"postcode": "LS11 4BA"})
+    assert records_conflict(PERSON | {"bought": "KT200A"}, PERSON | {"bought": "KT200B"})
+
+
 def test_a_slip_is_not_excused_if_little_else_agrees_or_the_rows_are_a_series():
     assert records_conflict({"name": "Blue Kiln Pottery", "no": "4711"}, {"name": "Blue Kiln Pottery", "no": "5822"})
-    assert records_conflict(*(PERSON | {"number": number} for number in ("12", "41", "77")))
+    assert records_conflict(*(PERSON | {"house": number} for number in ("12", "41", "77")))
 
 
 @pytest.mark.parametrize(
