@@ -90,6 +90,22 @@ def test_a_notebook_runs(name, shows, kernel, tmp_path):
     assert shows in "\n".join(repr(kernel.ok(code).outputs) for code in cells_of(name))
 
 
+def test_the_study_runs_with_a_stand_in_and_then_with_a_persons_clicks(kernel, tmp_path):
+    shutil.copy(ROOT / "examples/comments.py", tmp_path)
+    cells = cells_of("study")
+    shown = "\n".join(printed(kernel.ok(code)) for code in cells)
+    assert (shown.count("the known labels stand in"), "| 2025-06 | service |" in shown) == (2, True)
+    kernel.ok("assert (my_seeds.done, my_check.done, my_check.file.exists()) == (0, 0, False)")
+    kernel.ok("assert service.difference_low.iloc[-1] > 0")
+    kernel.ok(
+        "praise, true = found[found.label == 'no complaint'], (made_up.known == 'no complaint').mean()\n"
+        "assert abs(praise.share.mean() - true) < abs(praise.model_share.mean() - true)"
+    )
+    kernel.ok("while my_seeds.current(): my_seeds.answer('food')")
+    kernel.ok(next(code for code in cells if code.startswith("seeds = my_seeds")))
+    kernel.ok("assert seeds.examples.label.tolist() == ['food'] * 50; my_seeds.file.unlink()")
+
+
 def test_the_spark_notebook_and_page_run(kernel):
     """They share a session, which is slow to start."""
     if not shutil.which("java") and not os.environ.get("CI"):
