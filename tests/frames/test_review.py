@@ -17,17 +17,6 @@ from support.tickets import LABELS, teacher, tickets
 pytestmark = pytest.mark.usefixtures("empty_home")
 HOSTILE = "<img src=x onerror=alert(1)> $a$"
 
-# The second half of a double click, which comes just after the next row is drawn.
-SECOND_CLICK = """box => {
-    const watch = () => {
-        const under = document.elementFromPoint(box.x + 9, box.y + 9);
-        if (!document.body.innerText.includes('1 of 4 labelled')) return requestAnimationFrame(watch);
-        under.click();
-        window.clickedAgain = true;
-    };
-    watch();
-}"""
-
 
 def labelled(frame=pd.DataFrame):
     table = tickets()[:40]
@@ -120,9 +109,14 @@ def test_a_review_and_its_evaluation_in_jupyterlab(tmp_path):
         run_cell(page, 0)
         good = page.get_by_role("button", name="good")
         good.hover()
-        page.evaluate(SECOND_CLICK, good.bounding_box())
+        # The next row's half second stands still, so that a slow machine cannot make a double click into two clicks.
+        page.locator(".llm-review-choices").evaluate("first => first.classList.add('first')")
+        pause = page.add_style_tag(content=".llm-review-choices:not(.first) { animation-play-state: paused }")
         good.click()
-        page.wait_for_function("window.clickedAgain")
+        expect(page.locator(".llm-review-choices:not(.first)").get_by_role("button", name="good")).to_be_visible()
+        good.click(force=True)
+        pause.evaluate("style => style.remove()")
+        good.hover()
         assert value(page, "review.done") == 1
         run_cell(page, 1)
         for _ in range(900):

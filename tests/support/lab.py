@@ -93,7 +93,8 @@ def _server(folder, app):
     (settings := folder / ".CONFIG/lab/user-settings/@jupyterlab/apputils-extension").mkdir(parents=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     private = {f"JUPYTER_{name}_DIR": str(folder / f".{name}") for name in ("CONFIG", "DATA", "RUNTIME")}
-    environment = {**os.environ, **private, "PYTHONPATH": str(ROOT / "tests"), "JUPYTER_PATH": str(folder / ".path")}
+    imports = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
+    environment = {**os.environ, **private, "PYTHONPATH": imports, "JUPYTER_PATH": str(folder / ".path")}
     with (
         (folder / ".server.log").open("w") as log,
         subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process,
