@@ -2,12 +2,14 @@
 
     python benchmarks/estimates.py coverage     made-up tables, and samples of them
     python benchmarks/estimates.py news DATA    MiniLM's labels of DATA/news.csv
+    python benchmarks/estimates.py alpha        the interval of Krippendorff's alpha, for made-up coders
     python benchmarks/estimates.py speed        a million rows, against a pandas groupby
 
 The interval's form and its one constant were chosen on other made-up tables, and on news.csv's first two labels.
 """
 
 import argparse
+import itertools
 import statistics
 import tempfile
 import time
@@ -22,6 +24,7 @@ from labelled import read_set
 import jupyter_llm
 import jupyter_llm.frames
 from jupyter_llm.labelling.reviews.review import COLUMN_NOTE, PICK_NOTE
+from jupyter_llm.statistics.agreement import agreement_of
 from jupyter_llm.statistics.estimation import Checked, Population, estimate_shares
 from jupyter_llm.statistics.shares import wilson_interval
 
@@ -151,6 +154,23 @@ def news(arguments):
     print_rows({name: (each, {}) for name, each in scenarios.items()}, arguments.draws)
 
 
+def alpha_holds(shares, coders, true, n, draws):
+    """A coder gives a row's own label or else a random one, so often that alpha is `true`."""
+    random = np.random.default_rng([n, coders])
+    labels = random.choice(len(shares), (draws, n, coders + 1), p=shares)
+    tables = np.where(random.random((draws, n, coders)) < true**0.5, labels[..., :1], labels[..., 1:])
+    low, high = np.transpose([agreement_of(pd.DataFrame(each)).interval for each in tables])
+    return np.sum((low <= true) & (true <= high)) / np.isfinite(low).sum()
+
+
+def alpha(arguments):
+    lines, cases = [], list(itertools.product((2, 3), (0.6, 0.8, 0.95)))
+    for name, shares in {"Four, equally common": [0.25] * 4, "Two, one at 3%": [0.97, 0.03]}.items():
+        worst = [min(alpha_holds(shares, *case, n, arguments.draws // 4) for case in cases) for n in SIZES]
+        lines.append([name, *(f"{each:.1%}" for each in worst)])
+    print(table(["labels", *(f"{n} rows" for n in SIZES)], lines))
+
+
 def cpu_seconds(call):
     times = []
     for _ in range(5):
@@ -178,9 +198,9 @@ def speed(_arguments):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["coverage", "news", "speed"])
+    parser.add_argument("part", choices=["coverage", "news", "alpha", "speed"])
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--draws", type=int, default=4000)
     parser.add_argument("--only", default="", help="the tables whose name has these words")
     given = parser.parse_args()
-    {"coverage": coverage, "news": news, "speed": speed}[given.part](given)
+    {"coverage": coverage, "news": news, "alpha": alpha, "speed": speed}[given.part](given)

@@ -99,8 +99,11 @@ def _krippendorff_alpha(codes: NDArray[np.int64]) -> tuple[float, tuple[float, f
     """Alpha is 1 less the ratio of the observed disagreement to the expected one.
 
     The interval is Wilson's for the observed disagreement, at the sample size that gives alpha its variance by the
-    delta method. A bootstrap would give 1 to 1 whenever a small sample has no disagreement.
+    delta method. A bootstrap would give 1 to 1 whenever a small sample has no disagreement. Wilson's lower end is too
+    high after only one or two, so that end is Clopper and Pearson's.
     """
+    from scipy.special import betaincinv
+
     is_given = codes >= 0
     values, totals = is_given.sum(axis=1), np.bincount(codes[is_given])
     if np.count_nonzero(totals) < 2:
@@ -117,5 +120,6 @@ def _krippendorff_alpha(codes: NDArray[np.int64]) -> tuple[float, tuple[float, f
     smoothed, mean_rarity = disagreement.sum() / values.sum(), rarity.sum() / values.sum()
     influence = disagreement - smoothed * values - 2 * smoothed * (rarity / mean_rarity - values)
     size = smoothed * (1 - smoothed) * values.sum() ** 2 / (influence @ influence)
-    fewest, most = wilson_interval(observed * size, size)
+    hits = observed * size
+    fewest, most = betaincinv(hits, size - hits + 1, 0.025) if hits else 0.0, wilson_interval(hits, size)[1]
     return float(1 - observed / expected), (max(float(1 - most / expected), -1.0), float(1 - fewest / expected))

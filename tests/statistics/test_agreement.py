@@ -31,15 +31,17 @@ def test_kappa_is_scikit_learns_on_the_rows_that_both_labelled(rows):
     assert found.interval[0] - 1e-9 <= found.alpha <= found.interval[1] + 1e-9 <= 1 + 1e-9
 
 
-@pytest.mark.parametrize(("shares", "alpha"), [([0.25] * 4, 0.7), ([0.9, 0.1], 0.7), ([0.5, 0.5], 0.97)])
+@pytest.mark.parametrize(
+    ("shares", "alpha"), [([0.25] * 4, 0.7), ([0.9, 0.1], 0.7), ([0.5, 0.5], 0.97), ([0.97, 0.03], 0.9)]
+)
 def test_the_interval_holds(shares, alpha):
-    random, held = np.random.default_rng(0), 0
+    random, held = np.random.default_rng(0), []
     for _ in range(300):
         labels = random.choice(len(shares), (50, 3), p=shares)
         table = pd.DataFrame(np.where(random.random((50, 2)) < alpha**0.5, labels[:, :1], labels[:, 1:]))
         low, high = agreement_of(table).interval
-        held += low <= alpha <= high
-    assert 0.92 <= held / 300 < 0.995
+        held += [] if np.isnan(low) else [low <= alpha <= high]
+    assert 0.93 <= np.mean(held) < 1
 
 
 def test_lists_agree_in_any_order_and_labels_stay_text():
