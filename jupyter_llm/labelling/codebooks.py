@@ -54,9 +54,20 @@ def _from_frame(frame: Any) -> list[Code]:
     if "label" not in by_role or not {"description", "example"} & by_role.keys():
         raise SettingError(
             "A codebook has the columns label and description, and perhaps example, but this frame has "
-            f"{listed(list(map(str, frame.columns)))}. Rename them, or give one column of labels, as in df['label']."
+            f"{listed(list(map(str, frame.columns)))}. {_advice(frame)}"
         )
     return _merged(*(frame[by_role[role]].to_list() if role in by_role else [None] * len(frame) for role in _HEADINGS))
+
+
+def _advice(frame: Any) -> str:
+    """Excel may save a CSV file with another separator, and a sheet may have a title above its headings."""
+    for heading in map(str, frame.columns):
+        for separator in ";\t|":
+            if separator in heading and "label" in map(_role_of, heading.split(separator)):
+                return f"Read its file with {separator!r} as the separator, as in pd.read_csv(file, sep={separator!r})."
+    if any("label" in map(_role_of, row) for row in frame[:5].to_numpy()):
+        return "Its headings seem to be in a later row. Skip the lines above them, as with skiprows= in pandas."
+    return "Rename them, or give one column of labels, as in df['label']."
 
 
 def _merged(labels: list[Any], descriptions: list[Any], examples: list[Any]) -> list[Code]:

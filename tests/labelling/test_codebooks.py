@@ -63,7 +63,8 @@ def test_a_column_of_labels_is_no_codebook(column):
     ("columns", "message"),
     [
         ({"text": ["x"], "label": ["a"]}, "label and description.* has text, label"),
-        ({"label;description": ["a;b"]}, "has label;description"),
+        ({"label;description": ["a;b"]}, "has label;description.* sep=';'"),
+        ({"Our study": ["Code", "a"], "Unnamed: 1": ["Definition", "x"]}, "headings seem to be in a later row"),
         ({"label": ["a", None], "description": ["x", "y"]}, "position 1 has no label"),
         ({"label": ["a", "a"], "description": ["x", "y"]}, "two descriptions of 'a'"),
     ],
