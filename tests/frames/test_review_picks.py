@@ -111,6 +111,7 @@ def test_a_whole_column_of_truths_fills_only_the_current_pick(frame):
         (["a", "b"], False, [None, np.nan, " ", pd.NA], []),
     ],
 )
+@pytest.mark.filterwarnings("ignore:All of these labels are blank")
 def test_cells_are_read_as_the_labels_that_they_are(labels, multi, cells, expected):
     review = TICKETS.llm.review("text", labels=labels, multi=multi, n=4)
     review.record(dict(zip(map(str, review.rows.index), cells, strict=True)))

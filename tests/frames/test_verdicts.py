@@ -205,3 +205,25 @@ def test_lists_that_were_joined_and_labels_that_were_recoded_can_be_reviewed():
     assert lists.assign(label=lists.label.str.join("|")).llm.review("text", n=5).sample.equals(first.sample)
     labelled = TABLE[["text"]][:4].llm.classify("text", ["x", "y"], model=scripted(n_ctx=1000, batch_tokens=500)[0])
     assert labelled.assign(label=[0, 1] * 2).llm.review("text").labels.values == (0, 1)
+
+
+def test_a_sheet_under_another_numbering_stores_nothing():
+    review = TABLE.llm.review("text", n=10)
+    sheet = TABLE.label[review.rows.index]
+    lost = sheet.reset_index(drop=True)
+    for labels in (lost, lost.sort_values(), lost[:6]):
+        with pytest.raises(SettingError, match="lost the index"):
+            review.record(labels)
+    with pytest.raises(SettingError, match=r"only . are in review\.rows"):
+        TABLE.sample(frac=1, random_state=0, ignore_index=True).llm.review("text", n=10).record(sheet)
+    with pytest.warns(LLMWarning, match="All of these labels are blank"):
+        review.record(sheet.where(sheet == ""))
+    assert not review.file.exists()
+
+
+def test_yes_and_no_are_true_and_false_but_no_codes():
+    review = TABLE[:2].llm.review("text", "urgent")
+    review.record({0: "Yes", 1: "no "})
+    assert dict(review.sample.to_numpy().tolist()) == {"Row 0": True, "Row 1": False}
+    with pytest.raises(SettingError, match="not one of the labels"):
+        TABLE[:2].llm.review("text", "code", labels=[1, 2]).record({0: "yes"})

@@ -1,6 +1,7 @@
 """Rows that go to a spreadsheet, and the verdicts that come back."""
 
 import collections
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,14 @@ from jupyter_llm.labelling.spelling import LabelColumn, read_label_column, spelt
 
 if TYPE_CHECKING:
     import pandas
+
+_MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
+_TRUTH_VALUES = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+def as_written(value: Any) -> str:
+    """The same text before and after a CSV file or a spreadsheet, which turn 7 into 7.0 and a date into its text."""
+    return "" if is_null(value) else _MIDNIGHT.sub("", str(plain_label(value)))
 
 
 def write(rows: "pandas.DataFrame", path: Path) -> None:
@@ -33,16 +42,7 @@ def write(rows: "pandas.DataFrame", path: Path) -> None:
 def read_verdicts(given: Any, index: Sequence[Any], labels: Labels, picked: Sequence[int]) -> dict[int, Any]:
     """The label of each position in the table that has one. `picked` are the positions of the rows that were asked."""
     pairs = _pairs(given, len(index))
-    keys = [key for key, _ in pairs]
-    if (
-        len(keys) == len(picked) < len(index)
-        and keys == list(range(len(keys)))
-        and set(keys) != {index[at] for at in picked}
-    ):
-        raise SettingError(
-            "These labels are numbered from 0, and so have lost the index of review.rows. "
-            "Read the sheet with index_col=0."
-        )
+    _check_index([_name(key) for key, _ in pairs], [_name(index[at]) for at in picked], len(index))
     positions, verdicts, read = _positions(index), {}, dict[str, Any]()
     for key, cell in pairs:
         if (written := repr(cell)) not in read:
@@ -57,6 +57,8 @@ def read_verdicts(given: Any, index: Sequence[Any], labels: Labels, picked: Sequ
         if found[0] in verdicts:
             raise SettingError(f"Row {key!r} has more than one verdict. Keep one.")
         verdicts[found[0]] = read[written]
+    if pairs and not verdicts:
+        reporter().notice("All of these labels are blank, so nothing was stored. Check that the sheet was saved.")
     return verdicts
 
 
@@ -81,6 +83,22 @@ def verdicts_by_text(verdicts: Mapping[int, Any], picked: Sequence[Row], rows: S
     return {key: own[key][0] if key in own else copies[key] for key in keys if key in copies}
 
 
+def _check_index(given: list[str], picked: list[str], height: int) -> None:
+    """Under another numbering a few rows are in the pick by chance, and would get other rows' labels."""
+    strays = set(given) - set(picked)
+    if strays and 1 < len(given) <= len(picked) < height and set(given) == set(map(str, range(len(given)))):
+        raise SettingError(
+            "These labels are numbered from 0, and so have lost the index of review.rows. "
+            "Read the sheet with index_col=0."
+        )
+    shared = len(set(given)) - len(strays)
+    if 0 < 2 * shared < min(len(set(given)), len(set(picked))):
+        raise SettingError(
+            f"Of these {len(given):,} rows, only {shared:,} are in review.rows, so nothing was stored. "
+            "Review the table with the index, pick, seed and by that the sheet was written with."
+        )
+
+
 def _as_text(cell: Any) -> Any:
     """A spreadsheet would run a text that begins like a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
@@ -97,7 +115,7 @@ def _pairs(given: Any, height: int) -> list[tuple[Any, Any]]:
     if len(given) != height:
         raise SettingError(
             f"A Series with no index needs a value for each of the table's {height:,} rows, and this has "
-            f"{len(given):,}. Give a dict from positions to labels."
+            f'{len(given):,}. Give a dict from positions to labels, as in dict(zip(sheet["row"], sheet["verdict"])).'
         )
     return list(enumerate(given.to_list()))
 
@@ -110,10 +128,9 @@ def _positions(index: Sequence[Any]) -> dict[str, list[int]]:
 
 
 def _name(key: Any) -> str:
-    """An index as text, since a spreadsheet turns 7 into 7.0 or "7", and a date into its text."""
     if isinstance(key, tuple):
         return str(tuple(map(_name, key)))
-    return str(plain_label(key)).removeprefix("'").removesuffix(" 00:00:00")
+    return as_written(key).removeprefix("'")
 
 
 def _read_cell(cell: Any, labels: Labels, key: Any) -> Any:
@@ -136,7 +153,9 @@ def _read_cell(cell: Any, labels: Labels, key: Any) -> Any:
 def _place(name: str, labels: Labels, key: Any) -> int:
     if name in labels.names:
         return labels.names.index(name)
-    equal = [place for place, own in enumerate(labels.names) if _as_number(own) == _as_number(name)]
+    is_yes_or_no = set(map(_as_number, labels.names)) <= {0, 1}
+    may_be_meant = is_yes_or_no or name.lower() not in _TRUTH_VALUES
+    equal = [place for place, own in enumerate(labels.names) if may_be_meant and _as_number(own) == _as_number(name)]
     if len(equal) != 1:
         hint = did_you_mean(name, labels.names, f"They are {listed(labels.names)}.")
         raise SettingError(
@@ -146,8 +165,8 @@ def _place(name: str, labels: Labels, key: Any) -> int:
 
 
 def _as_number(name: str) -> Hashable:
-    """A spreadsheet turns the label "01" into 1, and a person may write 1 for True."""
+    """A spreadsheet turns the label "01" into 1, and a person may write 1 or yes for True."""
     try:
-        return float({"true": "1", "false": "0"}.get(name.lower(), name))
+        return float(_TRUTH_VALUES.get(name.lower(), name))
     except ValueError:
         return name
