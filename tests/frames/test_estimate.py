@@ -320,3 +320,62 @@ def test_the_chart_has_a_bar_for_each_estimate_and_keeps_names_as_text():
     assert (len(tips), f"Jan: {result.share[3]:.0%} ({result.low[3]:.0%} to {result.high[3]:.0%})" in tips) == (9, True)
     page = result._repr_html_()
     assert ("<img" in page, "90% interval" in page, "more checked rows would halve" in page) == (False, True, True)
+
+
+@quick
+@pytest.mark.parametrize(
+    "as_group", [lambda days: days, lambda days: days.dt.to_period("M"), lambda days: days.dt.month]
+)
+def test_a_sample_within_dates_holds_after_csv(as_group, tmp_path):
+    days = pd.to_datetime(TABLE.month.map({"Jan": "2025-01-01", "Feb": "2025-02-01"}))
+    table = TABLE.assign(month=as_group(days), text=TABLE.text.where(TABLE.index % 2 == 0, "A copy"))
+    table.loc[table.text == "A copy", "truth"] = "food"
+    review, saved = reviewed(table, tmp_path / "r.json", by="month"), through_csv(table)
+    for rows in (slice(None), slice(1500)):
+        expected, found = (each[rows].llm.estimate("label", review, by="month") for each in (table, saved))
+        assert found.checked.min() > 0
+        pd.testing.assert_frame_equal(found.iloc[:, 1:], expected.iloc[:, 1:], check_frame_type=False)
+    assert ".0 | food" not in table.llm.report("label", review, by="month")
+
+
+@quick
+def test_a_renamed_group_is_refused_and_a_part_of_the_table_is_not(tmp_path):
+    review = reviewed(TABLE, tmp_path / "r.json", by="month")
+    with pytest.raises(PromptError, match="rows of Mar are now in another"):
+        pd.concat([TABLE, TABLE[:1]]).replace("Mar", "March").llm.estimate("label", review)
+    with pytest.raises(PromptError, match="are now in another"):
+        TABLE.replace({"Jan": "Feb", "Feb": "Jan"}).llm.estimate("label", review)
+    assert TABLE[TABLE.month != "Mar"].llm.estimate("label", review).checked[0] == 40
+
+
+@quick
+@pytest.mark.parametrize("verb", ["estimate", "evaluate", "report"])
+def test_the_column_of_texts_is_refused_as_the_labels(verb, tmp_path):
+    with pytest.raises(LLMError, match="text holds the texts"):
+        getattr(TABLE.llm, verb)("text", reviewed(TABLE, tmp_path / "r.json"))
+
+
+@quick
+def test_groups_are_given_by_name():
+    import polars as pl
+
+    for table, by in ((SAMPLED, SAMPLED.month), (in_library(pl.DataFrame, SAMPLED), pl.col("month"))):
+        with pytest.raises(LLMError, match="Add it to the frame first"):
+            table.llm.estimate("label", "checked", by=by)
+        with pytest.raises(LLMError, match="Add it to the frame first"):
+            table.llm.review("text", by=[by])
+
+
+@quick
+def test_a_bare_column_may_have_learned_from_the_reviews_examples(tmp_path):
+    reviewed(TABLE[:50], tmp_path / "r.json", n=10, pick="unsure")
+    review = reviewed(TABLE[:50], tmp_path / "r.json", n=50)
+    with pytest.warns(LLMWarning, match="10 rows among the review's examples"):
+        TABLE[:50].assign(label=TABLE.truth).llm.evaluate("label", review)
+    assert TABLE[:50].llm.evaluate("label", review).rows == 50
+
+
+@quick
+def test_a_reviews_buttons_are_in_the_codebooks_order():
+    codebook = dict.fromkeys(LABELS[::-1], "")
+    assert recorded(TABLE, labels=codebook).llm.review("text").labels.names == list(codebook)

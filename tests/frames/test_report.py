@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import jupyter_llm.frames
-from jupyter_llm import SettingError
+from jupyter_llm import LLMWarning, SettingError
 from jupyter_llm.frames.pipeline.carrying import KEY
 from support.frames import through_csv
 from support.paths import FORMATS
@@ -177,3 +177,28 @@ def test_the_whole_path_works_for_a_claim(embedder, tmp_path):
     assert (found.label.tolist(), found.low[0] <= table.truth.mean() <= found.high[0]) == ([True, False], True)
     for expected in ("verify method", claim, "embedding model minilm", f"| True | {found.share[0]:.1%}"):
         assert expected in text
+
+
+@pytest.mark.quick
+def test_the_accuracy_says_that_it_leaves_out_disputed_rows(tmp_path):
+    table = study(200)
+    reviewed(table, tmp_path / "r.json", coder="ana")
+    review = reviewed(table.assign(truth=table.label), tmp_path / "r.json", coder="ben")
+    with pytest.warns(LLMWarning, match="Coders disagree"):
+        text = table.llm.report("label", review)
+    assert f"macro F1 1.00. That leaves out {review.disputed} skipped or disputed rows" in text
+
+
+@pytest.mark.quick
+def test_stored_provenance_of_two_runs_and_several_models_opens_whole():
+    table = pd.read_parquet(FORMATS / "provenance-2-runs.parquet")
+    record = table.llm.provenance["label"]
+    runs = [record, *record["others"]]
+    assert [[each["model"] for each in run["models"]] for run in runs] == [["minilm-nli", "minilm"], ["minilm"]]
+    assert [(list(run["arguments"]["labels"]), run["counts"]["rows"]) for run in runs] == [
+        (["lost card", "refund"], 2),
+        (["refund", "software bug"], 1),
+    ]
+    text = table.llm.report("label")
+    assert all(each["revision"] in text for run in runs for each in run["models"])
+    assert ("Other rows of label were made" in text, "refund, software bug." in text) == (True, True)

@@ -16,6 +16,11 @@ def read_level(level: Any) -> float:
 
 def read_columns(frame: Any, given: Any) -> list[Any]:
     """From None, a name, or a list of names."""
+    for each in given if isinstance(given, list | tuple) else [given]:
+        if hasattr(type(each), "alias") or hasattr(type(each), "to_list"):  # A Series, or an expression.
+            raise SettingError(
+                f'Give a column by its name, as in "month", not as {type(each).__name__}. Add it to the frame first.'
+            )
     is_name = not isinstance(given, list | tuple) or (isinstance(given, Hashable) and given in list(frame.columns))
     names = [own_name(frame, name) for name in ([] if given is None else [given] if is_name else given)]
     for name in names:

@@ -18,6 +18,7 @@ from jupyter_llm.frames.findings.truths import Sample, read_sample
 from jupyter_llm.frames.pipeline.carrying import runs_of
 from jupyter_llm.frames.pipeline.inputs import RowReader, check_is_column, reader_of
 from jupyter_llm.frames.pipeline.provenance import Record
+from jupyter_llm.frames.pipeline.rows import texts_of
 from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.frames.run import provenance_of
 from jupyter_llm.labelling.spelling import LabelColumn, read_label_column, spelt_alike
@@ -35,7 +36,11 @@ def checks_of(frame: Any, columns: Sequence[Any], truth: Any, by: Sequence[Any] 
     table, records = table_of(frame), provenance_of(frame)
     source: Source = SparkSource(frame) if table is None else LocalSource(table)
     sample = read_sample(source, truth, _likely_reader(frame, records.get(columns[0], {})))
+    if texts := [name for name in columns if sample.reader and name in sample.reader.columns and name not in records]:
+        raise SettingError(f'{texts[0]} holds the texts. Name the column of their labels, as in "label" or "match".')
     marks = [name for column in columns for name in _warning_columns(sample.table, column, records.get(column))]
+    if not marks and not any(name in records or f"{name}_error" in sample.table.columns for name in columns):
+        _tell_of_unmarked_examples(sample, columns[0])
     return [Check(source, sample, column, records.get(column, {}), marks, list(by)) for column in columns]
 
 
@@ -153,6 +158,20 @@ def _warning_columns(table: Table, column: Any, record: Record | None) -> list[s
         return [name for name in names if name == f"{column}_warning"]
     # The column is a field of extract, or was renamed or copied.
     return [name for name in names if _may_belong_to(table, name.removesuffix("_warning"), column)]
+
+
+def _tell_of_unmarked_examples(sample: Sample, column: Any) -> None:
+    """With no provenance and no warning column, the only sign of examples is that all of them have the right label."""
+    if not (sample.review and sample.review.picks and sample.reader):
+        return
+    examples = set(sample.review.examples["text"])
+    rows = [row for row, text in enumerate(texts_of(sample.reader, sample.table)) if text in examples]
+    given, true = (read_label_column(each).cells for each in (sample.table.values(column), sample.truths))
+    if rows and all(given[row] == true[row] for row in rows):
+        reporter().notice(
+            f"The sample has {counted(len(rows), 'row')} among the review's examples. If {column} learned from those, "
+            f"it looks better than it is; keep {column}_warning, which marks them."
+        )
 
 
 def _may_belong_to(table: Table, owner: str, column: Any) -> bool:

@@ -15,6 +15,7 @@ from jupyter_llm.frames.findings.predictions import Predictions, indicators, pre
 from jupyter_llm.frames.findings.sources import Key, keys_of
 from jupyter_llm.frames.pipeline.rows import texts_of
 from jupyter_llm.frames.pipeline.tables import Table
+from jupyter_llm.labelling.reviews.sheets import as_written
 from jupyter_llm.statistics.estimation import (
     Checked,
     Floats,
@@ -40,7 +41,7 @@ class Group(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return ["(none)" if each is None else str(each).removesuffix(" 00:00:00") for each in self.key]
+        return ["(none)" if each is None else as_written(each) for each in self.key]
 
     @property
     def name(self) -> str:
@@ -214,7 +215,7 @@ def _special_rows(check: Check, estimator: _Estimator, unchecked_groups: int) ->
         "Rows that were drawn, and skipped or disputed: {}. The intervals hold whatever their labels are.": (
             check.is_undecided.sum()
         ),
-        "Rows that were the model's examples: {}. They count with their own labels, and are not in the sample.": (
+        "Rows with the text of one of the model's examples: {}. They count with its label, and not in the sample.": (
             estimator.known.sum()
         ),
         "Rows that the model could not label: {}. The sample stands for them too.": (

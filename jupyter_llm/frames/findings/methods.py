@@ -87,9 +87,10 @@ def _sentences(subject: str, run: Record) -> list[str]:
         weighed = in_words([f"{weight:.2g} for {plain(scorer)}" for scorer, weight in weights.items()])
         sentences.append(f"The scores were combined with weights of {weighed}.")
     if count := arguments.get("examples"):
-        picks = in_words(
-            [f"{rows:,} picked as {plain(pick)}" for pick, rows in arguments.get("picks", {}).items() if rows]
-        )
+        parts = {
+            pick: "all" if rows == count else f"{rows:,}" for pick, rows in arguments.get("picks", {}).items() if rows
+        }
+        picks = in_words([f"{part} picked as {plain(pick)}" for pick, part in parts.items()])
         sentences.append(f"It learned from {counted(count, 'labelled example')}{picks and ', '}{picks}.")
     elif count == 0:
         sentences.append("It was given no labelled examples.")

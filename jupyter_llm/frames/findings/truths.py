@@ -3,13 +3,13 @@
 import collections
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from jupyter_llm.common.reporting import reporter
+from jupyter_llm.common.reporting import listed, reporter
 from jupyter_llm.common.texts import as_list, in_order_of
 from jupyter_llm.errors import PromptError, SettingError
 from jupyter_llm.frames.findings.sources import Key, LocalSource, Source, keys_of
@@ -17,6 +17,7 @@ from jupyter_llm.frames.pipeline.inputs import RowReader, check_is_column, reade
 from jupyter_llm.frames.pipeline.rows import texts_of
 from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.labelling.reviews.review import COLUMN_NOTE, PICK_NOTE, Review
+from jupyter_llm.labelling.reviews.sheets import as_written
 
 # A text that is expected this often in a sample stands there just once in fewer than 1 of 1,000 samples.
 _MANY_DRAWS = 10
@@ -127,12 +128,14 @@ def _by_text(
     """`is_drawn` is False for a frame of the user's own, which may be a sample of rows or a list of texts."""
     if missing := [name for name in by if name not in list(source.frame.columns)]:
         raise PromptError(f"The sample was drawn within groups of {missing[0]}, so keep that column to weigh it.")
-    verdicts = collections.defaultdict(list)
-    for key, label in zip(keys_of(drawn, ["text", *by]), drawn.values("label"), strict=True):
-        if isinstance(key[0], str):
+    texts = {text for text in drawn.values("text") if isinstance(text, str)}
+    matches, verdicts = source.matches(reader, texts, by), collections.defaultdict(list)
+    drawn_keys = _spelt_as(matches.copies, keys_of(drawn, ["text", *by]))
+    if by:
+        _check_groups(drawn_keys, matches.copies, by, review is not None and len(review.task.table) == source.count())
+    for key, label in zip(drawn_keys, drawn.values("label"), strict=True):
+        if key[0] in texts:
             verdicts[key].append(label)
-    texts = {key[0] for key in verdicts}
-    matches = source.matches(reader, texts, by)
     copies = {key: count for key in verdicts if (count := matches.copies.get(key))}
     if not copies:
         raise PromptError(
@@ -156,6 +159,26 @@ def _by_text(
     return Sample(table, truths, shared_by, reader, list(by), review, is_of_texts)
 
 
+def _spelt_as(here: Collection[Key], keys: Iterable[Key]) -> list[Key]:
+    """A group is the same one after CSV, though a month or a date is then a text."""
+    groups = {tuple(map(as_written, key[1:])): key[1:] for key in here}
+    return [key if key in here else (key[0], *groups.get(tuple(map(as_written, key[1:])), key[1:])) for key in keys]
+
+
+def _check_groups(drawn: list[Key], here: Collection[Key], by: list[Any], is_whole_table: bool) -> None:
+    """A part of the table lacks some checked rows. But one whose group has changed would be lost in silence."""
+    texts, groups, drawn_groups = {key[0] for key in here}, {key[1:] for key in here}, {key[1:] for key in drawn}
+    in_new_groups = {key[0] for key in here if key[1:] not in drawn_groups}
+    renamed = drawn_groups - groups - {key[1:] for key in drawn if key[0] not in in_new_groups}
+    for key in drawn:
+        if key[1:] in renamed or (is_whole_table and key[0] in texts and key not in here):
+            raise PromptError(
+                f"The sample was drawn within groups of {listed(list(map(str, by)))}, and rows of "
+                f"{listed(list(map(as_written, key[1:])))} are now in another. Put the new groups in a column of "
+                "their own, or call review again on this table, which reuses your verdicts."
+            )
+
+
 def _draws_here(
     source: Source, reader: RowReader, review: Review, draws: dict[Key, int], copies: Mapping[Key, int], seed: int
 ) -> tuple[dict[Key, int], bool]:
@@ -173,7 +196,8 @@ def _draws_here(
     if any(review.copies[text] != count for text, count in here.items()):
         reviewed = table_of(review.task.table.at(list(range(rows_there))))
         assert reviewed is not None
-        there = LocalSource(reviewed).matches(reader, here, review.by).copies
+        found = LocalSource(reviewed).matches(reader, here, review.by).copies
+        there = dict(zip(_spelt_as(copies, found), found.values(), strict=True))
     random, wanted = np.random.default_rng(seed), {}
     for key, count in draws.items():
         if copies[key] < there[key]:  # Some of the copies that were drawn are not here.

@@ -20,7 +20,7 @@ def validation(check: Check, level: float) -> list[str]:
     # Shares come first, as they refuse a truth that is no label, which could be a row's text.
     found = None if (refusal := refusal_of(check)) else estimates_of(check, level)
     evaluation, review = evaluation_of(check), check.sample.review
-    sample = [_drawn(check, evaluation), *(found.caveats if found else ()), *(_coders(review) if review else ())]
+    sample = [_drawn(check, evaluation), *(_coders(review) if review else ()), *(found.caveats if found else ())]
     shares = _shares(check, found) if found else [f"**Missing: shares.** {refusal}"]
     return [" ".join(sample), _accuracy(evaluation), *shares]
 
@@ -52,9 +52,10 @@ def _coders(review: Review) -> list[str]:
 def _accuracy(found: Evaluation) -> str:
     low, high = map(percent, found.interval)
     kappa = "" if math.isnan(found.kappa) else f", Cohen's kappa {found.kappa:.2f},"
+    left_out = f" That leaves out {counted(found.undecided, 'skipped or disputed row')}, and such rows are often hard."
     return (
         f"On the checked rows, the accuracy was {percent(found.accuracy)} (95% interval {low} to {high}){kappa} "
-        f"and macro F1 {found.macro_f1:.2f}."
+        f"and macro F1 {found.macro_f1:.2f}.{left_out if found.undecided else ''}"
     )
 
 

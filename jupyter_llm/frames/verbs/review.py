@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from jupyter_llm.common.paths import PathLike, user_path
-from jupyter_llm.common.texts import is_null
 from jupyter_llm.errors import PromptError, SettingError
+from jupyter_llm.frames.findings.arguments import read_columns
 from jupyter_llm.frames.pipeline import provenance
 from jupyter_llm.frames.pipeline.call import ModelOrName
 from jupyter_llm.frames.pipeline.confidences import claim_threshold, confidences_of
@@ -15,11 +15,12 @@ from jupyter_llm.frames.pipeline.reviewed import ReviewedRows
 from jupyter_llm.frames.pipeline.rows import texts_of
 from jupyter_llm.frames.pipeline.tables import Table, table_of
 from jupyter_llm.labelling.hashes import digest
-from jupyter_llm.labelling.labels import Labels, plain_label, read_labels
+from jupyter_llm.labelling.labels import Labels, read_labels
 from jupyter_llm.labelling.reviews.files import Question
 from jupyter_llm.labelling.reviews.picker import Picker
 from jupyter_llm.labelling.reviews.picking import Row
 from jupyter_llm.labelling.reviews.review import Review, Task
+from jupyter_llm.labelling.reviews.sheets import as_written
 from jupyter_llm.labelling.spelling import LabelColumn, read_label_column, spelt_alike
 from jupyter_llm.settings.options import check_count
 
@@ -112,25 +113,22 @@ def _labels(given: LabelColumn, labels: Any, multi: bool | None, arguments: Mapp
     if labels is None and kind is bool:
         labels = [True, False]
     elif labels is None and recorded and recorded.keys() >= set(map(str, given.labels)):  # Or they have been recoded.
-        labels = sorted(map(kind, recorded))
+        labels = list(map(kind, recorded))
     values = sorted(given.labels, key=lambda label: (isinstance(label, str), label)) if labels is None else labels
     return read_labels(values, given.multi if multi is None else multi), labels is not None
 
 
 def _group_columns(table: Table, by: Any) -> list[Any]:
-    names = [own_name(table.frame, name) for name in ([] if by is None else by if isinstance(by, list) else [by])]
+    names = read_columns(table.frame, by)
     for name in names:
-        check_is_column(name, table.columns)
         if name in ("text", "label"):
             raise SettingError(f"review.sample has a {name} of its own. Copy the column to another name for by.")
-    return list(dict.fromkeys(names))
+    return names
 
 
 def _groups(table: Table, by: list[Any]) -> list[str]:
     """A name for each row's group, which stays the same after CSV. Nulls are a group too."""
-    columns = [
-        ["" if is_null(cell) else str(plain_label(cell)) for cell in table.values(name)] for name in sorted(by, key=str)
-    ]
+    columns = [map(as_written, table.values(name)) for name in sorted(by, key=str)]
     return list(map("\0".join, zip(*columns, strict=True))) if by else [""] * len(table.frame)
 
 
