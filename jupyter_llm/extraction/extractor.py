@@ -112,12 +112,11 @@ class Extractor:
         drafts = self._drafter.write(texts, task.in_parts) if self._drafter else None
         findings = self._finder.find(passages, drafts) if self._finder else [Findings({})] * len(texts)
         inferences = self._inferrer.write(texts, task.in_parts) if self._inferrer else [Written([])] * len(texts)
-        with reporting_to(BufferedReporter()):  # The caller has read the schema, and so has had its notices.
-            parse = read_schema(task.schema)[1]
-        return [self._checked(*each, parse) for each in zip(passages, findings, inferences, strict=True)]
+        validated = _validation(task.schema)
+        return [self._checked(*each, validated) for each in zip(passages, findings, inferences, strict=True)]
 
     def _checked(
-        self, passage: Passage, findings: Findings, inferred: Written, parse: Callable[[str], Any]
+        self, passage: Passage, findings: Findings, inferred: Written, validated: Callable[[Values], Any]
     ) -> RowResult:
         if error := findings.error or inferred.error:
             return RowResult(error=error)
@@ -131,7 +130,7 @@ class Extractor:
         given = {field.name: values.get(field.name) for field in self._fields if field.is_nullable}
         given |= {name: value for name, value in values.items() if value is not None}
         try:
-            checked = as_plain(_validated(given, parse))
+            checked = as_plain(validated(given))
         except Exception as error:  # The user's own validators decide what they raise.
             message = f"The answer does not pass the schema's own checks: {one_line(error)}."
             return RowResult(error=RowError("bad answer", message))
@@ -173,15 +172,27 @@ def _quote(text: str, found: Found | None) -> str | None:
     return text[start : max([end, *(last for _, last in found.spans if last - start <= _LONGEST_QUOTE)])]
 
 
-def _validated(values: Values, parse: Callable[[str], Any]) -> Any:
-    """Any field may be absent. A class cannot be made without one that it requires, so the values then stay plain."""
+def _validation(schema: Any) -> Callable[[Values], Any]:
+    """Any field may be absent. If the schema's class cannot be made without it, the values stay plain."""
     from pydantic import ValidationError
 
-    try:
-        return parse(json.dumps(values, default=str))
-    except ValidationError as error:
-        if any(each["type"] != "missing" for each in error.errors()):
-            raise
-    except MissingField:
-        pass
-    return values
+    from jupyter_llm.schemas.python_types import with_nothing_required
+
+    with reporting_to(BufferedReporter()):  # The caller has read the schema, and so has had its notices.
+        parse, parse_partly = (read_schema(each)[1] for each in (schema, with_nothing_required(schema)))
+
+    def validated(values: Values) -> Any:
+        text = json.dumps(values, default=str)
+        try:
+            return parse(text)
+        except MissingField:
+            return values
+        except ValidationError as error:
+            if any(each["type"] != "missing" for each in error.errors()):
+                raise
+        try:
+            return parse_partly(text)
+        except Exception:  # The fields that are there have passed, so a validator needs one that is absent.
+            return values
+
+    return validated

@@ -12,6 +12,7 @@ Match = regex.Match[str]
 _SCALES = {"dozen": 12, "hundred": 100, "k": 10**3, "thousand": 10**3, "万": 10**4, "lakh": 10**5, "crore": 10**7}
 _SCALES |= dict.fromkeys(["m", "mn", "mio", "million"], 10**6) | dict.fromkeys(["b", "bn", "billion"], 10**9)
 _SCALES |= {"亿": 10**8, "億": 10**8, "trillion": 10**12}
+_LONGEST = 200
 _GAP = r"[ '’\u00a0\u202f]"
 # The digits of a number under each decimal mark. Groups of two are India's.
 _FORMS = {
@@ -74,7 +75,7 @@ def decimal_marks(text: str) -> Iterator[str]:
 
 def read_number(number: Match, conventions: Conventions, is_whole: bool = False) -> Decimal | None:
     """None if the words make no one number, or if it `is_whole` and they give a fraction."""
-    readings = _readings(number)
+    readings = _readings(number) if len(number[0]) <= _LONGEST else {}
     if len(set(readings.values())) > 1:
         around = number.string[max(number.start() - 1, 0) : number.end() + 8]
         if mark := conventions.decimal or (_WRITES_A_POINT.search(around) and "."):

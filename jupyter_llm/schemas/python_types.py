@@ -1,5 +1,6 @@
 """Converting a Python type to a JSON Schema for the model, and to a parser for its answers."""
 
+import copy
 import functools
 import json
 import operator
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import typing_extensions
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from jupyter_llm.schemas.formats import DECIMAL, clock_schema
@@ -23,6 +24,19 @@ def read_type(given: Any) -> tuple[dict[str, Any], Callable[[str], Any]]:
     if f'"format": "{DECIMAL}"' not in json.dumps(schema):
         return schema, adapter.validate_json
     return schema, lambda text: adapter.validate_json(json.dumps(json.loads(text, parse_float=_with_all_digits)))
+
+
+def with_nothing_required(given: Any) -> Any:
+    """A subclass of a Pydantic model that may lack any field, and keeps its validators. Other types stay the same."""
+    if not (isinstance(given, type) and issubclass(given, BaseModel)):
+        return given
+    fields: dict[str, Any] = {}
+    for name, field in given.model_fields.items():
+        if field.is_required():
+            optional = copy.copy(field)
+            optional.default, optional.validate_default = None, False
+            fields[name] = (field.annotation, optional)
+    return create_model(given.__name__, __base__=given, **fields)
 
 
 def _with_all_digits(number: str) -> float | str:

@@ -221,17 +221,20 @@ def test_each_part_of_a_list_or_an_object_must_stand_in_the_text(frame):
 @quick
 def test_a_class_still_validates_and_its_default_is_not_taken_for_the_texts_word():
     class Person(pydantic.BaseModel):
-        name: str | None
+        name: str
+        job: str = pydantic.Field(alias="Job")
         age: int = pydantic.Field(0, lt=120)
         city: str = "Rome"
 
         @pydantic.field_validator("name")
         def shout(cls, name):
             assert name != "Bo", "too short"
-            return name and name.upper()
+            return name.upper()
 
-    answer = {"name": "Ada", "age": 200, "city": "Paris"}
-    assert extracted(["Ada, 200"], Person, answer) == [["ADA", None, None, None]]
+    answer = {"name": "Ada", "Job": "cook", "age": 200, "city": "Paris"}
+    with pytest.warns(LLMWarning, match="Job in 1 of 2 rows"):
+        found = extracted(["Ada, cook, 200", "Ada"], Person, answer)
+    assert found == [["ADA", "cook", None, None, None], ["ADA", None, None, None, None]]
     with pytest.warns(LLMWarning, match="too short"):
         assert extracted(["Bo"], Person, answer | {"name": "Bo"})[0][0] is None
 
