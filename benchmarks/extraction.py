@@ -1,6 +1,7 @@
 """`extract`: how often it fills a field that the text lacks, how right its values are, and how fast it is."""
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -16,7 +17,7 @@ import jupyter_llm.frames
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 
 SETS = ("bookings", "music", "venues")
-TUNED_ON = 50
+TUNED_ON = 100
 """The questions and thresholds were chosen on so many rows at the start of each set."""
 TIMED_ROWS = 12
 SPEED = """
@@ -31,7 +32,7 @@ print(time.process_time() - started)
 
 
 def read_sets(folder, count):
-    return [pd.read_csv(folder / f"fields_{name}.csv", dtype=str)[TUNED_ON:][:count] for name in SETS]
+    return [pd.read_csv(folder / f"fields_{name}.csv", dtype=str)[:count] for name in SETS]
 
 
 def schema_of(truth):
@@ -54,13 +55,19 @@ def counts_of(truth, **how):
     return np.array([sum(~is_given), sum(has_value & ~is_given), sum(is_given), sum(has_value), right])
 
 
+def figures(absent, invented, given, values, right):
+    return f"{invented / absent:.1%}; {2 * right / (given + values):.2f}"
+
+
 def accuracy(arguments):
-    sets, chat = read_sets(arguments.data, arguments.rows), jupyter_llm.load(arguments.model)
+    """Each cell has the share of absent fields that get a value, and F1."""
+    sets, chat = read_sets(arguments.data, TUNED_ON), jupyter_llm.load(arguments.model)
+    unseen = read_sets(arguments.data, TUNED_ON + arguments.rows)[-1][TUNED_ON:]
     encoders = [jupyter_llm.load("roberta-qa"), jupyter_llm.load("minilm-nli")]
-    yield "models", *SETS, "all"
+    yield "models", *SETS, "those three", "unseen venues"
     for name, model in (("All three, the default", None), ("No chat model", encoders), ("The chat model alone", chat)):
         counts = [counts_of(truth, model=model) for truth in sets]
-        yield name, *(f"{b / a:.1%}; {2 * e / (c + d):.2f}" for a, b, c, d, e in (*counts, sum(counts)))
+        yield name, *(figures(*each) for each in (*counts, sum(counts), counts_of(unseen, model=model)))
 
 
 def speed(arguments):
@@ -74,7 +81,15 @@ def speed(arguments):
         some.llm.extract("text", schema, model=encoders, cache=False)
     ours = time.process_time() - started
     command = [sys.executable, "-c", SPEED, arguments.model]
-    run = subprocess.run(command, input=rows.to_json(), cwd=arguments.other, capture_output=True, text=True, check=True)
+    run = subprocess.run(
+        command,
+        env=os.environ | {"PYTHONPATH": str(arguments.other)},
+        input=rows.to_json(),
+        cwd=arguments.other,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     yield "rows a CPU second, with no chat model", "in the other checkout", "ratio"
     yield f"{len(rows) / ours:.1f}", f"{len(rows) / float(run.stdout):.1f}", f"{float(run.stdout) / ours:.1f}"
 
@@ -113,10 +128,10 @@ PARTS = {part.__name__: part for part in (accuracy, speed, parity)}
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the labelled sets")
-    parser.add_argument("other", type=Path, help="a checkout of release 0.2.0, for the speed")
+    parser.add_argument("other", type=Path, help="a checkout in which the chat model writes the quotes")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--model", default="smollm2-360m")
-    parser.add_argument("--rows", type=int, default=50, help="of each set")
+    parser.add_argument("--rows", type=int, default=60, help="of the venues that nothing was chosen on")
     given = parser.parse_args()
     print(f"{given.model}, on {machine_line()}")
     for part in given.parts:

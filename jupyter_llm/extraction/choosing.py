@@ -1,7 +1,7 @@
 """Choosing each field's words among those that a question-answering model and a chat model point to.
 
-A candidate's score is the first model's margin over "no answer", with corrections in the same unit. They were fitted
-by logistic regression, and then rounded, on the rows that `benchmarks/extraction.py` leaves out and on made-up notes.
+A candidate's score is the first model's margin over "no answer", with corrections in the same unit. They began as a
+logistic regression's weights, and were adjusted on the tuning rows of `benchmarks/extraction.py` and on made-up notes.
 """
 
 from collections.abc import Iterator
@@ -14,17 +14,19 @@ from jupyter_llm.extraction.fields import Field
 from jupyter_llm.extraction.passage import Found, Passage, Span, overlap
 from jupyter_llm.runtime.answering import Candidate
 
-_BAR = -5.0
+_BAR = -4.5
 # The weight of the log of a candidate's share among its field's candidates.
 _SHARE = 1.5
-_PROPOSED, _PASSED_OVER = 4.0, -1.0
+# For words that the chat model gives to this field, which all such fields share; and for those that it gives to others.
+_PROPOSED, _PASSED_OVER = 3.5, -3.0
 _NAME, _PART_OF_A_NAME, _NO_NAME, _ECHO = 4.0, -5.0, -8.0, -5.5
-_SUBJECT = 3.0
+_SUBJECT, _ABBREVIATION = 3.0, -2.0
 _EACH_WORD, _EACH_LINK, _MIXED_CASE = -2.3, -2.0, -5.0
 
 _LINK = regex.compile(r"\b(?:an?|in|at|by|for|from|on|near|to|with|is|and|that|my)\b|[,.] ")
 _CAPITAL = regex.compile(r"[\p{Lu}\d]")
 _NAME_BEFORE, _NAME_AFTER = regex.compile(r"(?<=\w \p{Lu}\w+ )"), regex.compile(r" \p{Lu}\w")
+_ONE_OF_A_KIND = regex.compile(r"(?<=\ban? (?:\w+ ){0,2})|an? ")
 _COUNT = regex.compile(r"(?:number of|num|n) (.+)|(.+) count|(\w+[^su]s(?: .+)?)")
 _MONEY = regex.compile(r"\p{Sc}|\b(?:EUR|USD|GBP|CHF|euros?|dollars?)\b|\d[.,]\d\d\b")
 # A field with such a name asks only for a value of its type.
@@ -71,13 +73,18 @@ def choose(
     The best candidates go first, and no words go to two fields.
     """
     options: list[_Option] = []
+    places = [
+        [span for value in (proposed or {}).get(field.name, ()) for span in passage.places(value, field.kind)]
+        for field in fields
+    ]
     for at, field in enumerate(fields):
-        places = [span for value in (proposed or {}).get(field.name, ()) for span in passage.places(value, field.kind)]
         if candidates is None:
-            values = filter(None, (_value_at(span, field, passage) for span in places))
+            values = filter(None, (_value_at(span, field, passage) for span in places[at]))
             options += [_Option(_for_its_form(field, passage.text, each, is_sure=True), field, each) for each in values]
         else:
-            options += _scored(field, passage, candidates[at], None if proposed is None else places)
+            votes = {span: _PASSED_OVER for others in places for span in others}
+            votes |= {span: _PROPOSED / sum(span in each for each in places) for span in places[at]}
+            options += _scored(field, passage, candidates[at], votes)
         if evident := _self_evident(field, passage):
             options.append(_Option(_BAR, field, evident))
     chosen: dict[str, _Option] = {}
@@ -95,22 +102,18 @@ def _clash(first: _Option, second: _Option) -> bool:
     return overlap(one, other) > 0 if is_alike else one == other
 
 
-def _scored(
-    field: Field, passage: Passage, candidates: list[Candidate], places: list[Span] | None
-) -> Iterator[_Option]:
+def _scored(field: Field, passage: Passage, candidates: list[Candidate], votes: dict[Span, float]) -> Iterator[_Option]:
     if not candidates:
         return
     margins = {each[:2]: each.margin for each in sorted(candidates, key=lambda each: each.margin)}
     total, lowest, highest = np.logaddexp.reduce([*margins.values()]), min(margins.values()), max(margins.values())
-    margins = dict.fromkeys(places or (), lowest) | margins
+    margins = {span: lowest for span, vote in votes.items() if vote > 0} | margins
     for span, margin in margins.items():
         if not (found := _value_at(span, field, passage)):
             continue
         score = margin + _SHARE * (margin - total)
-        if places is not None:
-            is_proposed = span in places or found.spans[0] in places
-            # A text has few dates or numbers, so the models often agree on one by chance.
-            score += (_PROPOSED if field.kind == "text" else _PROPOSED / 2) if is_proposed else _PASSED_OVER
+        # A text has few dates or numbers, so the models often agree on one by chance.
+        score += votes.get(span, votes.get(found.spans[0], 0)) / (1 if field.kind == "text" else 2)
         is_sure = margin == highest > 0
         yield _Option(score + _for_its_form(field, passage.text, found, is_sure), field, found)
 
@@ -134,12 +137,13 @@ def _for_its_form(field: Field, text: str, found: Found, is_sure: bool) -> float
     is_name = capitals[0] and capitals[-1]
     score = _ECHO * any(word in words for word in field.words.split())
     if is_name:
-        score += _NAME + _PART_OF_A_NAME * (field.words not in _FIRST_NAMES | _LAST_NAMES) * bool(
-            _NAME_BEFORE.match(text, start) or _NAME_AFTER.match(text, end)
-        )
+        is_cut = _NAME_BEFORE.match(text, start) or _NAME_AFTER.match(text, end)
+        score += _ABBREVIATION if found.value.isalpha() and len(found.value) < 3 else _NAME
+        score += _PART_OF_A_NAME * bool(is_cut and field.words not in _FIRST_NAMES | _LAST_NAMES)
         score += _SUBJECT * (field.words in _PEOPLE and start == 0)
-    elif field.words.endswith("name") and not text.islower() and found.value.islower():
-        score += _NO_NAME
+    elif field.words.endswith("name") and found.value.islower():
+        # In "a table at a pizzeria", the last word says what kind of place it is, and is not its name.
+        score += _NO_NAME * ((not text.islower()) + bool(_ONE_OF_A_KIND.match(text, start)))
     if not is_sure:
         score += _EACH_WORD * (len(words) - 1) + _EACH_LINK * len(_LINK.findall(found.value))
         score += _MIXED_CASE * (any(capitals) and not is_name)
