@@ -70,7 +70,9 @@ def rivals(left: Reading, right: Reading) -> Iterator[tuple[Mention, Mention]]:
     pairs = list(zip(left.mentions, right.mentions, strict=False))
     if left.wording == right.wording and all(_are_alike(one.token, other.token) for one, other in pairs):
         # In the same wording, each number has its place: 10 x 20 is not 20 x 10, and seat 12 is not seat 12A.
-        yield from ((one, other) for one, other in pairs if not _are_same(one.token, other.token))
+        differing = [(one, other) for one, other in pairs if not _are_same(one.token, other.token)]
+        if not _are_codes_in_another_order(differing):
+            yield from differing
         return
     ours = [each for each in left.mentions if not right.has(each.token)]
     theirs = [each for each in right.mentions if not left.has(each.token)]
@@ -107,6 +109,12 @@ def _are_alike(one: Token, other: Token) -> bool:
     if one.unit and other.unit:
         return one.unit.dimension == other.unit.dimension or one.value == other.value
     return one.kind == other.kind or one.text[0] == other.text[0]
+
+
+def _are_codes_in_another_order(pairs: list[tuple[Mention, Mention]]) -> bool:
+    """A code means the same wherever it stands."""
+    ours, theirs = (sorted(run_together(pair[side].token) for pair in pairs) for side in (0, 1))
+    return ours == theirs and any(one.token.kind == "code" for one, _ in pairs)
 
 
 def _is_code(token: Token) -> bool:

@@ -98,6 +98,7 @@ Paid $2.5k | Paid 2,500 USD
 Balance (300.00) | Balance -300
 Kettle - 100 | Kettle 100
 Order# 12 | Order #12
+Camera DSCH2 WMS3S | Camera WMS3S DSCH2
 Agent 007 | Agent 7
 Invoice 2024-0137 | invoice no. 2024/0137
 Kettle KT-200 | KT 200 kettle
