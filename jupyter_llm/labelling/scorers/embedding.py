@@ -41,6 +41,6 @@ def cosine_matrix(vectorizer: Vectorizer, labels: Labels, words: list[str]) -> M
     floor = float(cosines[np.triu_indices(len(_UNRELATED), 1)].mean().clip(0, 0.99))
     related = floor + (1 - floor) * (_RELATED_AMONG_SEVERAL if labels.multi else _RELATED)
     matrix = np.column_stack([vectors[: len(words)], np.full(len(words), -related)]) * _SHARPNESS / (1 - floor)
-    matrix[:, -1] += labels.head_start
+    matrix[:, -1] += labels.head_start / 2  # With more, a related label would come along.
     matrix[labels.is_residual | ~np.array(can_read(vectorizer.model, words))] = 0
     return np.asarray(matrix)
