@@ -15,7 +15,7 @@ from jupyter_llm.extraction.fields import fields_in
 from jupyter_llm.extraction.finding import Finder, Findings, merged
 from jupyter_llm.extraction.grounding import ground
 from jupyter_llm.extraction.passage import Found, Passage
-from jupyter_llm.extraction.writing import Values, Writer, Written, schema_of
+from jupyter_llm.extraction.writing import Drafter, Values, Writer, Written, schema_of
 from jupyter_llm.pictures.marks import pictures_in
 from jupyter_llm.pictures.picture import names_a_picture
 from jupyter_llm.schemas.column_types import ColumnType, as_cell, as_plain, from_cell, type_of
@@ -66,7 +66,7 @@ class Extractor:
             shared = self.examples, instructions, settings
             self._whole = Writer(chat, task.schema, task.output.instruction, *shared)
             if grounded:
-                self._drafter = Writer.of_fields(chat, schema_of(grounded, loose=True), *shared)
+                self._drafter = Drafter.of_fields(chat, schema_of(grounded, loose=True), *shared)
             if self._inferred:
                 self._inferrer = Writer.of_fields(chat, schema_of(self._inferred), *shared)
 

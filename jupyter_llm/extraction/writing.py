@@ -1,7 +1,8 @@
 """Having a chat model write a schema's fields for each text."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from jupyter_llm.api.batch import count_tokens
@@ -9,6 +10,7 @@ from jupyter_llm.api.model import Model
 from jupyter_llm.api.rows import error_of, map_rows
 from jupyter_llm.common.row_results import RowError
 from jupyter_llm.common.texts import Texts
+from jupyter_llm.common.words import pieces
 from jupyter_llm.extraction.fields import Field
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.retrieval.map_reduce import FOLD_ADVICE, parts_of, room_for_text, with_room_to_answer
@@ -20,6 +22,8 @@ from jupyter_llm.schemas.structured_output import json_output
 Values = dict[str, Any]
 
 _DEFINITIONS = ("$defs", "definitions")
+# A higher bound would only make the grammar slow, as max_tokens comes first.
+_LONGEST_BOUND = 200
 _NULL = {"type": "null"}
 
 
@@ -79,7 +83,37 @@ class Writer:
 
     def _write(self, texts: list[str], settings: Mapping[str, Any]) -> list[Written]:
         rows: list[Texts] = [(text,) for text in texts]
-        return map_rows(self._model, rows, lambda row: self.prompt(row).messages, settings, "Extracting", _written)
+        return map_rows(
+            self._model, rows, lambda row: self.prompt(row).messages, settings, "Extracting", _written, self._grammars()
+        )
+
+    def _grammars(self) -> Callable[[Texts], str] | None:
+        """What gives each row a grammar of its own, if the rows need that."""
+        return None
+
+
+class Drafter(Writer):
+    """It writes values that must stand in the text, so no list can have more items than the text has words.
+
+    Without that bound, a small model that finds nothing for a list repeats itself until it is cut off.
+    """
+
+    def _grammars(self) -> Callable[[Texts], str] | None:
+        schema = self.settings["schema"]
+        if _with_short_lists(schema, 1) == schema:
+            return None
+        grammar_for = cache(lambda most: json_output(_with_short_lists(schema, most)).grammar or "")
+        return lambda row: grammar_for(sum(piece[0].isalnum() for piece in pieces(row[0])))
+
+
+def _with_short_lists(schema: Any, most: int) -> Any:
+    if isinstance(schema, list):
+        return [_with_short_lists(each, most) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    bounded = {key: _with_short_lists(part, most) for key, part in schema.items()}
+    is_open = schema.get("type") == "array" and not schema.keys() & {"maxItems", "prefixItems"}
+    return bounded | {"maxItems": most} if is_open and most <= _LONGEST_BOUND else bounded
 
 
 def schema_of(fields: list[Field], loose: bool = False) -> Values:

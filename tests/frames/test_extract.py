@@ -93,6 +93,12 @@ def test_by_default_the_small_models_join_the_chat_model_and_provenance_names_al
     assert "Cairo" not in json.dumps(record)
 
 
+@quick
+def test_a_model_cannot_repeat_itself_in_a_list_until_it_is_cut_off():
+    found = extracted(["Omar came.", "A cat came."], "pets list?", {"pets": ["cat"] * 50}, max_tokens=60)
+    assert found == [[None, None], [["cat"], None]]
+
+
 def test_a_name_and_its_parts(reader):
     assert extracted(["Ada is 36.", "Thanks for the help."], "name?", model=reader) == [["Ada", None], [None, None]]
     assert extracted(["Ada Lovelace is 36."], "first_name, last_name", model=reader) == [["Ada", "Lovelace", None]]
