@@ -12,14 +12,15 @@ from playwright.sync_api import expect
 from support.lab import jupyter_lab, open_sidebar, run_command
 
 CELLS = [
-    "%load_ext jupyter_llm\n%llm_load minilm\n%llm_load smollm2-360m\n%llm_set --temperature 0\n"
-    "from tickets import made_up_tickets\ndf = made_up_tickets()",
-    "%%llm\nIn one sentence, what is a {df.topic[2]}?",
-    'clf = df.llm.teach("text", ["lost card", "refund", "software bug"], budget=80, cache=False, progress=False)'
-    "\nclf.report",
-    'out = df.llm.classify("text", clf)\nout[["text", "label", "label_confidence", "label_by"]].head(4).round(2)',
-    'out.llm.review("text", "label", n=20)',
-    'out.llm.evaluate("label", truth="topic")',
+    "%load_ext jupyter_llm\n%llm_load minilm\n%llm_load minilm-nli\n%llm_load smollm2-360m\n%llm_set --temperature 0\n"
+    'from comments import made_up_comments\ndf = made_up_comments().assign(month=lambda df: df["date"].str[:7])',
+    "%%llm\nIn one sentence, what is a codebook in content analysis?",
+    'codebook = {"service": "complains about slow or rude service", "food": "complains about the food",\n'
+    '            "price": "complains about high prices", "no complaint": "is happy with everything"}\n'
+    'out = df.llm.classify("text", codebook, model=["minilm", "minilm-nli"], progress=False)',
+    'check = out.llm.review("text", n=150, by="month", file="verdicts.json")\n'
+    'check.record(check.rows["known"][:140])  # The comments are made up, so their labels are known.\ncheck',
+    'out.llm.estimate("label", truth=check, by="month")',
 ]
 QUESTIONS = ["What is a confusion matrix? Be brief.", "Write a short Python function for accuracy."]
 
@@ -27,12 +28,12 @@ QUESTIONS = ["What is a confusion matrix? Be brief.", "Write a short Python func
 def main(file=None, theme="Light"):
     with (
         tempfile.TemporaryDirectory() as folder,
-        jupyter_lab(Path(folder), CELLS, (1300, 1500), "tickets.ipynb") as page,
+        jupyter_lab(Path(folder), CELLS, (1300, 1500), "study.ipynb") as page,
     ):
-        shutil.copy(Path(__file__).parents[1] / "examples/tickets.py", folder)
+        shutil.copy(Path(__file__).parents[1] / "examples/comments.py", folder)
         run_command(page, "apputils:change-theme", theme=f"JupyterLab {theme}")
         run_command(page, "notebook:run-all-cells")
-        expect(page.get_by_text("macro F1")).to_be_visible()
+        expect(page.get_by_text("plain count of labels")).to_be_visible()
         run_command(page, "jupyter-llm:open")
         sidebar = open_sidebar(page, "Chat")
         for question in QUESTIONS:
