@@ -103,7 +103,12 @@ def test_the_study_runs_with_a_stand_in_and_then_with_a_persons_clicks(kernel, t
     )
     kernel.ok("while my_seeds.current(): my_seeds.answer('food')")
     kernel.ok(next(code for code in cells if code.startswith("seeds = my_seeds")))
-    kernel.ok("assert seeds.examples.label.tolist() == ['food'] * 50; my_seeds.file.unlink()")
+    kernel.ok("assert seeds.examples.label.tolist() == ['food'] * 50")
+    # The README's steps need a person's verdicts, which are now there.
+    kernel.ok("while my_check.current(): my_check.answer(known[my_check.current().text])")
+    (steps,) = re.findall(r"(?s)```py\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert "50 labelled examples, all picked as diverse" in printed(kernel.ok(steps))
+    kernel.ok("my_check.file.unlink()")
 
 
 def test_the_spark_notebook_and_page_run(kernel):
