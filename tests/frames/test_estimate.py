@@ -379,3 +379,12 @@ def test_a_bare_column_may_have_learned_from_the_reviews_examples(tmp_path):
 def test_a_reviews_buttons_are_in_the_codebooks_order():
     codebook = dict.fromkeys(LABELS[::-1], "")
     assert recorded(TABLE, labels=codebook).llm.review("text").labels.names == list(codebook)
+
+
+@quick
+def test_texts_that_were_edited_after_the_review_do_not_leave_it_in_silence(tmp_path):
+    review = reviewed(TABLE, tmp_path / "r.json")
+    with pytest.raises(PromptError, match=r"lacks \d+ of the 60 checked texts"):
+        TABLE.assign(text=TABLE.text.where(TABLE.truth == "food", TABLE.text.str.upper())).llm.estimate("label", review)
+    with pytest.warns(LLMWarning, match="lacks 1 of the 60"):
+        assert TABLE.replace(review.sample.text[0], "Edited").llm.estimate("label", review).checked[0] == 59

@@ -27,6 +27,8 @@ from jupyter_llm.statistics.shares import Mask, Weights
 # The confusion matrix grows with the square of this.
 _MOST_LABELS = 2000
 _MOST_GROUPS = 1000
+# So many rows may well all be right, though the model never saw them.
+_RIGHT_BY_CHANCE = 2
 
 
 def checks_of(frame: Any, columns: Sequence[Any], truth: Any, by: Sequence[Any] = ()) -> list["Check"]:
@@ -167,7 +169,7 @@ def _tell_of_unmarked_examples(sample: Sample, column: Any) -> None:
     examples = set(sample.review.examples["text"])
     rows = [row for row, text in enumerate(texts_of(sample.reader, sample.table)) if text in examples]
     given, true = (read_label_column(each).cells for each in (sample.table.values(column), sample.truths))
-    if rows and all(given[row] == true[row] for row in rows):
+    if len(rows) > _RIGHT_BY_CHANCE and all(given[row] == true[row] for row in rows):
         reporter().notice(
             f"The sample has {counted(len(rows), 'row')} among the review's examples. If {column} learned from those, "
             f"it looks better than it is; keep {column}_warning, which marks them."

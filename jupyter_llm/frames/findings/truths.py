@@ -92,6 +92,8 @@ def _of_review(source: Source, review: Review) -> Sample:
     import pandas
 
     if not len(decided := review.sample):
+        if review.pick == "random":
+            raise PromptError(f"{_ONLY_RANDOM}, and this review has none yet. Label some rows in its widget first.")
         raise PromptError(
             f'{_ONLY_RANDOM}, and this review has none yet. Label some rows with pick="random". '
             "Diverse and unsure rows are not typical of the table."
@@ -144,6 +146,7 @@ def _by_text(
         )
     draws, seed = {key: len(verdicts[key]) for key in copies}, zlib.crc32(ascii(sorted(texts)).encode())
     if review:
+        _check_texts(source, review, len(texts - {key[0] for key in matches.copies}), len(texts))
         wanted, is_of_texts = _draws_here(source, reader, review, draws, matches.copies, seed)
     else:
         # In a sample of rows a verdict stands for one row, and otherwise for all rows with its text.
@@ -177,6 +180,19 @@ def _check_groups(drawn: list[Key], here: Collection[Key], by: list[Any], is_who
                 f"{listed(list(map(as_written, key[1:])))} are now in another. Put the new groups in a column of "
                 "their own, or call review again on this table, which reuses your verdicts."
             )
+
+
+def _check_texts(source: Source, review: Review, missing: int, checked: int) -> None:
+    """A table that is no smaller than the review's lacks a text only if it was edited. Edited rows are not typical."""
+    if not missing or source.count() < len(review.task.table):
+        return
+    message = (
+        f"This table lacks {missing:,} of the {checked:,} checked texts, so its texts have changed since the review. "
+        "Use them as they were, or call review again on this table, which asks only for the new ones."
+    )
+    if missing > max(1, checked // 20):
+        raise PromptError(message)
+    reporter().notice(message)
 
 
 def _draws_here(
