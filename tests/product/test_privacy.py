@@ -58,11 +58,12 @@ hosts = set()
 sys.addaudithook(lambda event, given: hosts.add(given[1][0]) if event == "socket.connect" else None)
 mark = SimpleNamespace(**{kind: f"zq{kind}qz" for kind in os.environ["KINDS"].split()})
 new_model = lambda: scripted(says(mark.answer), n_ctx=4000, batch_tokens=512)[0]
-model, embedder, nli = new_model(), os.environ["EMBEDDER"], os.environ["NLI"]
+model, embedder, nli, qa = new_model(), *(os.environ[name] for name in ("EMBEDDER", "NLI", "QA"))
 with mock.patch("jupyter_llm.api.loading.load", return_value=model):
     %llm_load scripted
 %llm_load {embedder} --as minilm
 %llm_load {nli} --as minilm-nli
+%llm_load {qa} --as roberta-qa
 """
 TABLES = """
 labels = {mark.label: mark.instruction, "other": "Anything else"}
@@ -198,7 +199,7 @@ STORED = {
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, embedder):
+def run(tmp_path_factory, embedder, reader):
     """The folder that holds the kernel's home, temporary and working folders; and the notebook as it is saved."""
     root = tmp_path_factory.mktemp("privacy")
     for name in ("home", "tmp", "work"):
@@ -209,6 +210,7 @@ def run(tmp_path_factory, embedder):
         **{name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "JUPYTER_LLM_"))},
         **{"HOME": str(root / "home"), "IPYTHONDIR": str(root / "home/.ipython"), "TMPDIR": str(root / "tmp")},
         **{"KINDS": " ".join(KINDS), "EMBEDDER": str(embedder.info.path), "NLI": str(nli)},
+        "QA": str(reader.info.path),
         "PYTHONPATH": os.pathsep.join(map(str, [TESTS.parent, TESTS])),
     }
     cells = list(map(nbformat.v4.new_code_cell, [SETUP, TABLES, PYTHON, *MAGICS, PANEL, SERVING]))

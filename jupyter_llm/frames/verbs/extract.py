@@ -69,7 +69,8 @@ def extract(
 
     Example:
         >>> people = pd.DataFrame({"text": ["Ada is 36.", "Omar lives in Cairo."]})
-        >>> people.llm.extract("text", "age int?").age.tolist()
+        >>> with jupyter_llm.load("roberta-qa"):
+        ...     people.llm.extract("text", "age int?").age.tolist()
         [36, <NA>]
     """
     if schema is None or settings.get("tools"):
