@@ -59,13 +59,21 @@ def claims(given, ways):
     truths = {claim: holds(rows) for claim, holds in CLAIMS.items()}
     yield "models", *(f"{claim[7:]} ({truth.mean():.0%})" for claim, truth in truths.items()), "mean F1", "worst share"
     for way, model in ways.items():
-        if way in ("embeddings", "encoders"):
+        if way in ("embeddings", "encoders") or way in given.without:
             continue
         found = {claim: rows.llm.verify(claim, model=model).match.astype(bool) for claim in CLAIMS}
         scores = [f1_score(truths[claim], found[claim]) for claim in CLAIMS]
         errors = [abs(found[claim].mean() - truths[claim].mean()) for claim in CLAIMS]
         cells = (f"{score:.2f} ({each.mean():.0%})" for score, each in zip(scores, found.values(), strict=True))
         yield way, *cells, f"**{np.mean(scores):.2f}**", f"{100 * max(errors):.0f} points off"
+
+
+def top(given, ways):
+    rows = read_set(given.data, "reviews")
+    yield "budget", "negative reviews, of the first 20"
+    for budget in (None, 100):
+        best = rows.llm.top("{text} is a complaint", k=20, budget=budget, model=ways["default"])
+        yield str(budget or "none"), str((best.label == "negative").sum())
 
 
 def labels(given, ways):
@@ -124,7 +132,7 @@ def unfair(given, ways):
         "one label": lambda out: out[out.label == out.label[0]][:20],
     }
     yield "models", "20 examples", *SETS
-    for way in given.unfair:
+    for way in sorted({"encoders", "default", "chat"} - set(given.without)):
         for name, pick in picks.items():
             changes = []
             for each in SETS:
@@ -182,7 +190,7 @@ def memory(given, ways):
     """The texts are pairs of words."""
     words = sorted(set(" ".join(read_set(given.data, "reviews").text).split()))
     yield "rows", "different texts", "Python's peak, MB"
-    for count, different in ((10_000, 10_000), (100_000, 100_000), (1_000_000, 10_000)):
+    for count, different in ((20_000, 20_000), (80_000, 80_000), (1_000_000, 20_000)):
         texts = [" ".join(pair) for pair in np.random.default_rng(0).choice(words, (different, 2))]
         rows = pd.DataFrame({"text": texts * (count // different), "label": ["food", "staff"] * (count // 2)})
         review = reviewed(rows[:different].drop_duplicates("text"), ["food", "staff"], 50)
@@ -192,7 +200,7 @@ def memory(given, ways):
         tracemalloc.stop()
 
 
-PARTS = {part.__name__: part for part in (claims, labels, verdicts, skewed, unfair, codes, speed, memory)}
+PARTS = {part.__name__: part for part in (claims, top, labels, verdicts, skewed, unfair, codes, speed, memory)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -200,7 +208,7 @@ if __name__ == "__main__":
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--model", default="smollm2-360m", help="the chat model")
     parser.add_argument("--rows", type=int, default=600, help="how many of each set are scored")
-    parser.add_argument("--unfair", nargs="+", default=["encoders", "default"], help="the models for that part")
+    parser.add_argument("--without", nargs="+", default=[], help="models to leave out of claims and unfair")
     arguments = parser.parse_args()
     print(f"{arguments.model} on ONNX, on {machine_line()}")
     with reporting_to(BufferedReporter()):

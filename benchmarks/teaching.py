@@ -1,12 +1,10 @@
-"""A student that a chat model teaches: its speed, its accuracy for each budget, and its audit."""
+"""A student that the default models teach: its speed, its accuracy for each budget, and its audit."""
 
 import argparse
 import time
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from figures import machine_line, table
 from labelled import labels_of, read_set
 
@@ -17,7 +15,7 @@ from jupyter_llm.labelling.distillation.active_learning import ActiveLearner
 from jupyter_llm.labelling.labels import read_labels
 
 SCORED_ROWS = 300
-BUDGETS = (100, 200, 400)
+BUDGETS = (100, 400)
 
 
 def timed(work):
@@ -42,17 +40,17 @@ def speed(arguments, model, embedder):
     yield "the teacher alone", str(SCORED_ROWS), f"{SCORED_ROWS / alone_seconds:.1f}", accuracy(alone)
 
 
-def curve(arguments, model, embedder):
+def curve(arguments, _model, embedder):
     yield "data", "embedding model alone", *(f"`budget={budget}`" for budget in BUDGETS), "teacher alone"
-    for name, scored in (("news", SCORED_ROWS), ("reviews", 1000), ("banking_large", 200)):
+    for name, scored in (("news", 600), ("reviews", 600)):
         rows, labels = read_set(arguments.data, name), labels_of(arguments.data, name)
-        taught = [labelled(rows, labels, budget=budget, model=model, embedder=embedder) for budget in BUDGETS]
-        alone = labelled(rows[:scored], labels, model=model, embedder=embedder)
+        taught = [labelled(rows, labels, budget=budget) for budget in BUDGETS]
+        alone = labelled(rows[:scored], labels)
         print(name, [each.llm.provenance["found"]["arguments"]["report"]["warning"] for each in taught])
         yield name, *map(accuracy, [labelled(rows, labels, model=embedder), *taught, alone])
 
 
-def examples(arguments, model, embedder):
+def examples(arguments, _model, embedder):
     yield "data", "model", "examples", "rows", "accuracy, or micro-F1", "time, against embedding"
     banking, labels = read_set(arguments.data, "banking_large"), labels_of(arguments.data, "banking_large")
     shown = banking.groupby("label").head(10)
@@ -62,17 +60,18 @@ def examples(arguments, model, embedder):
     figures = str(len(shown)), f"{len(rest):,}", accuracy(result), f"{seconds / embedding:.2f}"
     yield "banking_large", embedder.info.source, *figures
     hotels, labels = read_set(arguments.data, "hotels"), labels_of(arguments.data, "hotels")
-    for each, rows in ((embedder, hotels[300:]), (model, hotels[300:400])):
-        for shown in (None, hotels[:300]):
-            result = labelled(rows, labels, examples=shown, multi=True, model=each).llm.evaluate("found", "label")
-            yield (
-                "hotels",
-                each.info.source,
-                "0" if shown is None else "300",
-                str(len(rows)),
-                f"{result.micro_f1:.2f}",
-                "",
-            )
+    for shown in (None, hotels[:300]):
+        result = labelled(hotels[300:], labels, examples=shown, multi=True, model=embedder).llm.evaluate(
+            "found", "label"
+        )
+        yield (
+            "hotels",
+            embedder.info.source,
+            "0" if shown is None else "300",
+            str(result.rows),
+            f"{result.micro_f1:.2f}",
+            "",
+        )
 
 
 def coverage(arguments, model, embedder):
@@ -94,21 +93,7 @@ def coverage(arguments, model, embedder):
     yield str(arguments.seeds), f"{np.mean(held):.1%}", f"{np.mean(widths):.2f}"
 
 
-def scaling(arguments, _model, embedder):
-    """Without the teacher, whose share is the same at any size. The texts are pairs of words."""
-    words = sorted(set(" ".join(read_set(arguments.data, "reviews").text).split()))
-    yield "rows", "different texts", "seconds", "Python's peak, MB"
-    for count, different in ((10_000, 10_000), (100_000, 100_000), (1_000_000, 20)):
-        texts = [" ".join(pair) for pair in np.random.default_rng(count).choice(words, (different, 2))]
-        rows = pd.DataFrame({"text": texts * (count // different)})
-        tracemalloc.start()
-        _, seconds = timed(lambda rows=rows: labelled(rows, ["good", "bad"], budget=0, embedder=embedder, cache=False))
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        yield f"{count:,}", f"{different:,}", f"{seconds:.1f}", f"{peak / 1e6:,.0f}"
-
-
-PARTS = {part.__name__: part for part in (speed, curve, examples, coverage, scaling)}
+PARTS = {part.__name__: part for part in (speed, curve, examples, coverage)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
