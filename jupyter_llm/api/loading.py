@@ -83,7 +83,7 @@ def find_or_load(given: Model | str | None, kind: registry.Kind, default: str) -
     except ModelError:
         if given is not None:
             raise
-    notice = f"No {kind} model is loaded, so this loads {default}."
+    notice = f"No {kind.upper() if kind in ('nli', 'qa') else kind} model is loaded, so this loads {default}."
     key, started = (default, disk.home(), os.environ.get("HF_ENDPOINT")), time.monotonic()
     failure = _failures.get(key)
     is_paused = failure is not None and started < failure.retry_at

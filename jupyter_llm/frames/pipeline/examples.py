@@ -20,7 +20,7 @@ def read_examples(examples: Any, reader: RowReader, answers: Sequence[str]) -> l
         examples = examples.examples if len(reader.fields) == 1 else examples.example_rows
         if not len(examples):
             raise SettingError(
-                'This review has no examples yet. A random sample is kept to measure; use pick="diverse".'
+                'This review has no examples yet. Label some rows with pick="diverse"; a random sample only measures.'
             )
     table = table_of(examples.toPandas() if hasattr(examples, "toPandas") else examples)
     columns = [] if table is None else table.columns

@@ -14,6 +14,8 @@ from jupyter_llm.labelling.scorers.base import Logits, Mask, Scores
 # What a text is about is seldom spelt out in it, so NLI models call a true label neutral, and a false one a
 # contradiction. For such hypotheses, neutral therefore counts less by this log-factor, and the bar is higher.
 _NEUTRAL_DISCOUNT, _BAR = 4.0, 0.5
+# A claim is seldom true of most rows, so its bar is a little higher still.
+_MARGIN_OF_A_CLAIM = 0.4
 # A long text is judged by its best window, and among many windows one looks good by chance.
 _CHARACTERS_OF_A_WINDOW, _PENALTY_OF_LENGTH, _GREATEST_PENALTY = 300, 0.8, 3.0
 
@@ -48,7 +50,7 @@ class ClaimEntailmentScorer:
         row, texts = [at for at, _, _ in pairs], [text for _, text, _ in pairs]
         logprobs, warnings = entail_pairs(self.model, texts, [hypothesis for _, _, hypothesis in pairs], self._cache)
         if claim.is_description:
-            log_odds = _log_odds_of_a_description(logprobs)
+            log_odds = _log_odds_of_a_description(logprobs) - _MARGIN_OF_A_CLAIM
         else:
             log_odds = _log_odds(logprobs[:, ::-1] if claim.relation == "contradicts" else logprobs)
         log_odds -= _length_penalties(texts)
