@@ -99,7 +99,7 @@ class _Scorer(ABC):
             if cache
             else None
         )
-        with reporter().progress("Scoring", len(rows), "text") as advance:
+        with reporter().progress("Scoring", len(rows), "pair" if rows and len(rows[0]) > 1 else "text") as advance:
             for start in range(0, len(distinct), STEP):
                 some = distinct[start : start + STEP]
                 compute = partial(self._compute, some, advance)
