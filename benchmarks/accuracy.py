@@ -125,7 +125,7 @@ def skewed(given, ways):
 
 
 def unfair(given, ways):
-    """The change in accuracy on the other rows, for examples that are right but no fair sample."""
+    """The change in accuracy on one half of the rows, for examples from the other that are right but no fair sample."""
     picks = {
         "least sure": lambda out: out.nsmallest(20, "found_confidence"),
         "mistakes": lambda out: out[out.found != out.label][:20],
@@ -137,9 +137,9 @@ def unfair(given, ways):
             changes = []
             for each in SETS:
                 rows, its_labels = read_set(given.data, each, given.rows), labels_of(given.data, each)
-                examples = pick(before := labelled(rows, its_labels, ways[way]))[["text", "label"]]
-                after = labelled(rows.drop(examples.index), its_labels, ways[way], examples=examples)
-                changes.append(f"{accuracy(after) - accuracy(before.drop(examples.index)):+.3f}")
+                before, half = labelled(rows, its_labels, ways[way]), len(rows) // 2
+                after = labelled(rows[half:], its_labels, ways[way], examples=pick(before[:half])[["text", "label"]])
+                changes.append(f"{accuracy(after) - accuracy(before[half:]):+.3f}")
             yield way, name, *changes
 
 

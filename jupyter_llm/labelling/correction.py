@@ -24,7 +24,7 @@ Array = NDArray[np.float64]
 # These are the prior's standard deviations: of a label's weights, of its bias, and of a scorer's relative weight.
 _FEATURE_SPREAD, _BIAS_SPREAD = 4.5, 0.7
 _WEIGHT_SPREAD, _UNTRUSTED_WEIGHT_SPREAD = 0.4, 0.05
-_WEIGHT_OF_TELLING_VECTORS = 0.5
+_UNTRUSTED_SHARE_OF_BIAS, _WEIGHT_OF_TELLING_VECTORS = 0.2, 0.5
 _FOLDS, _FEWEST_TO_FOLD = 5, 12
 _MOST_STEPS = 100
 # Labels are trusted by half to be as common as in the examples once the rarest has this many.
@@ -68,7 +68,8 @@ def fit_correction(labels: Labels, examples: TrainingSet, weights: Array, final_
     feature_map = features.centred(examples.vectors, row_weights) if pool is None else features.smoothed(pool)
     # Vectors that count little at first, as for tone, are not expected to learn much either.
     feature_spread = _FEATURE_SPREAD * (trust + (1 - trust) * min(1, weights[0] / _WEIGHT_OF_TELLING_VECTORS) ** 2)
-    inputs = np.column_stack([feature_spread * feature_map.of(examples.vectors), np.full(count, _BIAS_SPREAD)])
+    bias_spread = _BIAS_SPREAD * (trust + (1 - trust) * _UNTRUSTED_SHARE_OF_BIAS)
+    inputs = np.column_stack([feature_spread * feature_map.of(examples.vectors), np.full(count, bias_spread)])
     loss = _Loss(probs, row_weights, offsets, labels.multi)
 
     found, head = _fit(loss, logits, inputs, expected, spreads)
@@ -84,7 +85,7 @@ def fit_correction(labels: Labels, examples: TrainingSet, weights: Array, final_
         found, head = mixture[:-1], mixture[-1] * head
 
     slopes = feature_spread * feature_map.projection @ head[:-1]
-    biases = _BIAS_SPREAD * head[-1] - feature_map.centre @ slopes + found[-1] * bar
+    biases = bias_spread * head[-1] - feature_map.centre @ slopes + found[-1] * bar
     return Correction(found[:-1], np.column_stack([slopes.T, biases]))
 
 
