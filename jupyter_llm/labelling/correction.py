@@ -30,7 +30,7 @@ _MOST_STEPS = 100
 # Labels are trusted by half to be as common as in the examples once the rarest has this many.
 _HALF_TRUSTED_COUNT = 10
 # A label's name matters less once examples show what it means: by half at this many.
-_HALF_LEARNT_COUNT = 40
+_HALF_LEARNT_COUNT, _MANY_EXAMPLES = 40, 100
 _USUAL_SHARE_OF_OTHER, _USUAL_SHARE_OF_FALSE = 0.4, 0.8
 
 
@@ -68,6 +68,7 @@ def fit_correction(labels: Labels, examples: TrainingSet, weights: Array, final_
     feature_map = features.centred(examples.vectors, row_weights) if pool is None else features.smoothed(pool)
     # Vectors that count little at first, as for tone, are not expected to learn much either.
     feature_spread = _FEATURE_SPREAD * (trust + (1 - trust) * min(1, weights[0] / _WEIGHT_OF_TELLING_VECTORS) ** 2)
+    feature_spread *= np.clip(count / _MANY_EXAMPLES, 1, 6) ** 0.5  # Many examples can draw finer lines.
     bias_spread = _BIAS_SPREAD * (trust + (1 - trust) * _UNTRUSTED_SHARE_OF_BIAS)
     inputs = np.column_stack([feature_spread * feature_map.of(examples.vectors), np.full(count, bias_spread)])
     loss = _Loss(probs, row_weights, offsets, labels.multi)
