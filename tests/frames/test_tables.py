@@ -341,8 +341,9 @@ def test_every_method_explains_its_bad_rows_and_keeps_the_index(frame, embedder,
         table = frame({"first name": cells}, index=[5, 5, *range(len(cells) - 2, 0, -1)])
     else:
         table = frame({"first name": cells})
+    inferred = {"infer": True} if method == "extract" else {}  # The scripted model points to no words.
     with pytest.warns(LLMWarning, match="have an error"):
-        result = getattr(table.llm, method)("first name", *arguments, model=model)
+        result = getattr(table.llm, method)("first name", *arguments, model=model, **inferred)
     assert result[["first name"]].equals(table)
     causes = {None: "is null", "": "is empty", "x " * 600: "context holds 512", 7: "not text"}
     (errors,) = (column(result, name) for name in result.columns if name.endswith("error"))

@@ -46,4 +46,5 @@ def test_every_import_is_declared():
 
 
 def test_every_dependency_is_imported():
-    assert names(PROJECT["dependencies"]) - imported() == {"lxml"}  # Beautiful Soup parses with it.
+    # Beautiful Soup parses with the one, and Pydantic checks an EmailStr with the other.
+    assert names(PROJECT["dependencies"]) - imported() == {"lxml", "email-validator"}

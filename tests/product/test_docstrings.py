@@ -25,6 +25,13 @@ def chat_model():
         yield model
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _default_models():
+    """An example that names no model would give a notice as it loaded these."""
+    with jupyter_llm.load("minilm"), jupyter_llm.load("minilm-nli"):
+        yield
+
+
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__qualname__)
 def test_the_example_prints_what_it_says(function, chat_model, embedder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -210,5 +210,6 @@ def test_only_the_intended_names_are_public():
     assert public(jupyter_llm.Model) == {
         *("generate", "agenerate", "stream", "stream_samples", "generate_many", "chat", "restore", "render", "preview"),
         *("tokenize", "detokenize", "token_bytes", "logits", "score", "embed", "rerank"),
+        *("entailment", "predict_proba", "labels", "answer"),
         *("last_response", "last_responses", "close", "closed"),
     }
