@@ -3,11 +3,13 @@
 from contextlib import closing
 from pathlib import Path
 
+from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.textfiles import check_file, read_text
 from jupyter_llm.errors import LLMError, PromptError, one_line
 from jupyter_llm.readers import mail, markdown, notebook, slides, tables, text, word
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.pdf import PdfReader
+from jupyter_llm.readers.reading import Reading
 
 _READERS = {
     ".docx": word.read,
@@ -33,14 +35,14 @@ class FileReader:
     def __init__(self) -> None:
         self._pdfs = PdfReader()
 
-    def read(self, file: Path, encoding: str | None = None, name: str = "") -> list[Part]:
+    def read(self, file: Path, reading: Reading, name: str = "") -> list[Part]:
         """The `name` tells the kind, where a link leads to a file that is called otherwise."""
         suffix = Path(name or file).suffix.lower()
         check_file(file, _LARGEST_WITH_PICTURES.get(suffix))
         if suffix == ".svg":
             raise PromptError(f"{file} is a picture, and not text.")
         try:
-            return self._pdfs.read(file) if suffix == ".pdf" else _READERS.get(suffix, text.read)(file, encoding)
+            parts = (self._pdfs.read if suffix == ".pdf" else _READERS.get(suffix, text.read))(file, reading)
         except LLMError as error:
             raise PromptError(str(error)) from error
         except RecursionError as error:
@@ -49,6 +51,9 @@ class FileReader:
             raise PromptError(
                 f"{file} is damaged, or is no {suffix} file ({one_line(error, 100)}). Open it, and save it anew."
             ) from error
+        if omissions := reading.omissions(name or str(file)):
+            reporter().notice(omissions)
+        return parts
 
     def close(self) -> None:
         self._pdfs.close()
@@ -62,6 +67,7 @@ def text_for_prompt(file: Path) -> str:
     if file.suffix.lower() not in _CONVERTED_FOR_PROMPTS:
         return read_text(file)
     with closing(FileReader()) as reader:
-        parts = reader.read(file)
+        parts = reader.read(file, Reading())
     noun = page_noun(file.name)
-    return "\n\n".join(f"[{noun} {page}]\n{text}" if page and len(parts) > 1 else text for text, page in parts if text)
+    texts = (f"[{noun} {page}]\n{text}" if page and len(parts) > 1 else text for text, page, _ in parts if text)
+    return "\n\n".join(texts)

@@ -8,14 +8,15 @@ from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.textfiles import decode_text
 from jupyter_llm.readers.markup import as_markdown
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Reading
 
 _HEADERS = ("Subject", "From", "To", "Cc", "Date")
 
 
-def read(file: Path, encoding: str | None) -> list[Part]:
+def read(file: Path, reading: Reading) -> list[Part]:
     message = message_from_bytes(file.read_bytes().removeprefix(b"\xef\xbb\xbf"), policy=policy.default)
     headers = "\n".join(f"{name}: {message[name]}" for name in _HEADERS if message[name])
-    plain, html = (_body(message, kind, file, encoding) for kind in ("plain", "html"))
+    plain, html = (_body(message, kind, file, reading.encoding) for kind in ("plain", "html"))
     if names := [each.get_filename() or each.get_content_type() for each in message.iter_attachments()]:
         reporter().notice(
             f"The attachments of {file} are not read: {', '.join(names)}. Save them as files to add them."

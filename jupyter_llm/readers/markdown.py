@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from jupyter_llm.readers.markup import as_markdown
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Reading
 from jupyter_llm.readers.text import plain_text
 
 Span = tuple[int, int]
@@ -22,18 +23,18 @@ _MARKUP = re.compile(r"\s*(<!--|</?(script|style|svg|div|table|p|img|details|pic
 _EMBEDDED_DATA = re.compile(r"data:[\w/+.=;-]{1,100};base64,[A-Za-z0-9+/=]+")
 
 
-def read(file: Path, encoding: str | None) -> list[Part]:
-    return parts(prose(plain_text(file, encoding)))
+def read(file: Path, reading: Reading) -> list[Part]:
+    return parts(prose(plain_text(file, reading.encoding)))
 
 
-def read_note(file: Path, encoding: str | None) -> list[Part]:
+def read_note(file: Path, reading: Reading) -> list[Part]:
     """Plain text that may have headings."""
-    return parts(plain_text(file, encoding))
+    return parts(plain_text(file, reading.encoding))
 
 
-def read_html(file: Path, encoding: str | None) -> list[Part]:
+def read_html(file: Path, reading: Reading) -> list[Part]:
     """A web page, without its menus and scripts."""
-    return parts(as_markdown(plain_text(file, encoding)))
+    return parts(as_markdown(plain_text(file, reading.encoding)))
 
 
 def parts(text: str) -> list[Part]:

@@ -8,6 +8,7 @@ from jupyter_llm.common.textfiles import read_text
 from jupyter_llm.errors import PromptError, one_line
 from jupyter_llm.readers import markdown
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Reading
 
 _GAP = "\n\n"
 # A question would be its own best source.
@@ -15,7 +16,7 @@ _PROMPT = re.compile(r"\A\s*%%llm\b(?s:.*)|^[ \t]*%llm\b.*", re.MULTILINE)
 _QUERY = re.compile(r"(?<!\bre)\.(ask|search)\(")
 
 
-def read(file: Path, _encoding: str | None) -> list[Part]:
+def read(file: Path, _reading: Reading) -> list[Part]:
     try:
         # Not nbformat, which takes seconds to import, and refuses or warns of faults in parts that are not read here.
         cells = [(cell.get("cell_type"), "".join(cell["source"])) for cell in json.loads(read_text(file))["cells"]]

@@ -8,4 +8,6 @@ class Part(NamedTuple):
 
     text: str
     page: int | None = None
-    """The number of its page, slide or row, from 1."""
+    """The number of its page, slide, row or message, from 1."""
+    headings: tuple[str, ...] = ()
+    """The document's title, and then the headings that the part stands under, from the outermost."""

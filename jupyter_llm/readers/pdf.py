@@ -14,6 +14,7 @@ from jupyter_llm.common.extras import check_extra
 from jupyter_llm.common.reporting import format_bytes, listed, reporter
 from jupyter_llm.errors import PromptError
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Reading
 
 MOST_MEMORY = 1_500_000_000
 _NEEDS_PASSWORD, _UNKNOWN_CIPHER = 4, 5
@@ -32,7 +33,7 @@ class PdfReader:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def read(self, file: Path) -> list[Part]:
+    def read(self, file: Path, _reading: Reading) -> list[Part]:
         check_extra("documents", str(file), "pypdfium2")
         pages = self._ask(file)
         if pages in (_NEEDS_PASSWORD, _UNKNOWN_CIPHER):

@@ -6,11 +6,12 @@ from typing import Any
 
 from jupyter_llm.readers import office
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Reading
 
 _LARGEST_XML = 50_000_000
 
 
-def read(file: Path, _encoding: str | None) -> list[Part]:
+def read(file: Path, _reading: Reading) -> list[Part]:
     office.check(file, "pptx", _LARGEST_XML)
     import pptx
 

@@ -12,20 +12,21 @@ from pathlib import Path
 
 from jupyter_llm.readers import office
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Reading
 from jupyter_llm.readers.text import plain_text
 
 _LARGEST_XML = 200_000_000
 _ROWS_LOOKED_AT = 20
 
 
-def read_csv(file: Path, encoding: str | None) -> list[Part]:
-    text = plain_text(file, encoding)
+def read_csv(file: Path, reading: Reading) -> list[Part]:
+    text = plain_text(file, reading.encoding)
     with _fields_of_up_to(len(text)):
         delimiter = max("\t;,|", key=lambda each: _evenness(text, each))
         return list(_parts(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)))
 
 
-def read_excel(file: Path, _encoding: str | None) -> list[Part]:
+def read_excel(file: Path, _reading: Reading) -> list[Part]:
     office.check(file, "openpyxl", _LARGEST_XML)
     import openpyxl
 
@@ -37,7 +38,7 @@ def read_excel(file: Path, _encoding: str | None) -> list[Part]:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some programs state too few rows, and others a million too many.
             name = f"Sheet: {sheet.title}\n" if len(book.worksheets) > 1 else ""
-            parts += [Part(name + text, row) for text, row in _parts(sheet.values)]
+            parts += [part._replace(text=name + part.text) for part in _parts(sheet.values)]
     return parts
 
 

@@ -6,14 +6,15 @@ from pathlib import Path
 from jupyter_llm.common.textfiles import read_text
 from jupyter_llm.errors import PromptError
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Reading
 
 # All but those that a terminal's log holds: bell, backspace, escape and white space.
 _CONTROLS = re.compile(r"[\0-\x06\x0e-\x19\x1c-\x1f]")
 
 
-def read(file: Path, encoding: str | None) -> list[Part]:
+def read(file: Path, reading: Reading) -> list[Part]:
     """One section, as a line that begins with # is a comment here."""
-    return [Part(plain_text(file, encoding))]
+    return [Part(plain_text(file, reading.encoding))]
 
 
 def plain_text(file: Path, encoding: str | None) -> str:

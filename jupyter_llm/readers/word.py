@@ -5,11 +5,12 @@ from pathlib import Path
 from jupyter_llm.readers import markdown, office
 from jupyter_llm.readers.markup import as_markdown
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Reading
 
 _LARGEST_XML = 30_000_000
 
 
-def read(file: Path, _encoding: str | None) -> list[Part]:
+def read(file: Path, _reading: Reading) -> list[Part]:
     office.check(file, "mammoth", _LARGEST_XML)
     import mammoth
 

@@ -14,6 +14,7 @@ from jupyter_llm.errors import PromptError
 from jupyter_llm.readers import markdown
 from jupyter_llm.readers.files import FileReader
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Header, Reading
 
 Source = str | int
 """A file's path, a Series' label, or a text's position."""
@@ -32,14 +33,20 @@ class File(NamedTuple):
     encoding: str | None = None
     version: tuple[int, int] | None = None
     """Its size and time of change, just before it was read."""
+    header: Header = None
+    hidden: bool = False
 
     @classmethod
-    def at(cls, place: Path, source: str, encoding: str | None) -> "File":
+    def at(cls, place: Path, source: str, reading: Reading) -> "File":
         facts = stamp(place)
-        return cls(os.path.realpath(place), source, encoding, facts and facts[1:])
+        version = facts and facts[1:]
+        return cls(os.path.realpath(place), source, reading.encoding, version, reading.header, reading.hidden)
+
+    def reading(self) -> Reading:
+        return Reading(self.encoding, self.header, self.hidden)
 
     def as_it_is_now(self) -> "File":
-        return File.at(Path(self.path), self.source, self.encoding)
+        return File.at(Path(self.path), self.source, self.reading())
 
 
 class Document(NamedTuple):
@@ -59,7 +66,7 @@ class Gathered(NamedTuple):
     next_position: int
 
 
-def gather(given: Any, first_position: int, encoding: str | None = None) -> Gathered:
+def gather(given: Any, first_position: int, reading: Reading) -> Gathered:
     """A `Path` is a file or folder, and a `str` is text. Only a file inside a folder may be skipped."""
     items = [given] if isinstance(given, str | os.PathLike) else as_list(given, "texts or paths")
     is_labelled = hasattr(getattr(given, "index", None), "tolist")
@@ -73,12 +80,12 @@ def gather(given: Any, first_position: int, encoding: str | None = None) -> Gath
                 source = int(label) if isinstance(label, numbers.Integral) else str(label)
                 found.append(Document(markdown.parts(item), source))
             elif (place := user_path(item)).is_dir():
-                folders.append(File.at(place, str(Path(item)), encoding))
+                folders.append(File.at(place, str(Path(item)), reading))
                 if not (files := list(files_in(folders[-1]))):
                     reporter().notice(f"{item} has no files, other than hidden ones. Check the path.")
                 found += read_what_can_be(files, reader)
             else:
-                found.append(_read(File.at(place, str(Path(item)), encoding), reader))
+                found.append(_read(File.at(place, str(Path(item)), reading), reader))
     if items and isinstance(first := items[0], str) and os.path.exists(first):  # noqa: PTH110
         reporter().notice(f"{first!r} was taken as text. For the file or folder of that name, give Path({first!r}).")
     distinct = {document.file.path if document.file else place: document for place, document in enumerate(found)}
@@ -92,7 +99,7 @@ def files_in(folder: File) -> Iterator[File]:
         # `Path.is_symlink` raises in a folder that can be listed but not entered.
         passed.extend(name for name in subfolders if os.path.islink(Path(parent, name)))  # noqa: PTH114
         for file in (Path(parent, name) for name in sorted(names) if not name.startswith((".", _OFFICE_LOCK))):
-            yield File.at(file, str(folder.source / file.relative_to(folder.path)), folder.encoding)
+            yield File.at(file, str(folder.source / file.relative_to(folder.path)), folder.reading())
     if passed:
         reporter().notice(f"Skipped linked or unreadable folders in {folder.source}: {listed(passed)}.")
 
@@ -118,4 +125,4 @@ def read_what_can_be(files: Collection[File], reader: FileReader) -> list[Docume
 
 
 def _read(file: File, reader: FileReader) -> Document:
-    return Document(reader.read(Path(file.path), file.encoding, file.source), file.source, file)
+    return Document(reader.read(Path(file.path), file.reading(), file.source), file.source, file)

@@ -16,6 +16,7 @@ from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.textfiles import check_encoding
 from jupyter_llm.errors import LLMError, ModelError, PromptError, SettingError, did_you_mean
+from jupyter_llm.readers.reading import Reading
 from jupyter_llm.retrieval import refreshing, saved_indexes
 from jupyter_llm.retrieval.chunking import split
 from jupyter_llm.retrieval.contents import Contents, Passage
@@ -101,7 +102,7 @@ class Index:
             3
         """
         self._usable_model()
-        found, folders, next_position = gather(texts, self._contents.next_position, check_encoding(encoding))
+        found, folders, next_position = gather(texts, self._contents.next_position, Reading(check_encoding(encoding)))
         if blank := sum(document.is_blank for document in found):
             reporter().notice(
                 f"{blank:,} of the {len(found):,} texts {'is' if blank == 1 else 'are'} blank, and left out."

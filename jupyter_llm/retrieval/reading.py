@@ -6,18 +6,23 @@ from typing import TYPE_CHECKING
 from jupyter_llm.common.paths import PathLike, path_text
 from jupyter_llm.common.textfiles import check_encoding
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.reading import Header, Reading
 from jupyter_llm.retrieval.documents import gather
 
 if TYPE_CHECKING:
     import pandas
 
 
-def read(path: PathLike, encoding: str | None = None) -> "pandas.DataFrame":
+def read(
+    path: PathLike, encoding: str | None = None, *, header: Header = None, hidden: bool = False
+) -> "pandas.DataFrame":
     """Read a file, or a folder of them, into a table that is ready for `df.llm`.
 
     Args:
         path: A file that cannot be read is an error. In a folder it gets a notice, and the rest go on.
         encoding: Of the text files, such as "cp1251". By default each one's is detected.
+        header: The row of a CSV file or a sheet that names its columns, counted from 0, or False if it has none.
+        hidden: Whether to read hidden sheets, rows, slides and text too.
 
     Returns:
         The `source`, `page` and `text` of each page of a PDF, each slide, and each row of a CSV or Excel file.
@@ -31,8 +36,8 @@ def read(path: PathLike, encoding: str | None = None) -> "pandas.DataFrame":
     """
     import pandas
 
-    documents = gather(Path(path_text(path)), 0, check_encoding(encoding)).documents
-    rows = [(each.source, page, text) for each in documents for text, page in _pages(each.parts) if text.strip()]
+    documents = gather(Path(path_text(path)), 0, Reading(check_encoding(encoding), header, hidden)).documents
+    rows = [(each.source, page, text) for each in documents for text, page, _ in _pages(each.parts) if text.strip()]
     return pandas.DataFrame(rows, columns=["source", "page", "text"]).astype({"page": "Int64"})
 
 

@@ -3,12 +3,13 @@ import json
 import pytest
 
 from jupyter_llm import PromptError, SettingError, read
+from jupyter_llm.readers.reading import Reading
 from jupyter_llm.retrieval.documents import gather
 
 
 def sections_of(file, content):
     file.write_bytes(content.encode())
-    (document,) = gather(file, 0).documents
+    (document,) = gather(file, 0, Reading()).documents
     return [part.text for part in document.parts]
 
 
@@ -25,7 +26,7 @@ def sections_of(file, content):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_markdown_is_split_at_its_headings_and_not_at_comments(code, line_end):
     parts = [part.replace("\n", line_end) for part in ("Hello\f.", f"# Build\n## Linux\nRun:\n\n{code}", "# Test\nOK")]
-    (document,) = gather(line_end.join(parts), 0).documents
+    (document,) = gather(line_end.join(parts), 0, Reading()).documents
     assert [part.text for part in document.parts] == parts
 
 
