@@ -1,27 +1,14 @@
-import csv
-import datetime
 import random
 import zipfile
-import zlib
 from email.message import EmailMessage
 
-import openpyxl
 import pptx
 import psutil
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from jupyter_llm import LLMWarning, PromptError, read
 from jupyter_llm.templating.values import as_text
-from support.documents import ENCRYPTED, write_docx, write_pdf
-
-ROWS = [(2, "item: lamp\nnote: red, 1,5 m"), (3, "item: desk")]
-
-
-def pages(path):
-    found = read(path)
-    return list(zip(found.page.astype(object).where(found.page.notna(), None), found.text, strict=True))
+from support.documents import ENCRYPTED, pages, write_docx, write_pdf
 
 
 def write_slides(file):
@@ -34,27 +21,6 @@ def write_slides(file):
     table.cell(0, 0).text, table.cell(0, 1).text = "lamp", "19"
     deck.save(file)
     return file
-
-
-def write_workbook(file):
-    book = openpyxl.Workbook()
-    for row in (["Orders of May"], [], ["day", "price", "item"], [datetime.datetime(2024, 5, 1), 0.1 + 0.2, "007"]):
-        book.active.append(row)
-    book.create_sheet("Far")["XFD1048576"] = "corner"
-    book.save(file)
-    return file
-
-
-def test_a_pdf_has_page_numbers_and_a_page_with_no_text_is_named(tmp_path):
-    file = write_pdf(tmp_path / "a.PDF", ["A con-\ntract for INV-\n2024.", "", "Signed."])
-    with pytest.warns(LLMWarning, match=r"a\.PDF has no text on page 2\."):
-        found = pages(file)
-    assert [(page, "".join(text.split())) for page, text in found] == [(1, "AcontractforINV-2024."), (3, "Signed.")]
-
-
-def test_an_accent_that_stands_before_its_letter_joins_it(tmp_path):
-    file = write_pdf(tmp_path / "a.pdf", [rb"BT /F 9 Tf (caf\302e Z\310urich it\302s) Tj ET"])
-    assert pages(file) == [(1, "café Zürich it´s")]
 
 
 def test_a_bad_file_is_an_error_alone_and_a_notice_in_a_folder(tmp_path):
@@ -77,16 +43,6 @@ def test_a_bad_file_is_an_error_alone_and_a_notice_in_a_folder(tmp_path):
     assert psutil.Process().children() == children
 
 
-def test_a_pdf_that_fills_the_memory_costs_only_itself(tmp_path, monkeypatch):
-    monkeypatch.setattr("jupyter_llm.readers.pdf.MOST_MEMORY", 150_000_000)
-    write_pdf(
-        tmp_path / "a.pdf", [zlib.compress(b"BT /F 9 Tf (a) Tj ET " * 2_000_000)], stream_keys=b"/Filter/FlateDecode"
-    )
-    write_pdf(tmp_path / "b.pdf", ["Fine."])
-    with pytest.warns(LLMWarning, match=r"a\.pdf crashed its reader, or needs over 150 MB"):
-        assert pages(tmp_path) == [(1, "Fine.")]
-
-
 @pytest.mark.parametrize("suffix", ["docx", "pptx", "xlsx"])
 def test_a_file_that_unpacks_to_a_huge_size_is_refused(tmp_path, suffix):
     with zipfile.ZipFile(tmp_path / f"a.{suffix}", "w") as archive:
@@ -104,43 +60,6 @@ def test_word_keeps_its_headings_and_tables(tmp_path):
 
 def test_slides_keep_their_groups_tables_and_notes(tmp_path):
     assert pages(write_slides(tmp_path / "a.pptx")) == [(1, "Plan\n\nIn a group\n\nSpeak slowly."), (3, "lamp | 19")]
-
-
-def test_a_workbook_is_read_by_rows(tmp_path):
-    assert pages(write_workbook(tmp_path / "a.xlsx")) == [
-        (1, "Sheet: Sheet\nOrders of May"),
-        (4, "Sheet: Sheet\nday: 2024-05-01\nprice: 0.3\nitem: 007"),
-        (1048576, "Sheet: Far\ncorner"),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("content", "rows"),
-    [
-        ('item,note\nlamp,"red, 1,5 m"\ndesk,\n', ROWS),
-        ("\ufeffitem;note\r\nlamp;red, 1,5 m\r\ndesk;\r\n;\r\n", ROWS),
-        ("item\tnote\nlamp\tred, 1,5 m\ndesk\t", ROWS),
-        ("note\nRed, and long\nBlue\n", [(2, "note: Red, and long"), (3, "note: Blue")]),
-        ("Stock,\n\nitem,note\nlamp,red,spare\n", [(1, "Stock"), (4, "item: lamp\nnote: red\nspare")]),
-        ("item,note\n", [(1, "item, note")]),
-        ("note\n" + "a" * 200_000, [(2, "note: " + "a" * 200_000)]),
-    ],
-    ids=["commas", "semicolons", "tabs", "one column", "a title", "no rows", "a long field"],
-)
-def test_a_csv_file_is_read_by_rows(tmp_path, content, rows):
-    (tmp_path / "a.csv").write_bytes(content.encode())
-    assert pages(tmp_path / "a.csv") == rows
-
-
-@settings(max_examples=30)
-@given(
-    st.lists(st.lists(st.from_regex(r'[a-z][a-z ,;"\n]{0,6}[a-z]', fullmatch=True), min_size=2, max_size=2), min_size=1)
-)
-def test_every_cell_of_a_csv_file_comes_under_its_own_name(tmp_path_factory, rows):
-    file = tmp_path_factory.getbasetemp() / "cells.csv"
-    with file.open("w", newline="") as stream:
-        csv.writer(stream).writerows([["x", "y"], *rows])
-    assert read(file).text.tolist() == [f"x: {x}\ny: {y}" for x, y in rows]
 
 
 def test_a_web_page_loses_its_menus_and_scripts(tmp_path):

@@ -2,8 +2,15 @@
 
 import docx
 
+from jupyter_llm import read
+
 _FONT = b"<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
 ENCRYPTED = b"/ID[<00><00>]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<%s>/U<%s>>>" % (b"ab" * 32, b"cd" * 32)
+
+
+def pages(path):
+    found = read(path)
+    return list(zip(found.page.astype(object).where(found.page.notna(), None), found.text, strict=True))
 
 
 def write_pdf(file, pages, trailer=b"", stream_keys=b""):
