@@ -7,7 +7,7 @@ from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.textfiles import check_file, read_text
 from jupyter_llm.errors import LLMError, PromptError, one_line
 from jupyter_llm.readers import mail, markdown, notebook, slides, tables, text, word
-from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.part import Part, joined_by_page
 from jupyter_llm.readers.pdf import PdfReader
 from jupyter_llm.readers.reading import Reading
 
@@ -63,11 +63,15 @@ def page_noun(name: str) -> str:
     return _PAGE_NOUNS.get(Path(name).suffix.lower(), "page")
 
 
+def by_page(parts: list[Part], name: str) -> list[Part]:
+    """Two sheets can each have a row of the same number, so rows are never joined."""
+    return parts if page_noun(name) == "row" else joined_by_page(parts)
+
+
 def text_for_prompt(file: Path) -> str:
     if file.suffix.lower() not in _CONVERTED_FOR_PROMPTS:
         return read_text(file)
     with closing(FileReader()) as reader:
-        parts = reader.read(file, Reading())
+        pages = by_page(reader.read(file, Reading()), file.name)
     noun = page_noun(file.name)
-    texts = (f"[{noun} {page}]\n{text}" if page and len(parts) > 1 else text for text, page, _ in parts if text)
-    return "\n\n".join(texts)
+    return "\n\n".join(f"[{noun} {page}]\n{text}" if page and len(pages) > 1 else text for text, page, _ in pages)

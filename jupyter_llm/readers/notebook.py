@@ -24,15 +24,17 @@ def read(file: Path, _reading: Reading) -> list[Part]:
         raise PromptError(f"{file} is not a notebook ({one_line(error)}). Open it in Jupyter and save it.") from error
     uses_us = any("jupyter_llm" in source for _, source in cells)
     sources: list[str] = []
-    headings: list[markdown.Span] = []
+    headings: list[markdown.Heading] = []
     offset = 0
     for kind, source in cells:
         if kind == "markdown":
             source = markdown.prose(source)
-            headings += [(offset + start, offset + stop) for start, stop in markdown.headings(source)]
+            headings += [
+                each._replace(start=offset + each.start, stop=offset + each.stop) for each in markdown.headings(source)
+            ]
         else:
             source = "" if uses_us and _QUERY.search(source) else _PROMPT.sub("", source)
         if source.strip():
             sources.append(source)
             offset += len(source) + len(_GAP)
-    return [Part(section) for section in markdown.cut_at(headings, _GAP.join(sources))]
+    return markdown.sections(_GAP.join(sources), headings)

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Literal
 
 from jupyter_llm.common.reporting import counted, listed
+from jupyter_llm.common.textfiles import check_encoding
+from jupyter_llm.errors import SettingError
 
 Header = int | Literal[False] | None
 """A table's header row, counted from 0; False if it has none; None to find it."""
@@ -21,6 +24,17 @@ class Reading:
     _counts: dict[str, int] = field(default_factory=dict, init=False)
     _names: dict[str, list[str]] = field(default_factory=dict, init=False)
     _advice: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        check_encoding(self.encoding)
+        if self.header is not None and self.header is not False:
+            if isinstance(self.header, bool) or not isinstance(self.header, Integral) or self.header < 0:
+                raise SettingError(
+                    f"header is the number of a row, counted from 0, or False for none, and not {self.header!r:.60}."
+                )
+            self.header = int(self.header)
+        if not isinstance(self.hidden, bool):
+            raise SettingError(f"hidden is True or False, not {self.hidden!r:.60}.")
 
     def leave_out(self, noun: str, which: int | Sequence[str] = 1, advice: str = "") -> None:
         """Record things that are not read, such as "hidden sheet", by their count or by their names."""

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jupyter_llm.common.paths import PathLike, path_text
-from jupyter_llm.common.textfiles import check_encoding
-from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.files import by_page
 from jupyter_llm.readers.reading import Header, Reading
 from jupyter_llm.retrieval.documents import gather
 
@@ -25,8 +24,8 @@ def read(
         hidden: Whether to read hidden sheets, rows, slides and text too.
 
     Returns:
-        The `source`, `page` and `text` of each page of a PDF, each slide, and each row of a CSV or Excel file.
-        Any other file is one row, with a null `page`. What has no text is left out.
+        The `source`, `page` and `text` of each page of a PDF, each slide, each row of a table, and each message of
+        a mailbox. Any other file is one row, with a null `page`. What has no text is left out.
 
     Example:
         >>> from pathlib import Path
@@ -36,10 +35,6 @@ def read(
     """
     import pandas
 
-    documents = gather(Path(path_text(path)), 0, Reading(check_encoding(encoding), header, hidden)).documents
-    rows = [(each.source, page, text) for each in documents for text, page, _ in _pages(each.parts) if text.strip()]
+    documents = gather(Path(path_text(path)), 0, Reading(encoding, header, hidden)).documents
+    rows = [(each.source, page, text) for each in documents for text, page, _ in by_page(each.parts, str(each.source))]
     return pandas.DataFrame(rows, columns=["source", "page", "text"]).astype({"page": "Int64"})
-
-
-def _pages(parts: list[Part]) -> list[Part]:
-    return parts if any(part.page for part in parts) else [Part("\n\n".join(part.text for part in parts))]
