@@ -10,9 +10,9 @@ from jupyter_llm.errors import PromptError, SettingError
 LARGEST_FILE = 100_000_000
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
+def read_text(path: Path, encoding: str | None = None, largest: int | None = None) -> str:
     """A file's text, with `\\n` for every line end."""
-    check_file(path)
+    check_file(path, largest)
     with _explaining(path):
         return decode_text(path.read_bytes(), str(path), encoding)
 
