@@ -17,8 +17,8 @@ def read(file: Path, reading: Reading) -> list[Part]:
     return [Part(plain_text(file, reading.encoding))]
 
 
-def plain_text(file: Path, encoding: str | None) -> str:
-    text = read_text(file, encoding)
+def plain_text(file: Path, encoding: str | None, largest: int | None = None) -> str:
+    text = read_text(file, encoding, largest)
     start = text[:8000]
     # These decode without an error, and still are not text to search.
     if start.startswith(("%PDF-", "{\\rtf")) or len(_CONTROLS.findall(start)) > 1 + len(start) // 100:
