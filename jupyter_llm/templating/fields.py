@@ -5,12 +5,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.errors import LLMError, PromptError, SettingError, did_you_mean, one_line
 from jupyter_llm.templating.expressions import expressions_in
-from jupyter_llm.templating.values import as_text
+from jupyter_llm.templating.values import as_text, described
 
 # Vowel signs, which Python's names may hold and `\w` leaves out.
 _MARKS = "".join(each for each in map(chr, range(0x300, 0x1E00)) if unicodedata.category(each) in ("Mn", "Mc"))
@@ -18,7 +19,10 @@ _NAME = rf"[^\W\d][\w{_MARKS}]*"
 _KEY = rf"""-?[0-9]{{1,18}}|"[^"\n]*"|'[^'\n]*'|{_NAME}"""
 _STEP = re.compile(rf"\.(?P<attribute>{_NAME})|\[(?P<key>{_KEY})\]")
 # Python's format specs, less those that begin with a space: `{x: 1}` is somebody's JavaScript.
-_SPEC = r"csv|%[a-zA-Z-][^{}\n]*|(?=[^ }])(?:[^{}\n]?[<>=^])?[-+]?#?[0-9]{0,3}[,_]?(?:\.[0-9]{1,3})?[bcdeEfFgGnosxX%]?"
+_SPEC = (
+    r"csv|all|%[a-zA-Z-][^{}\n]*"
+    r"|(?=[^ }])(?:[^{}\n]?[<>=^])?[-+]?#?[0-9]{0,3}[,_]?(?:\.[0-9]{1,3})?[bcdeEfFgGnosxX%]?"
+)
 
 
 def field_pattern(names: str) -> re.Pattern[str]:
@@ -54,6 +58,7 @@ class Fields:
         parts: list[str | re.Match[str]] = []
         filled: list[str] = []
         unknown: list[str] = []
+        descriptions: dict[str, str] = {}
         copied = skip_to = 0
         for start in _openings(text, is_path):
             if start < skip_to:
@@ -68,13 +73,33 @@ class Fields:
             elif (field := FIELD.match(text, start)) and field["name"] in self.namespace:
                 if later is not FIELD:
                     _refuse_keys_from_rows(field, later)
-                filling, skip_to = self.text_of(field, is_path), field.end()
+                filling = self.text_of(field, is_path) if is_path else self._filling(field, descriptions)
+                skip_to = field.end()
             else:
                 unknown += [field["name"]] if field else []
                 continue
             filled += [text[copied:start], filling]
             copied = skip_to
-        return [*parts, "".join([*filled, text[copied:]])], list(dict.fromkeys(unknown))
+        first, *rest = [*parts, "".join([*filled, text[copied:]])]
+        return ["\n\n".join([*descriptions.values(), str(first)]), *rest], list(dict.fromkeys(unknown))
+
+    def _filling(self, field: re.Match[str], descriptions: dict[str, str]) -> str:
+        """A table or an array inside a sentence leaves its name there, and its description goes before the text."""
+        name, text = field["name"] + field["steps"], field.string
+        if field["spec"] or field["conversion"]:
+            return self.text_of(field)
+        if name in descriptions:
+            return name
+        value = self.value_of(field)
+        with _explaining(field):
+            found = described(value, name, text)
+            if found is None:
+                return as_text(value, "", name)
+        before, after = text[: field.start()].rpartition("\n")[2], text[field.end() :].partition("\n")[0]
+        if not (before + after).strip():
+            return found
+        descriptions[name] = found
+        return name
 
     def lone_field(self, word: str) -> re.Match[str] | None:
         """The field of a word that stands for an object itself, as in `--stop {endings}`."""
@@ -84,11 +109,9 @@ class Fields:
 
     def value_of(self, field: re.Match[str]) -> Any:
         value = self.namespace[field["name"]]
-        try:
+        with _explaining(field):
             for step in _STEP.finditer(field["steps"]):
                 value = getattr(value, step["attribute"]) if step["attribute"] else value[self._key(step["key"])]
-        except Exception as error:  # The user's own objects decide what a look-up raises.
-            raise _cannot_fill(field[0], error) from error
         return value
 
     def evaluate(self, expression: str) -> Any:
@@ -122,14 +145,10 @@ class Fields:
         value = self.value_of(field)
         if is_path and isinstance(value, os.PathLike):
             value = os.fspath(value)
-        try:
+        with _explaining(field):
             if field["conversion"]:
                 value = {"r": repr, "s": str, "a": ascii}[field["conversion"]](value)
             return as_text(value, field["spec"] or "", field["name"] + field["steps"])
-        except LLMError:
-            raise
-        except Exception as error:
-            raise _cannot_fill(field[0], error) from error
 
     def _report_unknown(self, names: list[str]) -> None:
         if names:
@@ -190,8 +209,14 @@ def _matching_braces(text: str) -> dict[int, int]:
     return closers
 
 
-def _cannot_fill(field: str, error: Exception) -> PromptError:
-    return PromptError(
-        f"Cannot fill {field}: {type(error).__name__}: {one_line(error, 120)}. "
-        "Correct it, or double its braces to keep it as text."
-    )
+@contextmanager
+def _explaining(field: re.Match[str]) -> Iterator[None]:
+    try:
+        yield
+    except LLMError:
+        raise
+    except Exception as error:  # The user's own objects decide what a look-up or a conversion raises.
+        raise PromptError(
+            f"Cannot fill {field[0]}: {type(error).__name__}: {one_line(error, 120)}. "
+            "Correct it, or double its braces to keep it as text."
+        ) from error

@@ -6,22 +6,29 @@ from pathlib import Path
 from typing import Any
 
 from jupyter_llm.common.objects import is_a
-from jupyter_llm.common.reporting import reporter
 from jupyter_llm.errors import PromptError
 from jupyter_llm.pictures.marks import stand_in
 from jupyter_llm.pictures.picture import is_picture
 from jupyter_llm.readers.files import text_for_prompt
+from jupyter_llm.templating import tables
+from jupyter_llm.templating.descriptions import description
 
-_FIRST_ROWS = 10
+
+def variable_text(value: Any, name: str, question: str = "") -> str:
+    """A variable as a prompt's `{name}` gives it. Of a wide table, the columns that `question` names are kept."""
+    return described(value, name, question) or as_text(value, "", name)
+
+
+def described(value: Any, name: str, question: str = "") -> str | None:
+    """The description of a table, an array or a large container. None for anything else."""
+    return None if is_picture(value) else description(value, name, question)
 
 
 def as_text(value: Any, spec: str, name: str) -> str:
-    """`spec` is a format spec or "csv", and `name` is what the user called the value."""
-    if is_a(value, "polars", "LazyFrame"):
-        raise PromptError(f"{name} is a LazyFrame, which has no rows yet. Run {name} = {name}.collect() first.")
-    if (table := _as_table(value)) is not None and spec in ("", "csv"):
-        return _csv(table) if spec else _summary(table, name)
-    if spec:
+    """A cell's or a tool's value. `spec` is a format spec, "csv" or "all", and `name` is what the user called it."""
+    if tables.table_kind(value) and spec in ("", "csv", "all"):
+        return _csv(value, name) if spec else variable_text(value, name)
+    if spec not in ("", "all"):
         return format(value, spec)
     if is_picture(value):
         return stand_in(value, name)
@@ -37,38 +44,13 @@ def as_text(value: Any, spec: str, name: str) -> str:
     return str(value)
 
 
-def _as_table(value: Any) -> Any:
-    for library in ("pandas", "polars"):
-        if is_a(value, library, "DataFrame"):
-            return value
-        if is_a(value, library, "Series"):
-            return value.to_frame()
-    return None
-
-
-def _csv(table: Any) -> str:
-    if is_a(table, "polars", "DataFrame"):
-        # Its writer takes no nested values.
-        nested = [column for column in table if column.dtype.is_nested()]
-        texts = [
-            type(column)(column.name, [None if each is None else str(each) for each in column.to_list()])
-            for column in nested
-        ]
-        text: str = table.with_columns(texts).write_csv()
-    else:
-        only_row_numbers = table.index.names == [None] and table.index.dtype.kind == "i"
-        text = table.to_csv(index=not only_row_numbers, lineterminator="\n")
-    return text.removesuffix("\n")
-
-
-def _summary(table: Any, name: str) -> str:
-    rows, columns = table.shape
-    types = ", ".join(f"{column} ({dtype})" for column, dtype in zip(table.columns, table.dtypes, strict=True))
-    heading = "Its rows:"
-    if rows > _FIRST_ROWS:
-        heading = f"Its first {_FIRST_ROWS} rows:"
-        reporter().notice(f"{{{name}}} shows the first {_FIRST_ROWS} of {rows:,} rows. {{{name}:csv}} gives all.")
-    return f"A table of {rows} rows and {columns} columns: {types}.\n{heading}\n{_csv(table.head(_FIRST_ROWS))}"
+def _csv(table: Any, name: str) -> str:
+    if tables.is_lazy(table):
+        collect = "collect" if is_a(table, "polars", "LazyFrame") else "toPandas"
+        raise PromptError(
+            f"{name} is a {tables.table_kind(table)}, which has no rows yet. Run {name} = {name}.{collect}() first."
+        )
+    return tables.as_csv(table.to_frame() if tables.is_series(table) else table)
 
 
 def _source(function: Any, name: str) -> str:

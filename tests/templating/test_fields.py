@@ -2,8 +2,6 @@ import contextlib
 import datetime
 from types import SimpleNamespace
 
-import numpy as np
-import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import assume, given
@@ -117,21 +115,6 @@ def test_an_unknown_name_stays_with_one_notice():
 def test_a_failed_look_up_is_an_error(field):
     with pytest.raises(PromptError, match="Cannot fill"):
         fill(field)
-
-
-@pytest.mark.parametrize("library", [pd, pl])
-def test_a_table_says_what_it_leaves_out(library):
-    table = library.DataFrame({"n": range(30), "text": ["word " * 40] * 30})
-    with pytest.warns(LLMWarning, match=r"first 10 of 30 rows. \{df:csv\}"):
-        summary = fill("{df}", df=table)
-    assert summary.lower().startswith("a table of 30 rows and 2 columns: n (int64), text (str")
-    assert summary.endswith("\n9," + "word " * 40)
-    assert len(fill("{df:csv}", df=table).splitlines()) == len(fill("{s:csv}", s=table["n"]).splitlines()) == 31
-
-
-def test_an_array_is_not_shortened():
-    assert "..." not in fill("{v} {index}", v=np.arange(5000), index=pd.Index(range(500)).astype(str))
-    assert "..." not in fill("{kinds}", kinds=pd.Categorical([f"v{n}" for n in range(500)]).unique())
 
 
 def test_a_polars_table_may_have_nested_columns():
