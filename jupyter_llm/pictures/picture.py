@@ -2,10 +2,8 @@
 
 import base64
 import hashlib
-import io
 import os
 import secrets
-import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +12,7 @@ from jupyter_llm.common.objects import is_a
 from jupyter_llm.common.paths import user_path
 from jupyter_llm.common.textfiles import check_file
 from jupyter_llm.errors import PromptError
-from jupyter_llm.pictures import pixels
+from jupyter_llm.pictures import figures, pixels
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -67,12 +65,14 @@ def is_picture(value: object) -> bool:
         return value.suffix.lower() in _SUFFIXES
     if isinstance(value, bytes | bytearray):
         return value.startswith(_SIGNATURES) or (value[:4], value[8:12]) == (b"RIFF", b"WEBP")
+    if figures.figure_of(value) is not None:
+        return True
     if is_a(value, "numpy", "ndarray"):
         array: Any = value
         return bool(
             array.dtype == "uint8" and array.shape[2:] in ((3,), (4,)) and min(array.shape[:2]) >= _SMALLEST_ARRAY
         )
-    return is_a(value, "PIL.Image", "Image") or _figure_of(value) is not None
+    return is_a(value, "PIL.Image", "Image") or is_a(value, "IPython.core.display", "Image")
 
 
 def picture_of(value: Any, name: str, is_lazy: bool = False) -> Picture:
@@ -84,16 +84,16 @@ def picture_of(value: Any, name: str, is_lazy: bool = False) -> Picture:
         data = bytes(value)
     elif is_a(value, "PIL.Image", "Image"):
         data = pixels.as_png(value, name)
+    elif is_a(value, "IPython.core.display", "Image"):
+        data = _data_of(value, name)
+    elif (figure := figures.figure_of(value)) is not None:
+        data = figures.as_png(figure, name)
     elif is_a(value, "numpy", "ndarray"):
         data = pixels.as_png(pixels.from_array(value, name), name)
-    elif (figure := _figure_of(value)) is not None:
-        pixels.check_size(int(figure.bbox.width), int(figure.bbox.height), name)
-        figure.savefig(stream := io.BytesIO(), format="png", dpi="figure", bbox_inches="tight")
-        data = stream.getvalue()
     else:
         advice = "A string is always text, so for a file give Path(…)." if isinstance(value, str) else "Convert it."
         raise PromptError(
-            f"{name} is a {type(value).__name__}, and a picture is a Path, bytes, a PIL image, "
+            f"{name} is a {type(value).__name__}, and a picture is a Path, bytes, a PIL or IPython image, "
             f"an array or a Matplotlib figure. {advice}"
         )
     return Picture(name, _digest(data), pixels.media_type(data, name), data)
@@ -101,7 +101,8 @@ def picture_of(value: Any, name: str, is_lazy: bool = False) -> Picture:
 
 def pictures_of(given: Any, name: str) -> list[Picture]:
     """Of a list, or of a single one."""
-    if isinstance(given, list | tuple) or is_a(given, "pandas", "Series"):
+    is_several = isinstance(given, list | tuple) or is_a(given, "pandas", "Series")
+    if is_several and figures.figure_of(given) is None:
         return [picture_of(each, f"{name}[{position}]") for position, each in enumerate(given)]
     return [picture_of(given, name)]
 
@@ -116,12 +117,13 @@ def from_data_url(url: object, name: str) -> Picture:
         raise PromptError(f"{name} is not in base64. Encode it again.") from error
 
 
-def _figure_of(value: object) -> Any:
-    """What pandas' `plot` returns is a figure's axes."""
-    if "matplotlib" not in sys.modules:
-        return None
-    figure = getattr(value, "figure", None) if is_a(value, "matplotlib.axes", "Axes") else value
-    return figure if is_a(figure, "matplotlib.figure", "Figure") else None
+def _data_of(image: Any, name: str) -> bytes:
+    """Of an `IPython.display.Image`."""
+    if image.data is None:
+        raise PromptError(
+            f"{name} holds only an address, and we never fetch one. Download the picture, and give a Path."
+        )
+    return base64.b64decode(image.data) if isinstance(image.data, str) else bytes(image.data)
 
 
 def _read(file: Path) -> bytes:

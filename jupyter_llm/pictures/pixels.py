@@ -37,6 +37,16 @@ def decode(data: bytes, name: str) -> "Image":
         return _as_seen(image)
 
 
+def decode_pages(data: bytes, name: str) -> Iterator[tuple["Image", int]]:
+    """Each page, with the number of pages. Only a TIFF has several: other kinds' frames are films or previews."""
+    with _opened(data, name) as image:
+        count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        for page in range(count):
+            image.seek(page)
+            check_size(*image.size, name)
+            yield _as_seen(image), count
+
+
 def as_png(image: "Image", name: str) -> bytes:
     check_size(*image.size, name)
     with _explaining(name):
