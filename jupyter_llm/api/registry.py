@@ -55,6 +55,8 @@ _kept: set["Model"] = set()
 # These are weak, so that a use whose exit was interrupted ends with its traceback, and frees its retired models.
 _uses: weakref.WeakSet[_Use] = weakref.WeakSet()
 _retired: "weakref.WeakSet[Model]" = weakref.WeakSet()
+# By the name of a model that a load replaced: its source, and the name of the model that took its place.
+_replaced: dict[str, tuple[str, str]] = {}
 _lock = threading.RLock()
 
 
@@ -63,6 +65,7 @@ def register(model: "Model", entry: Entry) -> None:
     with _lock:
         _entries.pop(model, None)
         _entries[model] = entry
+        _replaced.pop(entry.name, None)
         _kept.difference_update(
             [each.model for each in listed() if each.entry.kind == entry.kind and not each.entry.from_notebook],
             [each for each in _kept if each.closed],
@@ -97,6 +100,12 @@ def get(name: str | None, *kinds: Kind) -> Loaded:
     models = {each.name: each for each in listed()}
     if name in models:
         return models[name]
+    if name in _replaced:
+        source, successor = _replaced[name]
+        raise ModelError(
+            f"{name} is no longer loaded: loading {successor} replaced it. A model that is named with --as stays. "
+            f"For both, run %llm_load {source} --as first, load {successor} again, and write -m first."
+        )
     if name is not None:
         otherwise = f"Loaded: {', '.join(models)}." if models else "Load it first."
         raise ModelError(f"No loaded model is named {name}. {did_you_mean(name, models, otherwise)}")
@@ -122,10 +131,11 @@ def name_of(model: "Model") -> str:
     return entry.name if (entry := _entries.get(model)) else model.info.source
 
 
-def retire(model: "Model") -> bool:
+def retire(model: "Model", successor: str | None = None) -> bool:
     """Take a model off the list, and close it as soon as no work has it `in_use`. Returns whether it is closed now."""
     with _lock:
-        _entries.pop(model, None)
+        if (entry := _entries.pop(model, None)) and successor and successor != entry.name:
+            _replaced[entry.name] = entry.source, successor
         _kept.discard(model)
         if is_used := _is_in_use(model):
             _retired.add(model)

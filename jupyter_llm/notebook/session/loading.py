@@ -39,7 +39,7 @@ def load(source: str, name: str | None, options: dict[str, Any]) -> Model:
         for old in _notebook_models():
             is_replaced = old.entry.replaceable and old.entry.kind == kind and not is_repeat
             if old.model is not model and (is_replaced or old.entry.name == entry.name):
-                _retire(old.model, old.entry.name)
+                _retire(old.model, old.entry.name, successor=entry.name)
     if model.info.kind == "chat":
         last_model.remember(source, options)
     return model
@@ -77,8 +77,8 @@ def _already_loaded(source: str, name: str, options: dict[str, Any]) -> Loaded |
     return None
 
 
-def _retire(model: Model, name: str) -> None:
-    if not registry.retire(model):
+def _retire(model: Model, name: str, successor: str | None = None) -> None:
+    if not registry.retire(model, successor):
         reporter().notice(f"{name} is still at work, and gives its memory back when that ends or is stopped.")
 
 

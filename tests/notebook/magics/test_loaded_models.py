@@ -64,3 +64,11 @@ def test_the_list_keeps_no_model_that_python_has_dropped_or_closed(kernel, check
     assert len(listed(kernel)) == 2
     kernel.ok("%llm --max-tokens 2 Hi\nmine.close(); del words")
     assert listed(kernel) == ["nothing"]
+
+
+def test_asking_for_a_model_that_was_replaced_says_how_to_keep_both(kernel, checkpoint, tmp_path):
+    (other := tmp_path / "other").symlink_to(checkpoint)
+    kernel.ok(f"%llm_load {checkpoint}\n%llm_load {other}")
+    error = kernel.run(f"%llm -m {checkpoint} -m {other} Hi").error
+    assert (f"loading {other} replaced it" in error, f"%llm_load {checkpoint} --as first" in error) == (True, True)
+    kernel.ok(f"%llm_load {checkpoint} --as first\n%llm_load {other}\n%llm -m first -m {other} --max-tokens 1 Hi")
