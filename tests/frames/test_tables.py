@@ -304,7 +304,7 @@ def test_each():
         )
         assert kernel.value("out, rs[1].error") == (["Fine.", None, "Fine."], "first name is null.")
         assert "secret: <b>{x}" in kernel.value("scripted_model.detokenize(rs[2].prompt_ids)")
-        assert ("1 of 3 rows" in cell.stderr, "<b>" in cell.shown["text/html"]) == (True, False)
+        assert ("1 of 3 rows" in cell.notices, "<b>" in cell.shown["text/html"]) == (True, False)
         assert "2 stored answers" in kernel.ok("%llm_cache").text
         kernel.ok("%llm_cache --clear\n%llm --each [1, 2] --choices Fine.,Bad -q -o out Is {item} good?")
         assert (kernel.value("out"), kernel.ok("%llm_cache").text[:8]) == (["Fine."] * 2, "0 stored")

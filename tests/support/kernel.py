@@ -37,6 +37,11 @@ class Cell:
         return "".join(stream["text"] for stream in self.of_kind("stream") if stream["name"] == "stderr")
 
     @property
+    def notices(self):
+        stdout = "".join(stream["text"] for stream in self.of_kind("stream") if stream["name"] == "stdout")
+        return "".join(stdout.partition("Note: ")[1:])
+
+    @property
     def error(self):
         (error,) = self.of_kind("error")
         assert self.status == "error"

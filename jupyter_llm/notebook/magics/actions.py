@@ -3,6 +3,7 @@
 from jupyter_llm.api import registry
 from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.errors import PromptError, SettingError
+from jupyter_llm.notebook.magics.assignment import assigned_output
 from jupyter_llm.notebook.magics.conversations import llm_history, llm_reset, llm_restore, llm_save
 from jupyter_llm.notebook.magics.invocation import Invocation
 from jupyter_llm.notebook.magics.serve import llm_serve
@@ -33,16 +34,18 @@ def llm_load(call: Invocation) -> None:
     call.out.say(f"Loaded {source}{f' as {name}' if name else ''} ({overview.one_line_report(model)}).")
 
 
-def llm(call: Invocation) -> None:
+def llm(call: Invocation) -> object:
     from jupyter_llm.notebook.magics.ask import ask
 
     flags, prompt = call.flags_and_text()
-    if "each" in flags:
-        from jupyter_llm.notebook.magics.each import ask_each
+    with assigned_output(flags, call.state.shell.user_ns) as result:
+        if "each" in flags:
+            from jupyter_llm.notebook.magics.each import ask_each
 
-        ask_each(call.state, prompt, flags, call.fields.namespace, call.out)
-    else:
-        ask(call.state, prompt, flags)
+            ask_each(call.state, prompt, flags, call.fields.namespace, call.out)
+        else:
+            ask(call.state, prompt, flags)
+    return result.value
 
 
 def llm_fix(call: Invocation) -> None:

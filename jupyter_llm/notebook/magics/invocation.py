@@ -69,11 +69,11 @@ class Invocation:
         return Path(name)
 
 
-def as_magic(action: Callable[[Invocation], None], state: NotebookState) -> Callable[..., None]:
+def as_magic(action: Callable[[Invocation], object], state: NotebookState) -> Callable[..., object]:
     """Wrap an action with what all magics share: flags, help, notices, and errors with no traceback."""
     command = COMMANDS[action.__name__]
 
-    def magic(line: str, cell: str | None = None, local_ns: Mapping[str, Any] | None = None) -> None:
+    def magic(line: str, cell: str | None = None, local_ns: Mapping[str, Any] | None = None) -> object:
         state.magics_run.add(action.__name__)
         out = CellReporter(state.shell)
         fields = Fields(ChainMap(dict(local_ns or {}), state.shell.user_ns))
@@ -83,14 +83,14 @@ def as_magic(action: Callable[[Invocation], None], state: NotebookState) -> Call
                 parsed = split_line(line, command.options, takes_rest, takes_code=command.takes == "code")
                 if parsed.wants_help:
                     out.say(command.help)
-                else:
-                    action(Invocation(state, parsed, cell, fields, out))
+                    return None
+                return action(Invocation(state, parsed, cell, fields, out))
         except (LLMError, KeyboardInterrupt) as error:
             shorten_traceback(error)
             raise
 
     magic.__name__, magic.__doc__ = action.__name__, command.help
-    wrapped: Callable[..., None] = no_var_expand(needs_local_scope(magic))
+    wrapped: Callable[..., object] = no_var_expand(needs_local_scope(magic))
     return wrapped
 
 

@@ -6,11 +6,12 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.common import interrupts
+from jupyter_llm.common.objects import is_a
 from jupyter_llm.common.reporting import Advance, Reporter, format_bytes
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.notebook.render.front_end import fitted, has_front_end, is_vs_code
@@ -30,6 +31,11 @@ _VS_CODE_CLEARING = 0.6
 def pause_after(size: int) -> float:
     """Seconds until the next update, after one of so many bytes."""
     return max(_REDRAW_INTERVAL, size / _BYTES_A_SECOND)
+
+
+def notice_stream() -> TextIO:
+    """A notebook paints stderr red, like an error. A stdout that is a terminal's, or is redirected, may hold data."""
+    return sys.stdout if is_a(sys.stdout, "ipykernel.iostream", "OutStream") else sys.stderr
 
 
 class LiveOutput:
@@ -100,7 +106,7 @@ class CellReporter(Reporter):
         if text not in self.notices:  # Each row of a table may give the same one.
             self.notices.append(text)
             if not self.output.is_detached:
-                print(fitted(self.shell, f"Note: {printable(text)}"), file=sys.stderr, flush=True)
+                print(fitted(self.shell, f"Note: {printable(text)}"), file=notice_stream(), flush=True)
 
     def say(self, text: str) -> None:
         self.output.show({"text/plain": printable(text)})

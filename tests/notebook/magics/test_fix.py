@@ -107,5 +107,5 @@ def test_a_failed_fix_does_not_take_the_cells_place(kernel):
 def test_an_expression_in_a_prompt_stays_with_a_notice(kernel):
     cell = kernel.ok("%%llm --show-prompt\n{len(sales)} rows: {sales.head(2)} {sales.pop('units')}")
     assert "{len(sales)} rows: {sales.head(2)}" in cell.text
-    assert "run `value = len(sales)` first, and write {value}." in cell.stderr
-    assert (cell.stderr.count("\n"), kernel.value("sales.shape")) == (1, (1, 2))
+    assert "run `value = len(sales)` first, and write {value}." in cell.notices
+    assert (cell.notices.count("\n"), kernel.value("sales.shape")) == (1, (1, 2))

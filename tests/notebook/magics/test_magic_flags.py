@@ -257,9 +257,9 @@ def test_save_and_restore(kernel, tmp_path):
     for flag in ("-m", "--model"):
         kernel.ok(f"%llm_save {tmp_path}/b.llm --chat other {flag} second\n%llm_reset")
         # With any other model, a notice would say that the state does not fit.
-        assert kernel.ok(f"%llm_restore {tmp_path}/b.llm {flag} second").stderr == ""
+        assert kernel.ok(f"%llm_restore {tmp_path}/b.llm {flag} second").notices == ""
         assert "Two" in kernel.ok("%llm_history").text
-    assert kernel.ok(f"%llm_restore {tmp_path}/b.llm").stderr != ""
+    assert kernel.ok(f"%llm_restore {tmp_path}/b.llm").notices != ""
     kernel.ok(f"%llm_restore {shutil.copy(FORMATS / 'conversation-1.llm', tmp_path)}")
     assert re.search("Be brief.*Héllo.*Hi.*Again", prompt(kernel, "-c Again"), re.DOTALL)
 
@@ -320,7 +320,7 @@ def test_llm_cache_and_stored_answers_of_format_1(kernel, place):
     shutil.copy(FORMATS / "answers-1.sqlite", file)
     assert count() == 1
     for is_stored in (False, True):
-        assert (kernel.ok(ask).stderr, kernel.value("r.stored"), count()) == ("", is_stored, 2)
+        assert (kernel.ok(ask).notices, kernel.value("r.stored"), count()) == ("", is_stored, 2)
 
 
 def test_llm_panel_and_the_sidebars_comm(kernel):

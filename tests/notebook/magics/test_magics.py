@@ -155,7 +155,7 @@ def test_formats_and_notices(fake):
     assert list(fake.ok("%llm -f text Hi").shown) == ["text/plain"]
     assert fake.ok("%llm -q -o answer Hi").outputs == []
     assert fake.value("answer") == "ok"
-    notice = fake.ok("name = 1\n%llm -q {nmae}").stderr
+    notice = fake.ok("name = 1\n%llm -q {nmae}").notices
     assert notice == "Note: There is no variable for {nmae}, so it stays as typed. Did you mean name?\n"
 
 
@@ -188,7 +188,7 @@ def test_a_cell_that_runs_again_replaces_its_turn(fake):
     assert asked("%%llm\nD", cell_id="d") == asked("%%llm --chat other\nD", cell_id="d") == "D"
     assert "--n-ctx" in fake.run("%%llm -c\n" + "x" * 600, cell_id="b").error
     assert fake.ok("%llm_history").text.count("User:") == 3
-    assert "later turn was dropped from main" in fake.ok("%%llm -c\nE", cell_id="b").stderr
+    assert "later turn was dropped from main" in fake.ok("%%llm -c\nE", cell_id="b").notices
     assert fake.ok("%llm_history").text == "System: S\n\nUser: A\n\nAssistant: ok\n\nUser: E\n\nAssistant: ok"
     assert asked("%%llm -c\nC", cell_id="c", deleted=["b"]) == "SAC"
     fake.ok("%llm_reset")
@@ -210,7 +210,7 @@ def test_a_conversation_keeps_its_prefix(kernel):
 
 
 def test_a_flag_after_the_prompt_gets_a_notice(fake):
-    assert "--max-tokens stands in the text" in fake.ok("%llm Tell a story --max-tokens 5").stderr
+    assert "--max-tokens stands in the text" in fake.ok("%llm Tell a story --max-tokens 5").notices
 
 
 def test_a_changed_file_is_loaded_again(kernel, checkpoint, tmp_path):
@@ -268,7 +268,7 @@ def test_the_files_of_a_model_that_python_loaded_are_not_removed(kernel, checkpo
 
 def test_a_loop_in_one_cell_adds_a_turn_each_time(fake):
     for _ in range(2):
-        assert fake.ok("for n in range(3):\n    %llm -c -q Question {n}", cell_id="loop").stderr == ""
+        assert fake.ok("for n in range(3):\n    %llm -c -q Question {n}", cell_id="loop").notices == ""
         assert fake.ok("%llm_history").text.count("Question") == 3
 
 
@@ -351,7 +351,7 @@ def test_terminal_ipython_prints_the_answer_once():
 
 def test_a_question_in_the_cell_that_loads_the_extension_gets_a_notice():
     with Kernel() as kernel:
-        assert "Run the cell again" in kernel.ok("%load_ext jupyter_llm\n%llm Why?").stderr
+        assert "Run the cell again" in kernel.ok("%load_ext jupyter_llm\n%llm Why?").notices
         assert "No chat model is loaded" in kernel.run("%load_ext jupyter_llm\n%llm Why?").error
 
 

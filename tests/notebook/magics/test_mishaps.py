@@ -32,11 +32,11 @@ def test_an_answer_that_cannot_be_formatted_is_shown_as_plain_text(kernel):
     cell = run_with_broken(kernel, "markdown.GrowingMarkdown.render")
     assert list(cell.shown) == ["text/plain"]
     assert cell.text.startswith("**ok**")
-    assert cell.stderr.count("plain text, since formatting it failed: ValueError: no") == 1
+    assert cell.notices.count("plain text, since formatting it failed: ValueError: no") == 1
 
 
 def test_an_answer_that_cannot_be_shown_is_still_kept(kernel):
-    assert run_with_broken(kernel, "display.LiveOutput.show").stderr.count("could be shown (ValueError: no)") == 1
+    assert run_with_broken(kernel, "display.LiveOutput.show").notices.count("could be shown (ValueError: no)") == 1
 
 
 def test_a_console_shows_the_characters_that_it_lacks_as_escapes(monkeypatch):

@@ -174,7 +174,7 @@ def test_a_background_answer_outlives_its_models_replacement(kernel, cell, chang
     kernel.ok(cell)
     changed = kernel.ok(f"with mock.patch('jupyter_llm.api.loading.load', return_value=scripted()[0]):\n    {change}")
     assert not kernel.value("scripted_engine.closed")
-    assert "scripted is still at work" in changed.stderr
+    assert "scripted is still at work" in changed.notices
     kernel.ok("gate.set()\nfor _ in range(200):\n    time.sleep(0 if scripted_engine.closed else 0.05)")
     assert kernel.value("slow, scripted_engine.closed") == (
         ["A slow answer."] if "each" in cell else "A slow answer.",
