@@ -57,7 +57,7 @@ ASK_FLAGS = (
     Option(
         "format",
         "text",
-        "How it is shown. code also puts it in a new cell, unrun; tokens colours each by its probability.",
+        "How it is shown. code also proposes its code for a cell; tokens colours each by its probability.",
         "markdown",
         choices=("markdown", "text", "json", "code", "tokens"),
         short="-f",
@@ -155,7 +155,7 @@ COMMANDS = {
     ),
     "llm_fix": Command(
         "%llm_fix [flags] [HINT]; or %%llm_fix [flags], with the hint below",
-        "Explains the last error, and puts the corrected cell in a new one, without running it.",
+        "Explains the last error, and proposes a corrected cell, which is not run.",
         "%llm_fix The prices are text, such as $1,200",
         (
             _MODEL,
@@ -164,6 +164,11 @@ COMMANDS = {
             *SETTINGS.values(),
         ),
         takes="text",
+    ),
+    "llm_accept": Command(
+        "%llm_accept",
+        "Puts the code that a model last proposed in the place of this cell, without running it.",
+        "%llm_accept",
     ),
     "llm_cache": Command(
         "%llm_cache [flags]",
