@@ -13,6 +13,7 @@ from itertools import pairwise
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.engines.vocabulary import Vocabulary
+from jupyter_llm.prompts.infilling import infill_marks_of
 from jupyter_llm.prompts.thoughts import marks_of
 
 # Characters that a vocabulary is likely to lack: controls, and the unassigned and private planes.
@@ -29,11 +30,15 @@ class Tokenizer:
         self.piece = cache(vocabulary.piece)
         template = vocabulary.chat_template or ""
         self.thought_marks = marks_of(template, vocabulary.added)
+        self.infill_marks = infill_marks_of(vocabulary.added)
+        infill = self.infill_marks.texts if self.infill_marks else []
         self.controls = controls = [
-            text for text, special in vocabulary.added.items() if _is_control(text, special, template)
+            text for text, special in vocabulary.added.items() if text in infill or _is_control(text, special, template)
         ]
+        # Code Llama's marks begin with "▁", which a plain space also matches.
+        spellings = {*controls, *(text.removeprefix("▁") for text in infill)}
         # Shortest first, so that a cut for one also breaks every longer one that begins with it.
-        alternatives = "|".join(map(re.escape, sorted(controls, key=len))) or "(?!)"
+        alternatives = "|".join(map(re.escape, sorted(spellings, key=len))) or "(?!)"
         self._control = re.compile(f"(?=({alternatives}))")
         self._openings = {text[:length] for text in controls for length in range(1, len(text))}
         self._longest = max(map(len, controls), default=0)

@@ -1,6 +1,7 @@
 """A lane is a scheduler with its own KV cache. This decides which of a model's lanes runs the next step.
 
 Most sequences share one lane. The `reproducible` ones use the batch-invariant lane, and a table may have its own.
+Inline completion has one too, so that it and the conversations never evict each other's prefixes.
 """
 
 import threading
@@ -42,6 +43,7 @@ class Lanes:
     def __init__(self, engine: Decoder) -> None:
         self.shared, self.batch_invariant = Scheduler(engine), BatchInvariantScheduler(engine)
         self.all = [Lane(self.shared), Lane(self.batch_invariant)]
+        self.completion: Lane | None = None
         self._cost = engine.limits.step_cost or _DEFAULT_STEP_COST
         self._now = 0.0
 
@@ -50,6 +52,9 @@ class Lanes:
 
     def next(self) -> Lane:
         return min((lane for lane in self.all if lane.has_work), key=lambda lane: lane.time_used, default=self.all[0])
+
+    def has_sequences_beside(self, lane: Lane) -> bool:
+        return any(other.scheduler.sequences() for other in self.all if other is not lane)
 
     def charge(self, lane: Lane, batch: Batch) -> None:
         start = max(lane.time_used, self._now - _HEAD_START)

@@ -36,6 +36,8 @@ _STEPS_BEFORE_A_TURN = 16
 # How often a waiting thread checks for an interrupt, and how long the coroutines' thread stays idle.
 _POLL_SECONDS = 0.1
 _ASYNC_THREAD = "jupyter-llm-async"
+# A recurrent model cannot go back, so it needs slots for checkpoints beside the one in which it completes.
+_RECURRENT_COMPLETION_SLOTS = 4
 
 _exiting = threading.Event()
 
@@ -162,6 +164,18 @@ class Loop:
                 with self.locked_to_free(), self._lock:
                     lanes.all.remove(lane)
                     lane.scheduler.engine.close()
+
+    def completion_lane(self) -> Lane:
+        """Give this thread the lane of inline completion. Its cache is made at first use, and goes with the model."""
+        engine, lanes = self.scheduler.engine, self.lanes
+        with self.locked():
+            if lanes.completion is None:
+                slots = min(_RECURRENT_COMPLETION_SLOTS, engine.limits.slots) if engine.limits.is_recurrent else 1
+                lanes.completion = Lane(Scheduler(engine.with_own_cache(slots)))
+                with self._lock:
+                    lanes.all.append(lanes.completion)
+            lanes.completion.owner = threading.get_ident()
+            return lanes.completion
 
     def forget_prefixes(self) -> None:
         with self.locked_slots() as slots, self._lock:

@@ -1,0 +1,1 @@
+"""Inline completion: the suggestions that JupyterLab shows as ghost text."""
