@@ -81,5 +81,5 @@ $(VENV)/.test: pyproject.toml $(VENV)/.created
 	$(BIN)/python -m pip wheel --quiet --no-deps --no-cache-dir \
 		--config-settings 'cmake.define.CMAKE_PROJECT_INCLUDE=$(CURDIR)/.ci/without-common.cmake' \
 		--find-links '$(WHEELS)' --wheel-dir '$(WHEELS)' '$(LLAMA)'
-	$(INSTALL) --find-links '$(WHEELS)' --editable '.[documents,explore,gguf,lab,serve,spark]' --group test
+	$(INSTALL) --find-links '$(WHEELS)' --editable '.[documents,explore,gguf,lab,ocr,serve,spark]' --group test
 	@touch $@

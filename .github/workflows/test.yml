@@ -35,7 +35,7 @@ jobs:
       - uses: actions/setup-python@v5
         with: { python-version: "3.12" }
       - run: python -m pip install --upgrade pip
-      - run: python -m pip install --editable ".[documents,explore,gguf,lab]" --group test
+      - run: python -m pip install --editable ".[documents,explore,gguf,lab,ocr]" --group test
         env: { CMAKE_ARGS: -DLLAVA_BUILD=OFF -DGGML_METAL=OFF }
       - run: >-
           python -m pytest -k "not interrupt and not kill" tests/api/test_reference.py tests/engines/test_engine_contract.py
