@@ -9,11 +9,11 @@ _PLAIN = "0123456789+-−–=()"
 _RAISED = dict(zip(_PLAIN + "ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿⁱ", strict=True))
 _LOWERED = dict(zip(_PLAIN, "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎", strict=True))
 # These mean the same on the line: the ending of 1st or 1er, a trade mark, a dagger, and a mark in brackets.
-_NO_EXPONENT = re.compile(r"st|nd|rd|th|er|re|ère|ème|[ºª]|[^\w+−–-]+|\[.*\]")
+_NO_EXPONENT = re.compile(r"st|nd|rd|th|er|re|ère|ème|[ºª°®™©℠*†‡§′″',]+|\[.*\]")
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 _LARGEST_ROMAN = 3999
-_MARKDOWN_BLOCK = re.compile(r"^( {0,3})(#{1,6}(?:\s|$)|```|~~~)", re.MULTILINE)
+_MARKDOWN_BLOCK = re.compile(r"^( {0,3})(#{1,6}[ \t]+\S|```|~~~)", re.MULTILINE)
 
 
 class Run(NamedTuple):
@@ -86,4 +86,4 @@ def _in_script(text: str, letters: dict[str, str], sign: str) -> str:
     core = text.strip()
     if all(letter in letters or letter in " ," for letter in core):
         return text.translate(str.maketrans(letters))
-    return text.replace(core, sign + (core if len(core) == 1 else f"({core})"), 1)
+    return text.replace(core, f"{sign}({core})", 1)

@@ -1,19 +1,46 @@
-"""A Word document, with its tables, text boxes and footnotes, and with tracked changes accepted."""
+"""A Word document as its pages show it, with tracked changes accepted."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from zipfile import ZipFile
 
 from jupyter_llm.readers import markdown, office
-from jupyter_llm.readers.markup import as_markdown
+from jupyter_llm.readers.ooxml.package import Element, Member, is_on, stated_title, value
+from jupyter_llm.readers.ooxml.word_body import BodyReader
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
 
 _LARGEST_XML = 30_000_000
+_PAGE_NUMBER = re.compile(r"\W*(page )?\d{1,4}(\s*(of|/)\s*\d{1,4})?\W*", re.IGNORECASE)
 
 
-def read(file: Path, _reading: Reading) -> list[Part]:
+def read(file: Path, reading: Reading) -> list[Part]:
     office.check(file, "mammoth", _LARGEST_XML)
-    import mammoth
+    with ZipFile(file) as archive:
+        package = Member(archive)
+        document = package.related("officeDocument")
+        (body,) = document.root().iterchildren("body")
+        sections = body.xpath("sectPr | .//pPr/sectPr")
+        reader = BodyReader(document, sections[-1] if sections else body.makeelement("sectPr"), reading)
+        text = reader.text(body)
+        title = reader.title or stated_title(package.related_root("core-properties").findtext("title"))
+        headers, footers = (_margins(kind, sections, document, reader) for kind in ("header", "footer"))
+    return markdown.parts("\n\n".join(filter(None, [*headers, text, *footers])), title)
 
-    with file.open("rb") as stream:
-        html = mammoth.convert_to_html(stream, convert_image=lambda _: [], include_embedded_style_map=False).value
-    return markdown.parts(as_markdown(html))
+
+def _margins(kind: str, sections: list[Element], document: Member, reader: BodyReader) -> list[str]:
+    """The text of each different header or footer, unless it is only a page number."""
+    keys = dict.fromkeys(_shown_margins(kind, sections, document))
+    texts = dict.fromkeys(reader.text(document.related_root(key)) for key in keys)
+    return [text for text in texts if not _PAGE_NUMBER.fullmatch(text)]
+
+
+def _shown_margins(kind: str, sections: list[Element], document: Member) -> Iterator[str]:
+    """A file keeps those for the first page and for even pages after they are switched off."""
+    has_even = is_on(value(document.related_root("settings"), "evenAndOddHeaders"))
+    keys: dict[str, str] = {}  # A section without its own has those of the section before it.
+    for section in sections:
+        keys |= {link.get("type"): link.get("id") for link in section.iterchildren(f"{kind}Reference")}
+        shown = {"first": is_on(value(section, "titlePg")), "default": True, "even": has_even}
+        yield from (keys[pages] for pages, is_shown in shown.items() if is_shown and pages in keys)

@@ -1,0 +1,1 @@
+"""The XML inside Word and PowerPoint files (Office Open XML)."""

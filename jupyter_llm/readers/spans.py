@@ -1,0 +1,104 @@
+"""A table of Word, PowerPoint or HTML, whose cells may span rows and columns and hold any Markdown."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from jupyter_llm.readers.grids import as_table
+
+_HEADING_OR_TABLE = re.compile(r"^(#{1,6} |\| --- \|)", re.MULTILINE)
+_INNER_ROW = re.compile(r"^\| (.*) \|$", re.MULTILINE)
+_LONGEST_VALUE = 2000
+# Repeating merged cells may make a table this many times longer, beyond a size at which nothing matters.
+_MOST_GROWTH, _SMALL = 30, 100_000
+
+
+class Cell(NamedTuple):
+    text: str
+    rows: int = 1
+    columns: int = 1
+    is_header: bool = False
+
+
+Rows = Sequence[Sequence[Cell]]
+
+
+def table(rows: Rows) -> str:
+    """Each row has the cells that start in it, as in HTML."""
+    if _is_layout(rows):
+        return "\n\n".join(cell.text for row in rows for cell in row if cell.text)
+    grid = _spread(rows)
+    if grid is None:
+        return "\n".join(" | ".join(_on_one_line(cell.text) for cell in row) for row in rows)
+    titles = list(takewhile(lambda row: len(row) < 2 and all(cell.rows == 1 for cell in row), rows))
+    start = len(titles)
+    body = as_table(grid[start:], _header_rows(rows[start:]))
+    return "\n\n".join(filter(None, [*(cell.text for row in titles for cell in row), body]))
+
+
+def _is_layout(rows: Rows) -> bool:
+    """Whether the table only arranges a page: it has one column, or whole sections and no header above them."""
+    first = next((row for row in rows if len(row) > 1), None)
+    if first is None:
+        return True
+    has_header = len(rows) > 1 and not any(map(_is_section, first)) and all(cell.text for cell in first[1:])
+    return not has_header and any(_is_section(cell) for row in rows for cell in row)
+
+
+def _is_section(cell: Cell) -> bool:
+    return not cell.is_header and (len(cell.text) > _LONGEST_VALUE or bool(_HEADING_OR_TABLE.search(cell.text)))
+
+
+def _spread(rows: Rows) -> list[list[str]] | None:
+    """Each cell's text in every place that it covers; None if the spans would make that huge."""
+    budget = _SMALL + _MOST_GROWTH * sum(len(cell.text) + 1 for row in rows for cell in row)
+    places: list[dict[int, str]] = [{} for _ in rows]
+    starts = set()
+    for number, row in enumerate(rows):
+        column = 0
+        for cell in row:
+            while column in places[number]:
+                column += 1
+            starts.add(column)
+            # A row that is one cell is a note or a subheading, and is under no column.
+            width = cell.columns if len(row) > 1 or places[number] or cell.rows > 1 else 1
+            covered, text = places[number : number + cell.rows], _on_one_line(cell.text)
+            budget -= len(covered) * width * (len(text) + 1)
+            if budget < 0:
+                return None
+            for line in covered:
+                line.update(dict.fromkeys(range(column, column + width), text))
+            column += width
+    if len(starts) * len(rows) > budget:
+        return None
+    columns = sorted(starts)  # A column in which no cell starts would only repeat the one before it.
+    return [[line.get(column, "") for column in columns] for line in places]
+
+
+def _header_rows(rows: Rows) -> int:
+    if not rows:
+        return 0
+    marked = takewhile(lambda row: row and all(cell.is_header or not cell.text for cell in row), rows)
+    if 0 < (count := len(list(marked))) < len(rows):
+        return count
+    first = rows[0]
+    if len(first) == 2 and first[0].is_header and not first[1].is_header:
+        return 0  # Each row has a name and its value.
+    # A heading over several columns has their own headings in the row below.
+    is_grouped = any(cell.columns > 1 for cell in first) and len(rows) > 2
+    depth = max(cell.rows for cell in first)
+    if is_grouped and depth == 1 and len(rows[1]) > len(first) and not _has_figures(rows[1]):
+        depth = 2
+    return depth if is_grouped and depth < len(rows) else 1
+
+
+def _has_figures(row: Sequence[Cell]) -> bool:
+    """A year can head a column, but other numbers are data."""
+    return any(re.fullmatch(r"(?!(19|20)\d\d$)[^\w]*\d[\d\W]*", cell.text) for cell in row)
+
+
+def _on_one_line(text: str) -> str:
+    """A table inside a cell becomes "a, b; c, d;"."""
+    text = _INNER_ROW.sub(lambda row: "" if row[1].startswith("---") else row[1].replace(" | ", ", ") + ";", text)
+    return " ".join(_HEADING_OR_TABLE.sub("", text).split())
