@@ -1,49 +1,44 @@
-"""HTML as Markdown, which keeps its headings, lists and tables."""
+"""HTML as Markdown, with the text that a browser shows. Scripts are not run, and nothing is fetched."""
 
-import warnings
-from typing import TYPE_CHECKING
+import re
+from typing import Any
 
-if TYPE_CHECKING:
-    from bs4 import BeautifulSoup
+from jupyter_llm.readers.reading import Reading
 
-_NOT_CONTENT = (
-    "head, script, style, template, noscript, svg, nav, menu, button, select, [hidden], "
-    "[role=navigation], [role=menu], [role=menubar], [role=search], [role=contentinfo], "
-    "footer:not(article *, main *, blockquote *)"
+# Browsers read on after these tags, and lxml does not.
+_END_OF_PAGE = re.compile(r"</(body|html)\s*>", re.IGNORECASE)
+_BODY = re.compile(r"<body\b", re.IGNORECASE)
+_CONTROLS = re.compile(
+    r"[\0-\x08\x0b\x0c\x0e-\x1f]|&#0*([0-8]|1[124-9]|2[0-9]|3[01]);|&#x0*([0-8bcef]|1[0-9a-f]);", re.I
 )
-_OTHER_BLOCKS = ["address", "aside", "details", "footer", "form", "header", "main", "summary"]
-_LONGEST_NUMBERED = 200
-_ONLY_THEIR_TEXT = ["a", "img", "video", "b", "strong", "i", "em"]
 
 
-def as_markdown(html: str) -> str:
+def as_markdown(html: str, reading: Reading | None = None) -> str:
+    """For a mail, or a piece of HTML in another file."""
+    return page_as_markdown(parse(html), reading or Reading(), is_website=False)
+
+
+def parse(html: str) -> Any:
+    from lxml import etree
+
+    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    html = _END_OF_PAGE.sub("", _CONTROLS.sub(" ", html))
+    # Without this tag, lxml leaves the first of HTML5's elements in the head.
+    html = html if _BODY.search(html) else f"<body>{html}"
+    page = etree.fromstring(html.encode(errors="replace"), parser)
+    if any("depth" in error.message for error in parser.error_log.filter_from_fatals()):
+        raise RecursionError  # The parser has dropped the rest of the page.
+    return etree.Element("html") if page is None else page
+
+
+def page_as_markdown(page: Any, reading: Reading, *, is_website: bool) -> str:
     from bs4 import BeautifulSoup
-    from markdownify import MarkdownConverter
+    from lxml import etree
 
-    with warnings.catch_warnings(action="ignore"):  # It remarks on text that looks like XML or an address.
-        page = BeautifulSoup(html, "lxml")
-    for element in page.select(_NOT_CONTENT):
-        element.extract()
-    _simplify(page)
-    converter = MarkdownConverter(
-        heading_style="atx",
-        strip=_ONLY_THEIR_TEXT,
-        escape_asterisks=False,
-        escape_underscores=False,
-        table_infer_header=True,
-    )
-    return str(converter.convert_soup(page)).strip()
+    from jupyter_llm.readers.web import converter, elements, hidden, styles
 
-
-def _simplify(page: "BeautifulSoup") -> None:
-    """Rename the elements that markdownify handles badly."""
-    for element in page.find_all(_OTHER_BLOCKS):  # It would join their words.
-        element.name = "div"
-    for table in page.find_all("table"):
-        if table.find(["table", "h1", "h2", "h3"]):  # This is a page's layout, and would become one line.
-            for element in [table, *table.select(":scope > tr, :scope > * > tr")]:
-                for each in [element, *element.find_all(["td", "th"], recursive=False)]:
-                    each.name = "div"
-    for numbered in page.find_all("ol"):
-        if len(numbered.find_all("li", recursive=False)) > _LONGEST_NUMBERED:  # Numbering takes quadratic time.
-            numbered.name = "ul"
+    looks = styles.styles(page)
+    hidden.prune(page, looks, reading, is_website=is_website)
+    elements.rewrite(page, looks, reading)
+    soup = BeautifulSoup(etree.tostring(page, method="html", encoding="unicode"), "lxml")
+    return str(converter.Converter().convert_soup(soup)).strip()

@@ -1,0 +1,86 @@
+"""Taking out of a page what is no part of its text: scripts, menus and what is hidden."""
+
+import re
+from typing import Any
+
+from jupyter_llm.readers.reading import READ_HIDDEN, Reading
+from jupyter_llm.readers.web.styles import Style
+
+_NEVER_SHOWN = {"title", "script", "style", "template", "noscript", "noframes", "datalist", "desc", "xml"}
+_EMBEDDED = {"iframe", "frame", "object", "video", "audio", "canvas"}
+_MENU_ROLES = {"navigation", "menu", "menubar", "search"}
+_PANEL_CLASS = re.compile(r"accordion|collaps|tab[-_]?(pane|content)|faq[-_]*answer", re.IGNORECASE)
+_OPENER_CLASS = re.compile(r"accordion|collaps|faq[-_]*question", re.IGNORECASE)
+_TARGETS = "//@aria-controls | //@data-target | //@data-bs-target | //*[@data-toggle or @data-bs-toggle]/@href"
+
+
+def prune(page: Any, styles: dict[Any, Style], reading: Reading, *, is_website: bool) -> None:
+    """Only a website has menus and a footer that are the same on each of its pages."""
+    opened = {name.removeprefix("#") for names in page.xpath(_TARGETS) for name in names.split()}
+    waiting = list(page)
+    while waiting:
+        element = waiting.pop()
+        style = styles.get(element, {})
+        if element.tag in _NEVER_SHOWN or "katex-html" in element.get("class", ""):  # KaTeX also gives MathML.
+            _remove(element)
+        elif is_website and (noun := _furniture(element)):
+            reading.leave_out(noun, int(_has_text(element)))
+            _remove(element)
+        elif not reading.hidden and _is_hidden(element, style) and not _is_within_reach(element, opened):
+            reading.leave_out("hidden element", int(_has_text(element)), READ_HIDDEN)
+            if "visibility" in style and element.tag in ("td", "th"):  # It keeps its place in the row.
+                element.text, element[:] = None, []
+            else:
+                _remove(element)
+        elif element.tag in _EMBEDDED:
+            reading.leave_out("embedded object")
+            _remove(element)
+        else:
+            waiting += reversed(element)
+
+
+def _furniture(element: Any) -> str:
+    role = element.get("role")
+    if role != "tablist" and (element.tag in ("nav", "menu") or role in _MENU_ROLES):
+        return "" if element.xpath("(.//*[@role='tab'])[1]") else "menu"
+    if role == "contentinfo" or element.tag == "footer":
+        return (
+            ""
+            if next(element.iterancestors("article", "main", "blockquote", "section"), None) is not None
+            else "page footer"
+        )
+    return ""
+
+
+def _is_hidden(element: Any, style: Style) -> bool:
+    if element.tag in ("head", "body"):  # Some pages hide their body until a script has run.
+        return False
+    is_closed = element.tag == "dialog" and element.get("open") is None
+    display = style.get("display", "none" if is_closed or element.get("hidden") not in (None, "until-found") else "")
+    return display == "none" or style.get("visibility") in ("hidden", "collapse")
+
+
+def _is_within_reach(element: Any, opened: set[str]) -> bool:
+    """Whether a click on a tab or a question shows it, or it is the source of an equation that is shown."""
+    if element.get("role") == "tabpanel" or element.get("id") in opened:
+        return element.get("role") != "dialog" and "modal" not in element.get("class", "")
+    if _PANEL_CLASS.search(element.get("class", "")) or (len(element) == 1 and element[0].tag == "math"):
+        return True
+    before = element.getprevious()
+    return before is not None and any(map(_is_opener, [before, *before[:1]]))
+
+
+def _is_opener(element: Any) -> bool:
+    if element.get("aria-expanded") or _OPENER_CLASS.search(element.get("class", "")):
+        return True
+    return element.tag == "button" and "".join(element.itertext()).strip().endswith("?")
+
+
+def _has_text(element: Any) -> bool:
+    return any(text.strip() for text in element.itertext())
+
+
+def _remove(element: Any) -> None:
+    """An empty element stays behind, as it holds the text that follows it."""
+    element.clear(keep_tail=True)
+    element.tag = "span"
