@@ -59,7 +59,10 @@ def test_word_keeps_its_headings_and_tables(tmp_path):
 
 
 def test_slides_keep_their_groups_tables_and_notes(tmp_path):
-    assert pages(write_slides(tmp_path / "a.pptx")) == [(1, "Plan\n\nIn a group\n\nSpeak slowly."), (3, "lamp | 19")]
+    assert pages(write_slides(tmp_path / "a.pptx")) == [
+        (1, "Plan\n\nIn a group\n\nSpeak slowly."),
+        (3, "| lamp | 19 |\n| --- | --- |"),
+    ]
 
 
 def test_a_web_page_loses_its_menus_and_scripts(tmp_path):
@@ -68,7 +71,8 @@ def test_a_web_page_loses_its_menus_and_scripts(tmp_path):
         + '<p>See <a href="/x">this</a><img src="data:,">.' * 2000
         + "<footer>Imprint</footer>"
     )
-    assert pages(tmp_path / "a.html") == [(None, "# Café" + "\n\nSee this." * 2000)]
+    with pytest.warns(LLMWarning, match=r"a\.html: 1 menu; 1 page footer; 2,000 pictures\."):
+        assert pages(tmp_path / "a.html") == [(None, "# Café" + "\n\nSee this." * 2000)]
 
 
 def test_a_table_that_is_only_layout_keeps_its_headings_and_inner_tables(tmp_path):
@@ -84,7 +88,7 @@ def test_a_mail_gives_its_headers_and_body_and_names_its_attachments(tmp_path, b
     message.set_content(body, kind, "latin-1", cte="base64")
     message.add_attachment(b"%PDF", "application", "pdf", filename="bill.pdf")
     (tmp_path / "a.eml").write_bytes(bytes(message))
-    with pytest.warns(LLMWarning, match=r"attachments of .*a\.eml are not read: bill\.pdf"):
+    with pytest.warns(LLMWarning, match=r"a\.eml: 1 attachment \(bill\.pdf\)"):
         assert pages(tmp_path / "a.eml") == [(None, "Subject: Rückfrage\nFrom: shop@example.org\n\nGrüße")]
 
 
@@ -102,6 +106,15 @@ def test_without_the_extra_the_error_gives_the_command(tmp_path, monkeypatch):
     monkeypatch.setattr("jupyter_llm.common.extras.find_spec", lambda name: name == "pip" or None)
     with pytest.raises(PromptError, match=r"a\.docx needs mammoth\. Run: .*\[documents\]"):
         read(write_docx(tmp_path / "a.docx"))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "advice"), [("doc", "docx"), ("ppt", "pptx"), ("RTF", "docx"), ("odt", "docx"), ("msg", "eml")]
+)
+def test_a_format_with_no_reader_gets_advice_that_leads_to_one(tmp_path, suffix, advice):
+    (tmp_path / f"a.{suffix}").write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
+    with pytest.raises(PromptError, match=rf"save it as \.{advice}\."):
+        read(tmp_path / f"a.{suffix}")
 
 
 def test_a_link_is_read_by_its_own_name(tmp_path):
