@@ -65,7 +65,8 @@ class EncoderBatches:
             for batch, future in ahead:
                 receive(batch, future.result())
         finally:
-            pool.shutdown(cancel_futures=True)  # It waits for the batches that are running, and no others.
+            with interrupts.deferred():  # The engine is not free until the running batches have ended.
+                pool.shutdown(cancel_futures=True)
         return is_done
 
     def _batches(self, windows: Iterable[Window]) -> Iterator[list[Window]]:

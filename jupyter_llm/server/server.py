@@ -70,6 +70,7 @@ class Server:
         config.load()
         self._uvicorn, listener = uvicorn.Server(config), _listen(port)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        self._ended = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(listener,), name="jupyter-llm-server", daemon=True)
         try:
             with interrupts.deferred():
@@ -82,13 +83,13 @@ class Server:
     @property
     def closed(self) -> bool:
         """Whether it has stopped listening."""
-        return not self._thread.is_alive()
+        return self._ended.is_set() or not self._thread.is_alive()
 
     def close(self) -> None:
         """Stop listening, and end the answers that are being written. The models stay loaded."""
         self._uvicorn.should_exit = True
         if not self.closed:
-            self._thread.join()
+            self._ended.wait()  # An interrupted `join` would mark the running thread as stopped.
 
     def __enter__(self) -> Self:
         return self
@@ -100,10 +101,13 @@ class Server:
         return f"<Server at {self.url}{': closed' if self.closed else ''}>"
 
     def _run(self, listener: socket.socket) -> None:
-        with listener, asyncio.Runner() as runner:
-            # Choosing a tool keeps a thread waiting, and all that wait can share a batch.
-            runner.get_loop().set_default_executor(ThreadPoolExecutor(limits.REQUESTS, "jupyter-llm-request"))
-            runner.run(self._uvicorn.serve([listener]))
+        try:
+            with listener, asyncio.Runner() as runner:
+                # Choosing a tool keeps a thread waiting, and all that wait can share a batch.
+                runner.get_loop().set_default_executor(ThreadPoolExecutor(limits.REQUESTS, "jupyter-llm-request"))
+                runner.run(self._uvicorn.serve([listener]))
+        finally:
+            self._ended.set()
 
 
 def _listen(port: int) -> socket.socket:

@@ -28,7 +28,7 @@ class Work:
         The `models` stay open until the action has ended, even if they are replaced or unloaded.
         """
         self._models, self._in_use = list(models), ExitStack()
-        self._stop = threading.Event()
+        self._stop, self._ended = threading.Event(), threading.Event()
         self._thread = threading.Thread(
             target=self._run, args=(action, reporter, on_end), name="jupyter-llm", daemon=True
         )
@@ -47,8 +47,9 @@ class Work:
     def stop(self) -> None:
         self._stop.set()
 
-    def wait(self) -> None:
-        self._thread.join()
+    def wait(self, seconds: float | None = None) -> bool:
+        """Say whether it has ended. An interrupted `Thread.join` would mark the running thread as stopped."""
+        return self._ended.wait(seconds)
 
     def _run(self, action: Callable[[], object], reporter: Reporter, on_end: Callable[[str | None], object]) -> None:
         problem = None
@@ -58,7 +59,10 @@ class Work:
         except (Exception, KeyboardInterrupt) as error:  # A thread has no cell to show a traceback in.
             problem = problem_of(error)
         _running.discard(self)
-        on_end(problem)
+        try:
+            on_end(problem)
+        finally:
+            self._ended.set()
 
 
 def problem_of(error: BaseException) -> str:
@@ -73,4 +77,4 @@ def _stop_all() -> None:
     for work in list(_running):
         work.stop()
     for work in list(_running):
-        work._thread.join(2)
+        work.wait(2)
