@@ -1,6 +1,5 @@
 """Embedding a variable of the notebook, or some typed lines, into another variable."""
 
-import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -12,7 +11,8 @@ from jupyter_llm.common.objects import is_a
 from jupyter_llm.errors import ModelError, PromptError
 from jupyter_llm.notebook.panel import markup
 from jupyter_llm.notebook.panel.section import Section, column, offer_options, row, show
-from jupyter_llm.notebook.session.state import ClickedEmbedding, NotebookState
+from jupyter_llm.notebook.session.replay import note_embedding
+from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.variables import check_variable_name, describe_vectors, lines_of, user_variables
 
 _TYPED = "(the lines below)"
@@ -81,8 +81,7 @@ class EmbeddingSection(Section):
 
         def embed() -> str:
             vectors = self.state.shell.user_ns[name] = loaded.model.embed(texts)
-            made = ClickedEmbedding(expression, loaded.entry.source, loaded.entry.options, weakref.ref(vectors))
-            self.state.clicked_embeddings[name] = made
+            note_embedding(self.state, name, expression, loaded, {})
             return describe_vectors(name, vectors, loaded.name)
 
         self.start(embed, [loaded.model])

@@ -8,8 +8,9 @@ from jupyter_llm.api.model import Model
 from jupyter_llm.common import interrupts
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.errors import SettingError
-from jupyter_llm.notebook.render.display import CellReporter, LiveOutput
+from jupyter_llm.notebook.render.display import CellReporter
 from jupyter_llm.notebook.render.front_end import has_front_end
+from jupyter_llm.notebook.session.kept_outputs import KeptOutput
 from jupyter_llm.notebook.session.state import BackgroundRun, NotebookState
 from jupyter_llm.notebook.session.subshells import keep_on_subshell
 from jupyter_llm.notebook.session.work import Work
@@ -29,18 +30,19 @@ def run_in_background(
     if not has_front_end(state.shell):
         raise SettingError("A terminal has no cell to go on writing in. Leave out --background.")
     # Above the answer, where it stays still as that grows.
-    control, above = _stop_control(lambda: work.stop()), LiveOutput(state.shell)
+    control, above = _stop_control(lambda: work.stop()), KeptOutput(state)
+    view.output = answer = KeptOutput(state)
     shown = {"version_major": 2, "version_minor": 0, "model_id": control.model_id}
-    above.show({"text/plain": _UNFINISHED, WIDGET: shown}, is_final=False)
-    view.output.show({"text/plain": "Running in the background…"}, is_final=False)
-    view.output.is_detached = above.is_detached = True
-    first = view.output.version
+    above.begin({"text/plain": _UNFINISHED, WIDGET: shown})
+    answer.begin({"text/plain": "Running in the background…"})
+    first = answer.version
 
     def end(problem: str | None) -> None:
-        if view.output.version == first:
+        if answer.version == first:
             view.say("" if problem else "Done.")
         lines = [*(f"Note: {notice}" for notice in view.notices), problem or ""]
-        above.show({"text/plain": printable("\n".join(lines).strip())})
+        answer.end()
+        above.end({"text/plain": printable("\n".join(lines).strip())})
         for widget in (control, *control.children):
             for part in filter(None, [widget.layout, getattr(widget, "style", None), widget]):
                 part.close()

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from IPython.core.interactiveshell import InteractiveShell
 
 from jupyter_llm.api.conversation import Conversation, Sender
+from jupyter_llm.common import interrupts
+from jupyter_llm.common.reporting import reporter
 from jupyter_llm.errors import LLMError
 from jupyter_llm.notebook.render.front_end import cell_source, request_metadata
 from jupyter_llm.notebook.session.defaults import LLM
@@ -17,8 +19,12 @@ from jupyter_llm.notebook.session.proposed_cells import ProposedCells
 from jupyter_llm.settings.declared import SETTINGS
 
 if TYPE_CHECKING:
+    from jupyter_llm.notebook.session.kept_outputs import KeptOutput
+    from jupyter_llm.notebook.session.replay import Embedding
     from jupyter_llm.notebook.session.work import Work
     from jupyter_llm.server.server import Server
+
+_QUIET_SECONDS = 1
 
 
 class Serving(NamedTuple):
@@ -34,14 +40,6 @@ class BackgroundRun(NamedTuple):
     """After this the work sets no variable."""
 
 
-class ClickedEmbedding(NamedTuple):
-    expression: str
-    source: str
-    options: Mapping[str, Any]
-    vectors: Callable[[], object]
-    """A weak reference, which tells whether the variable still holds them."""
-
-
 class NotebookState:
     def __init__(self, shell: InteractiveShell) -> None:
         self.shell = shell
@@ -51,11 +49,17 @@ class NotebookState:
         self.conversations: dict[str, Conversation] = {}
         self.unfinished_turns: dict[str, Work] = {}
         self.background_runs: list[BackgroundRun] = []
-        self.clicked_embeddings: dict[str, ClickedEmbedding] = {}
+        self.kept_outputs: list[KeptOutput] = []
+        self.embeddings: dict[str, Embedding] = {}
         """By the names of their variables."""
         self.proposed = ProposedCells(shell)
         self.cell_order: list[str] = []
-        """The notebook's cells' ids. Only our JupyterLab extension tells them."""
+        """The ids of the notebook's code cells. Only our JupyterLab extension tells them."""
+        self.shown_magics: dict[str, str] = {}
+        """The `%llm` lines of the cells that show as run, perhaps by an earlier kernel."""
+        self.run_sources: dict[str, str] = {}
+        """The cells that this kernel has run."""
+        self._blank_cells: set[str] = set()
         self.sender = Sender()
         """The running cell. Terminal IPython and nbclient give no id, so there each run is a new turn."""
         self.magics_run: set[str] = set()
@@ -71,21 +75,25 @@ class NotebookState:
         self.matcher: Any = None
 
     def conversation(self, name: str) -> Conversation:
-        """Once any background turn of it has ended. An unknown one is empty."""
+        """With the turns of all cells above the running one, once a background turn has ended. It may be new."""
         if unfinished := self.unfinished_turns.get(name):
-            unfinished.wait()
-        return self.conversations.get(name, Conversation())
+            _wait_for(unfinished, f"the background answer in the conversation {name}")
+        conversation = self.conversations.get(name, Conversation())
+        conversation.arrange(self.cell_order, left_aside={*self._blank_cells, *self.sender.later})
+        return conversation
 
     def changed(self) -> None:
         for listener in self.listeners:
             listener()
 
-    def follow(self, cell_order: list[str]) -> None:
-        """Cells have been added, moved or deleted."""
+    def follow(self, cell_order: list[str], magics: Mapping[str, str | None] | None = None) -> None:
+        """Cells have changed. `magics` has the `%llm` lines of those with any, or None for one that shows as unrun."""
+        self.shown_magics = {id_: lines for id_, lines in (magics or {}).items() if lines is not None}
+        self._blank_cells = set(magics or ()).difference(self.shown_magics)
         deleted, self.cell_order = set(self.cell_order).difference(cell_order), cell_order
         self._leave(deleted)
         for conversation in list(self.conversations.values()):
-            conversation.arrange(cell_order)
+            conversation.arrange(cell_order, left_aside=self._blank_cells)
 
     def begin_cell(self, info: object = None) -> None:
         metadata, order = request_metadata(self.shell), self.cell_order
@@ -94,23 +102,26 @@ class NotebookState:
         self.magics_run = set()
         # JupyterLab lists a cell as deleted even after an undo.
         self._leave(set(metadata.get("deletedCells") or ()).difference(order))
+        if cell_id is not None:
+            self.run_sources[cell_id] = cell_source(self.shell)
+            self._blank_cells.discard(cell_id)
         if info is not None and cell_id is not None:
             self._end_background_runs({cell_id})
+            self.kept_outputs = [output for output in self.kept_outputs if output.cell_id != cell_id]
         if cell_id == self.fixable_cell_id:
             self.fixable_cell_id = None
         for listener in self.request_listeners:
             listener(metadata)
 
     def end_cell(self, result: Any = None) -> None:
-        """A cell that ran well and no longer joins a conversation leaves it."""
-        if self.sender.id is not None and getattr(result, "success", False):
+        """A cell's earlier turn leaves with its output. Where the order is unknown, a failed cell keeps its place."""
+        if self.sender.id is not None and (getattr(result, "success", False) or self.sender.id in self.cell_order):
             for conversation in list(self.conversations.values()):
                 conversation.forget_senders([self.sender.id], but=self.sender)
         error = getattr(result, "error_before_exec", None) or getattr(result, "error_in_exec", None)
         if isinstance(error, Exception) and "llm_fix" not in self.magics_run:
             self.failed_cell = FailedCell(result.info.raw_cell, error)
             self.fixable_cell_id = None if isinstance(error, LLMError) else self.sender.id
-        self.proposed.end_cell()
         self.changed()
 
     def _leave(self, deleted: Collection[str]) -> None:
@@ -125,6 +136,16 @@ class NotebookState:
             run.withdraw()
             run.work.stop()
             run.work.wait()
+
+
+def _wait_for(work: "Work", what: str) -> None:
+    try:
+        if not work.wait(_QUIET_SECONDS):
+            reporter().notice(f"This cell waits for {what}.")
+            work.wait()
+    except KeyboardInterrupt as interrupt:
+        interrupts.show_briefly(interrupt, f"This cell was waiting for {what}, which goes on.")
+        raise
 
 
 def state_of(shell: InteractiveShell) -> NotebookState:
