@@ -6,6 +6,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from jupyter_llm.notebook.panel import markup
+from jupyter_llm.notebook.panel.attachments import Attachment
 from jupyter_llm.notebook.panel.chat import PanelChat
 from jupyter_llm.notebook.panel.section import button, column, offer_options, row, show
 
@@ -15,6 +16,8 @@ _ERROR = "The last error"
 class ChatWidgets:
     def __init__(self, chat: PanelChat, welcome: Any) -> None:
         self._chat, self._lock = chat, threading.RLock()
+        self._attached: list[Attachment] = []
+        """Those that were put into the box, from its top."""
         self._earlier, self._latest, self._status, self._links = (widgets.HTML() for _ in range(4))
         # A click could overtake the updates of a box that sent each key, and so send half a question.
         self._prompt = widgets.Textarea(description="Message", rows=3, continuous_update=False)
@@ -24,9 +27,10 @@ class ChatWidgets:
         self._stop = button("Stop", "Stop the answer", chat.stop)
         self._retry = button("Retry", "Answer the last question again", chat.retry)
         self._clear = button("New chat", "Forget this conversation", chat.clear)
+        self._undo = button("Undo", "Bring the last conversation back", chat.undo)
         # Reversed in its box, which keeps the newest line in view with no script.
         self._log = widgets.Box([column(self._earlier, self._latest)]).add_class("llm-log")
-        buttons = row(self._send, self._stop, self._retry, self._clear, self._attachable, self._attach)
+        buttons = row(self._send, self._stop, self._retry, self._clear, self._undo, self._attachable, self._attach)
         self.widget = column(welcome, self._log, self._status, self._prompt, buttons, self._links)
 
     def refresh(self) -> None:
@@ -37,6 +41,7 @@ class ChatWidgets:
             show(self._log, turns)
             show(self._send, not chat.is_busy)
             show(self._stop, chat.is_busy)
+            show(self._undo, chat.can_undo)
             self._retry.disabled, self._clear.disabled = not chat.can_retry, not turns
             if not chat.is_busy:
                 offer_options(self._attachable, [*([_ERROR] if chat.state.failed_cell else []), *chat.variables()])
@@ -45,13 +50,21 @@ class ChatWidgets:
                 self._links.value = _links_to(chat.as_cells(keeps_fields=True))
 
     def _send_prompt(self) -> None:
-        if self._chat.send(self._prompt.value):
-            self._prompt.value = ""
+        """What stands in the box as it was attached is sent as an attachment, and the rest is the question."""
+        question, intact = self._prompt.value, []
+        for each in self._attached:
+            if each.text in question:
+                question = question.replace(each.text, "", 1)
+                intact.append(each)
+        if self._chat.send(question, intact):
+            self._prompt.value, self._attached = "", []
 
     def _attach_chosen(self) -> None:
         chosen, failed = self._attachable.value, self._chat.state.failed_cell
-        text = failed.as_text() if failed and chosen == _ERROR else self._chat.attachment(chosen)
-        self._prompt.value = (text and f"{text}\n\n") + self._prompt.value
+        made = Attachment(_ERROR, failed.as_text()) if failed and chosen == _ERROR else self._chat.attachment(chosen)
+        if made is not None:
+            self._attached.insert(0, made)
+            self._prompt.value = f"{made.text}\n\n{self._prompt.value}"
 
 
 def _links_to(cells: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import html
 import json
+from collections.abc import Iterable
 
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -51,21 +52,24 @@ def insert_button(cells: list[str], label: str, tooltip: str) -> str:
     return f'<button class="llm-link llm-insert" {data} onclick="{_INSERT}">{escaped(label)}</button>'
 
 
-def question(text: str) -> str:
-    return f'<article class="llm-user" aria-label="You">{escaped(text)}</article>'
+def question(text: str, attachments: Iterable[tuple[str, str]] = ()) -> str:
+    """Each attachment is a label and a text."""
+    folded = "".join(folded_text(*each) for each in attachments)
+    return f'<article class="llm-user" aria-label="You">{folded}{note(text, "llm-question")}</article>'
 
 
-def answer(text: str, thoughts: str = "", footer: str = "") -> str:
+def answer(text: str, thoughts: str = "", footer: str = "", notices: Iterable[str] = ()) -> str:
+    above = "".join(note(each, "llm-notice") for each in notices)
     folded = folded_text("Reasoning", thoughts, is_open=not text and not footer)
-    body = as_inert_html(text, _code_block)
-    return f'<article class="llm-answer" aria-label="The model">{folded}{body}{note(footer)}</article>'
+    body = as_inert_html(text, code_block)
+    return f'<article class="llm-answer" aria-label="The model">{above}{folded}{body}{note(footer)}</article>'
 
 
 def folded_text(summary: str, text: str, is_open: bool = False) -> str:
     return text and f"<details{' open' * is_open}><summary>{escaped(summary)}</summary>{note(text.strip())}</details>"
 
 
-def _code_block(code: str, language: str) -> str:
+def code_block(code: str, language: str) -> str:
     code = code.rstrip("\n")
     buttons = copy_button(code) + insert_button([code], "Insert", "Put this code in a new cell, without running it")
     heading = f"<header><span>{escaped(language)}</span>{buttons}</header>"
