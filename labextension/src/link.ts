@@ -30,7 +30,7 @@ export interface IChatState {
 }
 
 /** Every message has the state, and some also answer a request. */
-interface IMessage {
+export interface IMessage {
   models: string[];
   canChat?: boolean;
   fixable?: string | null;
@@ -44,12 +44,20 @@ interface IMessage {
   cells?: string[];
   text?: string;
   taken?: boolean;
+  /** More of an inline completion. It answers no request. */
+  completion?: {
+    number: number;
+    text: string;
+    isWhole: boolean;
+    problem?: string;
+  };
 }
 
 /** What one notebook's kernel has to say about jupyter-llm. */
 export class KernelLink implements IDisposable {
   readonly changed = new Signal<this, void>(this);
   readonly connected = new Signal<this, void>(this);
+  readonly received = new Signal<this, IMessage>(this);
   readonly running: Running;
   phase: Phase = 'no-kernel';
   models: string[] = [];
@@ -223,6 +231,7 @@ export class KernelLink implements IDisposable {
       this._pending.get(message.answers)?.(message);
       this._pending.delete(message.answers);
     }
+    this.received.emit(message);
     this.changed.emit();
   }
 

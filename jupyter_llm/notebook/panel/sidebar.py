@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from jupyter_llm.api import registry
 from jupyter_llm.errors import LLMError
+from jupyter_llm.notebook.inline.completer import Completer
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.subshells import keep_on_subshell
 
@@ -21,6 +22,7 @@ class SidebarLink:
         self._state = state
         self._comm: Any = None
         self._chat: PanelChat | None = None
+        self._completer = Completer(state.shell, lambda news: self.update({"completion": news}))
         self._has_offered = False
         self._lock = threading.RLock()
         self._sent: dict[str, Any] = {}
@@ -34,6 +36,9 @@ class SidebarLink:
         if is_wanted and self._comm is None:
             import comm
 
+            from jupyter_llm.notebook.session.reloads import answer_reloaded_pages
+
+            answer_reloaded_pages(self._state.shell)
             self._has_offered, self._comm = True, comm.create_comm(target_name=TARGET)
             keep_on_subshell(self._comm)
             self._comm.on_msg(self._answer)
@@ -75,7 +80,9 @@ class SidebarLink:
     def _do(self, want: str | None, asked: Mapping[str, Any]) -> dict[str, Any]:
         if want == "follow":
             self._state.follow(list(map(str, asked["cells"])))
-        if want in ("follow", "state"):
+        if want == "complete":
+            self._completer.ask(asked.get("cursor"))
+        if want in ("follow", "complete", "state"):
             return {}
         from jupyter_llm.notebook.panel.chat import chat_of
         from jupyter_llm.notebook.panel.panel import panel_of

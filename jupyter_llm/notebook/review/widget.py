@@ -5,11 +5,13 @@ from importlib import resources
 from typing import Any
 
 import ipywidgets as widgets
+from IPython.core.getipython import get_ipython
 
 from jupyter_llm.errors import LLMError
 from jupyter_llm.labelling.reviews.review import Review
 from jupyter_llm.notebook.review import markup
 from jupyter_llm.notebook.review.card import Card
+from jupyter_llm.notebook.session.busy import keep_busy
 
 _PICKS = {
     "random": "Random, to measure",
@@ -46,6 +48,7 @@ class ReviewWidget:
         self.box.add_class("llm-review")
         self.draw()
         review.views.add(self)
+        keep_busy(get_ipython())
 
     @property
     def card(self) -> Card:
