@@ -12,6 +12,8 @@ from jupyter_llm.notebook.magics.invocation import as_magic
 from jupyter_llm.notebook.magics.syntax import HelpUnlessPrompt, asks_a_question, keep_cell_as_typed
 from jupyter_llm.notebook.panel.sidebar import link_sidebar
 from jupyter_llm.notebook.render.display import CellReporter
+from jupyter_llm.notebook.session.busy import keep_busy
+from jupyter_llm.notebook.session.held_cells import skip_if_held
 from jupyter_llm.notebook.session.state import state_of
 
 
@@ -28,10 +30,11 @@ def install(shell: InteractiveShell) -> None:
     _configurables(shell).append(state.defaults)
     shell.events.register("pre_run_cell", state.begin_cell)
     shell.events.register("post_run_cell", state.end_cell)
-    shell.input_transformers_cleanup[:0] = [state.proposed.skip_if_held, keep_cell_as_typed]
+    shell.input_transformers_cleanup[:0] = [skip_if_held, keep_cell_as_typed]
     _swap_transformer(shell, HelpEnd, HelpUnlessPrompt)
     state.matcher = matcher_for(state)
     shell.Completer.custom_matchers.append(state.matcher)
+    keep_busy(shell)
     link_sidebar(state)
     state.begin_cell()
 
@@ -47,7 +50,7 @@ def remove(shell: InteractiveShell) -> None:
     _configurables(shell).remove(state.defaults)
     shell.events.unregister("pre_run_cell", state.begin_cell)
     shell.events.unregister("post_run_cell", state.end_cell)
-    shell.input_transformers_cleanup.remove(state.proposed.skip_if_held)
+    shell.input_transformers_cleanup.remove(skip_if_held)
     shell.input_transformers_cleanup.remove(keep_cell_as_typed)
     shell.Completer.custom_matchers.remove(state.matcher)
     _swap_transformer(shell, HelpUnlessPrompt, HelpEnd)

@@ -1,105 +1,59 @@
-import { ISessionContext } from '@jupyterlab/apputils';
-import { ICellModel } from '@jupyterlab/cells';
-import { Notebook, NotebookActions, NotebookPanel } from '@jupyterlab/notebook';
-import { Kernel, KernelMessage } from '@jupyterlab/services';
+import { NotebookPanel } from '@jupyterlab/notebook';
+import { IRenderMime } from '@jupyterlab/rendermime';
+import { Widget } from '@lumino/widgets';
+import { insertCells } from './cells';
+import { button, element } from './dom';
+import { commentOutHeldCells } from './held';
 
-/** The id of the cell that a cell came from. The kernel skips one that has this and the tag, and so does nbclient. */
-const FROM = 'jupyter_llm_from';
-/** The code as the model wrote it. A cell that differs has the user's work in it, and is never written over. */
-const WRITTEN = 'jupyter_llm_code';
-const TAG = 'skip-execution';
-const ASKS_A_MODEL = /%llm(_fix)?(\s|$)/;
+const PROPOSAL = 'application/vnd.jupyter-llm.proposal+json';
+const TOOLTIP = 'Put this code in a new cell below, without running it';
+const NOT_RUN = 'This code has not been run.';
 
-const tagsOf = (cell: ICellModel): string[] =>
-  (cell.getMetadata('tags') ?? []) as string[];
-const isHeld = (cell: ICellModel): boolean =>
-  !!cell.getMetadata(FROM) && tagsOf(cell).includes(TAG);
-const isUnedited = (cell: ICellModel): boolean =>
-  cell.getMetadata(WRITTEN) === cell.sharedModel.getSource();
-
-/** Keep a cell out of Run All until the user has run it on its own. */
-export function hold(cell: ICellModel, from: string): void {
-  cell.setMetadata(FROM, from);
-  cell.setMetadata('tags', [...new Set([...tagsOf(cell), TAG])]);
-}
-
-function release(cell: ICellModel): void {
-  cell.deleteMetadata(WRITTEN);
-  const others = tagsOf(cell).filter(tag => tag !== TAG);
-  cell.setMetadata('tags', others.length ? others : undefined);
-}
-
-/** Holds the cells that `-f code` and `%llm_fix` add, and keeps one for each cell that asks. */
+/** A model's code stays in an output, where nothing can run it, until Accept puts it in a cell. */
 export class Proposals {
-  private _lastCode: string | null = null;
-  private _isInBatch = false;
+  constructor(panel: NotebookPanel) {
+    // The lowest rank wins over the output's text, which is for other front ends.
+    panel.content.rendermime.addFactory(
+      {
+        safe: true,
+        mimeTypes: [PROPOSAL],
+        createRenderer: () => new Proposal(panel)
+      },
+      0
+    );
+    void panel.context.ready.then(() => commentOutHeldCells(panel));
+  }
+}
 
+class Proposal extends Widget implements IRenderMime.IRenderer {
   constructor(private _panel: NotebookPanel) {
-    const session = _panel.sessionContext;
-    session.kernelChanged.connect(this._listen, this);
-    this._listen(session);
-    NotebookActions.executionScheduled.connect((_, { notebook, cell }) => {
-      if (notebook === _panel.content) {
-        this._onScheduled(notebook, cell.model);
-      }
-    }, this);
-    NotebookActions.executed.connect((_, { notebook, cell }) => {
-      if (notebook === _panel.content) {
-        this._onExecuted(notebook, cell.model);
-      }
-    }, this);
+    super();
+    this.addClass('jp-LLM-proposal');
   }
 
-  private _listen(session: ISessionContext): void {
-    session.session?.kernel?.anyMessage.connect(this._onMessage, this);
+  renderModel({ data, trusted }: IRenderMime.IMimeModel): Promise<void> {
+    const proposal = data[PROPOSAL] as { code: string; is_shown: boolean };
+    const code = String(proposal.code);
+    const accept = button('Accept', TOOLTIP, () => this._accept(code), '');
+    this.node.replaceChildren(element('footer', '', accept, NOT_RUN));
+    // In somebody else's notebook, the answer above may show other code.
+    if (!proposal.is_shown || !trusted) {
+      this.node.prepend(element('pre', '', code));
+    }
+    return Promise.resolve();
   }
 
-  private _onMessage(_: unknown, { msg }: Kernel.IAnyMessageArgs): void {
-    if (KernelMessage.isExecuteReplyMsg(msg) && msg.content.status === 'ok') {
-      const added = msg.content.payload?.find(
-        each => each.source === 'set_next_input'
-      );
-      this._lastCode = (added?.text as string | undefined) ?? this._lastCode;
-    }
-  }
-
-  /** The cells of one command are scheduled together, from the top. */
-  private _onScheduled(notebook: Notebook, cell: ICellModel): void {
-    if (
-      !this._isInBatch &&
-      notebook.activeCell?.model === cell &&
-      isHeld(cell)
-    ) {
-      release(cell);
-    }
-    this._isInBatch = true;
-    window.setTimeout(() => (this._isInBatch = false));
-  }
-
-  /** By now JupyterLab has put the new cell below. */
-  private _onExecuted(notebook: Notebook, asking: ICellModel): void {
-    const cells = notebook.widgets.map(cell => cell.model);
-    const place = cells.indexOf(asking) + 1;
-    const [added, code] = [cells[place], this._lastCode];
-    if (
-      added?.sharedModel.getSource() !== code ||
-      added.getMetadata(FROM) ||
-      !ASKS_A_MODEL.test(asking.sharedModel.getSource())
-    ) {
-      return;
-    }
-    this._lastCode = null;
-    const earlier = cells.filter(cell => cell.getMetadata(FROM) === asking.id);
-    const same = earlier.find(cell => cell.sharedModel.getSource() === code);
-    const unused = earlier.find(cell => isHeld(cell) && isUnedited(cell));
-    if (!same) {
-      const kept = unused ?? added;
-      kept.sharedModel.setSource(code);
-      kept.setMetadata(WRITTEN, code);
-      hold(kept, asking.id);
-    }
-    if (same ?? unused) {
-      this._panel.model?.sharedModel.deleteCell(place);
+  /** A second click goes to the cell that the first one made. */
+  private async _accept(code: string): Promise<void> {
+    const notebook = this._panel.content;
+    const cells = notebook.widgets;
+    const place = cells.findIndex(cell => cell.node.contains(this.node));
+    notebook.deselectAll();
+    if (cells[place + 1]?.model.sharedModel.getSource() === code) {
+      notebook.activeCellIndex = place + 1;
+    } else {
+      notebook.activeCellIndex = place < 0 ? notebook.activeCellIndex : place;
+      await insertCells(this._panel, [code]);
     }
   }
 }

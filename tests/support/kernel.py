@@ -8,6 +8,8 @@ from pathlib import Path
 
 from jupyter_client.manager import start_new_kernel
 
+from jupyter_llm.notebook.session.proposed_cells import PROPOSAL
+
 
 @dataclass
 class Cell:
@@ -25,8 +27,14 @@ class Cell:
 
     @property
     def shown(self):
-        (display,) = self.of_kind("display_data")
+        (display,) = (each for each in self.of_kind("display_data") if PROPOSAL not in each["data"])
         return display["data"]
+
+    @property
+    def proposed(self):
+        """The code that is offered for acceptance."""
+        offers = (each["data"][PROPOSAL] for each in self.of_kind("display_data") if PROPOSAL in each["data"])
+        return next((offer["code"] for offer in offers), None)
 
     @property
     def text(self):
@@ -59,9 +67,9 @@ class Kernel:
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
 
-    def run(self, code, cell_id=None, deleted=(), interrupt_when=None, interrupt_after=None):
+    def run(self, code, cell_id=None, deleted=(), interrupt_when=None, interrupt_after=None, metadata=()):
         content = {"code": code, "silent": False, "store_history": True, "allow_stdin": False, "stop_on_error": False}
-        metadata = {"cellId": cell_id} if cell_id else {}
+        metadata = dict(metadata) | ({"cellId": cell_id} if cell_id else {})
         metadata |= {"deletedCells": list(deleted)} if cell_id and deleted is not None else {}
         request = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(request)

@@ -29,7 +29,8 @@ expect.set_options(timeout=_PATIENCE)
 
 def write_notebook(file, cells, kernel="python3"):
     metadata = {"kernelspec": {"name": kernel, "display_name": kernel}}
-    nbformat.write(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=metadata), file)
+    cells = [nbformat.v4.new_code_cell(cell) if isinstance(cell, str) else cell for cell in cells]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), file)
 
 
 @contextmanager
@@ -149,14 +150,20 @@ def insert(page, index, source):
     page.evaluate(f"([at, cell]) => {{ {_NOTEBOOK}.model.sharedModel.insertCell(at, cell) }}", [index, cell])
 
 
+def execute(page, code, **request):
+    """With no cell. It gives the kernel's reply."""
+    script = """async request => {
+        const { kernel } = window.jupyterapp.shell.currentWidget.sessionContext.session;
+        return (await kernel.requestExecute(request).done).content;
+    }"""
+    reply = page.evaluate(script, {"code": code, **request})
+    assert reply["status"] == "ok", reply
+    return reply
+
+
 def value(page, expression):
     """From the kernel, with no cell."""
-    script = """async expression => {
-        const { kernel } = window.jupyterapp.shell.currentWidget.sessionContext.session;
-        const request = { code: '', silent: true, user_expressions: { it: expression } };
-        return (await kernel.requestExecute(request).done).content.user_expressions.it;
-    }"""
-    found = page.evaluate(script, f"repr(({expression}))")
+    found = execute(page, "", silent=True, user_expressions={"it": f"repr(({expression}))"})["user_expressions"]["it"]
     assert found["status"] == "ok", found
     return ast.literal_eval(ast.literal_eval(found["data"]["text/plain"]))
 
@@ -164,6 +171,12 @@ def value(page, expression):
 def restart(page):
     page.evaluate("window.jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     wait_until_idle(page)
+
+
+def save_and_reload(page):
+    with page.expect_response(lambda reply: reply.request.method == "PUT" and "contents" in reply.url):
+        run_command(page, "docmanager:save")
+    page.reload()
 
 
 def open_sidebar(page, tab=None):

@@ -3,6 +3,7 @@
 from jupyter_llm.api import registry
 from jupyter_llm.common.reporting import format_bytes
 from jupyter_llm.errors import PromptError, SettingError
+from jupyter_llm.notebook.magics.accept import llm_accept
 from jupyter_llm.notebook.magics.assignment import assigned_output
 from jupyter_llm.notebook.magics.conversations import llm_history, llm_reset, llm_restore, llm_save
 from jupyter_llm.notebook.magics.invocation import Invocation
@@ -51,8 +52,9 @@ def llm(call: Invocation) -> object:
 def llm_fix(call: Invocation) -> None:
     from jupyter_llm.notebook.magics.ask import ask
 
-    if call.state.failed_cell is None:
-        raise PromptError("No cell has failed since the extension was loaded. Run the failing cell again.")
+    if call.state.failed_cell is None:  # As an error, it would stop Run All once the failure is fixed.
+        call.out.notice("No cell has failed since the extension was loaded, so there is nothing to fix.")
+        return
     has_hint = call.line.words or (call.body or call.line.rest.partition("#")[0]).strip()
     given, hint = call.flags_and_text() if has_hint else (call.flags(), "")
     flags = {**dict.fromkeys((*STRUCTURED_OUTPUTS, "tools")), **given, "format": "code", "repair": True}
@@ -152,7 +154,7 @@ def llm_unload(call: Invocation) -> None:
 
 
 ACTIONS = (
-    *(llm, llm_fix, llm_tokens, llm_embed, llm_set, llm_cache, llm_panel, llm_serve),
+    *(llm, llm_fix, llm_accept, llm_tokens, llm_embed, llm_set, llm_cache, llm_panel, llm_serve),
     *(llm_load, llm_unload, llm_models, llm_info),
     *(llm_history, llm_reset, llm_save, llm_restore),
 )

@@ -150,13 +150,13 @@ class _Cell:
         failed = self._state.failed_cell if self._request.flags.get("repair") else None
         code = code_in(response.text, is_repair=failed is not None)
         if not code:
-            reporter().notice("The answer holds no code, so no cell was added.")
+            reporter().notice("The answer holds no code, so there is nothing to accept.")
         elif failed is not None and is_same_code(code, failed.code):
-            reporter().notice("The model's code is that of the failing cell, so no cell was added. Give it a hint.")
+            reporter().notice("The model's code is that of the failing cell, so it is not proposed. Give it a hint.")
         else:
             if response.finish_reason == "length":
                 reporter().notice("The answer was cut off, so its code may be incomplete. See --max-tokens.")
-            self._state.proposed.add(code, None if self._is_placed else (self._sender.id, self._text))
+            self._state.proposed.offer(code, is_shown=not self._request.flags.get("quiet") and code in response.text)
 
     def _report_dropped_turns(self) -> None:
         count, self._later_turns = self._later_turns, 0

@@ -3,14 +3,19 @@
 import re
 
 import pytest
+from nbformat.v4 import new_code_cell
 from playwright.sync_api import expect
 
 from support import lab
 from support.lab import press, run_cell, run_command, scripted_setup, sources, value
+from support.sidebar import enter
 
 pytestmark = lab.needs_browser
 STORY = scripted_setup("says('Once upon a time.\\n\\n' * 200)", n_ctx=9000) + "\npause = 0.01\n%llm_set --max-tokens -1"
 RUNS = "[run.work.is_running for run in get_ipython().meta.jupyter_llm.background_runs]"
+KERNEL = "window.jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+RECORD_STATUS = f"window.statuses = []; {KERNEL}.statusChanged.connect((_, status) => window.statuses.push(status))"
+SERVERS_STATE = f"fetch('/api/kernels/' + {KERNEL}.id).then(reply => reply.json()).then(it => it.execution_state)"
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +63,7 @@ def test_a_background_run_ends_with_its_cell_and_never_looks_finished(notebook):
 
     output = run_cell(page, 2)
     expect(output).to_contain_text("Once")
-    with page.expect_response(lambda reply: reply.request.method == "PUT" and "contents" in reply.url):
-        run_command(page, "docmanager:save")
-    page.reload()
+    lab.save_and_reload(page)
     lab.wait_until_idle(page)
     output = lab.cell_at(page, 2).locator(".jp-OutputArea")
     expect(output.get_by_role("button", name="Stop")).to_be_visible()
@@ -93,52 +96,79 @@ def test_a_conversation_follows_the_order_of_its_cells(notebook):
     assert sent_by(4) == ["Between", "One", "Two", "Last"]
 
 
-def test_run_all_keeps_one_copy_of_a_models_code_and_runs_none(notebook):
-    page = notebook(
-        scripted_setup("babble"), "%llm -f code -o code --literal --regex \"ran='[a-z]{9}'\" Hi", "print('End')"
-    )
-    for again in range(3):
-        if again == 2:
-            lab.restart(page)
+def test_a_models_code_is_in_no_cell_until_it_is_accepted(notebook):
+    cells = [scripted_setup("babble"), "%llm -f code -o code --literal --regex \"ran='[a-z]{9}'\" Hi", "print('End')"]
+    page = notebook(*cells)
+    for _ in range(2):
         lab.run_all(page)
-        assert (len(sources(page)), value(page, "'ran' in dir()")) == (4, False)
-        assert sources(page)[2] == value(page, "code")
-    expect(lab.cell_at(page, 2)).to_contain_text("Run All skips this cell")
-    run_cell(page, 2)
-    assert f"ran='{value(page, 'ran')}'" == sources(page)[2]
-    value(page, "globals().pop('ran')")
-    lab.edit(page, 2, "ran = 'edited'")
-    lab.run_all(page)
-    assert (value(page, "ran"), "ran = 'edited'" in sources(page)) == ("edited", True)
+        assert (sources(page), value(page, "'ran' in dir()")) == (cells, False)
+    code = value(page, "code")
+    lab.restart(page)
+    page.get_by_role("button", name="Accept").dblclick()
+    assert (sources(page), value(page, "'ran' in dir()")) == ([*cells[:2], code, cells[2]], False)
+    page.keyboard.press("Shift+Enter")
+    assert f"ran='{value(page, 'ran')}'" == code
 
 
-def test_explain_and_fix(notebook):
-    answer = "It is misspelt.\n```python\nfixed = total\n```"
-    page = notebook(scripted_setup(f"says({answer!r})", n_ctx=2000), "older", "total = 1\ntotl  # then %llm_fix")
-    for index in range(3):
-        output = run_cell(page, index)
-        expect(output).to_contain_text("NameError" if index else "Loaded")
-    expect(lab.cell_at(page, 2).get_by_role("button", name="Explain and fix")).to_be_visible()
-    press(page, "Explain and fix")
-    expect(lab.cell_at(page, 3)).to_contain_text("It is misspelt.")
-    expect(lab.cell_at(page, 4)).to_contain_text("fixed = total")
+def test_explain_and_fix_runs_no_cell_and_leaves_none(notebook):
+    cells = ["older", "total = 1\ntotal / 0  # then %llm_fix", "%llm_fix\nother = 1"]
+    page = notebook(*cells)
+    # As when the sidebar has loaded the extension and a model, no cell does.
+    lab.execute(page, scripted_setup("says('It is zero.\\n```python\\nfixed = total\\n```')", n_ctx=2000))
+    for index, error in enumerate(["NameError", "ZeroDivisionError"]):
+        expect(run_cell(page, index)).to_contain_text(error)
+    failed = lab.cell_at(page, 1)
+    for _ in range(2):
+        press(failed, "Explain and fix")
+        expect(failed.get_by_role("button", name="Explain and fix")).to_be_enabled()
+        expect(failed.get_by_text("It is zero.")).to_have_count(1)
     asked = value(page, "model.detokenize(model.last_response.prompt_ids)")
-    assert (sources(page)[3], "totl" in asked, "older" in asked) == ("%llm_fix", True, False)
+    assert ("total / 0" in asked, "older" in asked) == (True, False)
+    assert (sources(page), value(page, "{'fixed', 'other'} & set(dir()) or None")) == (cells, None)
+    press(failed, "Accept")
+    assert sources(page) == [*cells[:2], "fixed = total", cells[2]]
 
-    for index in (1, 2):
-        lab.edit(page, index, "total = 2")
+    lab.edit(page, 1, "total = 2")
+    run_cell(page, 1)
+    expect(page.get_by_text("Explain and fix").or_(page.get_by_text("It is zero."))).to_have_count(0)
+
+
+def test_cells_that_an_earlier_release_held_stay_unrun_with_nothing_loaded(notebook):
+    held = {"jupyter_llm_from": "asking", "tags": ["skip-execution"]}
+    code = "ran = True\n\x0c%pwd\x0cran = True"
+    page = notebook(new_code_cell("%llm_fix", metadata=held), new_code_cell(code, metadata=held), "end = 1")
     lab.run_all(page)
-    expect(page.get_by_text("Run All skips this cell")).to_have_count(2)
-    expect(page.get_by_text("Explain and fix")).to_have_count(0)
-    assert value(page, "'fixed' in dir()") is False
+    assert value(page, "'ran' in dir(), end, 'jupyter_llm' in get_ipython().meta") == (False, 1, False)
+    lab.cell_at(page, 1).locator(".cm-content").click()
+    for keys in ("Control+a", "Control+/", "Shift+Enter"):
+        page.keyboard.press(keys)
+    assert value(page, "ran") is True
 
-    lab.edit(page, 1, "fixed = total")
-    lab.edit(page, 3, "%llm -f code --max-tokens 40 Hi")
-    expect(run_cell(page, 3)).to_contain_text("cut off, so its code may be incomplete")
-    value(page, "globals().pop('total')")
-    expect(run_cell(page, 1)).to_contain_text("NameError")
-    press(page, "Explain and fix")
-    expect(lab.cell_at(page, 2)).to_contain_text("is that of the failing cell")
+
+def test_a_running_cell_stays_busy_and_the_panel_works_after_a_reload(notebook):
+    page = notebook(scripted_setup("says('ok')"), "time.sleep(600)")
+    expect(run_cell(page, 0)).to_contain_text("Loaded")
+    sidebar = lab.open_sidebar(page, "Settings")
+    expect(sidebar.get_by_label("Seed")).to_be_visible()
+    run_cell(page, 1)
+    for is_reloaded in (False, True):
+        if is_reloaded:
+            lab.save_and_reload(page)
+        expect(sidebar).to_contain_text("A cell is running")
+        page.evaluate(RECORD_STATUS)
+        lab.insert(page, 2, "")
+        for seed in ("x", "y"):  # A widget sends no second change until it has heard "idle".
+            enter(lab.open_sidebar(page, "Settings"), "Seed", f"{seed}{is_reloaded}")
+            expect(sidebar.get_by_role("alert")).to_contain_text(f"{seed}{is_reloaded}")
+        enter(lab.open_sidebar(page, "Chat"), "Message", "Hello")
+        expect(sidebar.get_by_text("end of answer")).to_have_count(1 + is_reloaded)
+        assert (page.evaluate(SERVERS_STATE), page.evaluate("window.statuses")) == ("busy", [])
+        expect(page.locator("#jp-main-statusbar")).to_contain_text("| Busy")
+    run_command(page, "notebook:interrupt-kernel")
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
+    page.wait_for_timeout(300)
+    assert page.evaluate(SERVERS_STATE) == "idle"
+    run_command(page, "application:toggle-left-area")
 
 
 def test_interrupts_notices_and_errors_are_short(notebook):

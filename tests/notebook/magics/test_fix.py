@@ -100,7 +100,7 @@ def test_a_failed_fix_does_not_take_the_cells_place(kernel):
     kernel.run("sales['price']")
     assert "no flag --hnit" in kernel.run("%llm_fix --hnit x").error
     assert "goes below" in kernel.run("%%llm_fix a hint").error
-    assert kernel.ok("%llm_fix --response r Use Price").payload[0]["text"] == "fixed = True"
+    assert kernel.ok("%llm_fix --response r Use Price").proposed == "fixed = True"
     assert "sales['price']" in kernel.value("scripted_model.detokenize(r.prompt_ids)")
 
 

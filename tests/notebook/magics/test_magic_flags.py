@@ -63,7 +63,7 @@ def kernel(running, place):
 
 
 def record(cell):
-    (shown,) = cell.of_kind("display_data")
+    shown, *_proposal = cell.of_kind("display_data")
     return shown["metadata"]["jupyter_llm"]
 
 
@@ -188,8 +188,7 @@ def test_formats(kernel):
         assert "text/markdown" in kernel.ok(f"%llm {flag} markdown --regex ok Hi").shown
         assert "text/markdown" not in kernel.ok(f"%llm {flag} text --regex ok Hi").shown
     assert "title=" in kernel.ok("%llm -f tokens --regex ok Hi").shown["text/html"]
-    (payload,) = kernel.ok("%llm -f code --regex made=1 Hi").payload
-    assert (payload["source"], payload["text"], kernel.value("'made' in dir()")) == ("set_next_input", "made=1", False)
+    assert (kernel.ok("%llm -f code --regex made=1 Hi").proposed, kernel.value("'made' in dir()")) == ("made=1", False)
     # The bias closes the object at once.
     (brace,) = kernel.value("mine.tokenize('}')")
     kernel.ok(f"%llm -f json --logit-bias {brace}=100 -o parsed Hi")
@@ -270,7 +269,7 @@ def test_llm_fix(kernel):
     assert ("total = 1 / 0" in shown, "ZeroDivisionError" in shown) == (True, True)
     for flags, name in (("-m second -o", "fix"), ("--model second --no-show-prompt --output", "other_fix")):
         cell = kernel.ok(f"%llm_fix --regex total=1 {flags} {name}")
-        assert (cell.payload[0]["text"], kernel.value(name)) == ("total=1", "total=1")
+        assert (cell.proposed, kernel.value(name)) == ("total=1", "total=1")
         assert (record(cell)["model"]["quant"], kernel.value("'total' in dir()")) == ("f16", False)
 
 

@@ -130,11 +130,11 @@ def test_json_gives_the_parsed_value_or_an_error(kernel):
     assert "no class or variable named Piont" in kernel.run("%llm --schema Piont Hi").error
 
 
-def test_code_goes_to_a_new_cell_and_is_never_run(kernel):
+def test_code_is_proposed_and_never_run(kernel):
     kernel.use_script("Try:\n```python\nran = True\n```\nDone.")
     kernel.run("total = 1\ntotl + 1")
     for line in ("%llm_fix --response r", "%llm -f code Hi"):
-        assert kernel.ok(line).payload == [{"source": "set_next_input", "text": "ran = True", "replace": False}]
+        assert kernel.ok(line).proposed == "ran = True"
     assert kernel.value("'ran' in dir()") is False
     asked = kernel.value("scripted_model.detokenize(r.prompt_ids)")
     assert all(part in asked for part in ("total = 1\ntotl + 1", "NameError", "It failed at: totl + 1"))

@@ -47,20 +47,26 @@ def test_a_cell_says_which_turns_it_follows_and_long_messages_are_wrapped(kernel
     assert "[Sent after 2 turns: “One”, “Two”]" in cells[2].text
     again = run(kernel, "%llm -c Two", "Two")
     refused = run(kernel, "%llm " + "x" * 600, "other")
-    assert ("“One”]" in again.text, "Run those cells again." in " ".join(again.stderr.split())) == (True, True)
-    for message in (again.stderr.strip(), refused.error):
+    assert ("“One”]" in again.text, "Run those cells again." in " ".join(again.notices.split())) == (True, True)
+    for message in (again.notices.strip(), refused.error):
         assert ("\n" in message, max(map(len, message.split("\n"))) <= 80) == (True, True)
 
 
-def test_run_all_adds_a_models_code_once_and_skips_it_until_it_has_been_run_alone(kernel):
-    first = run(kernel, "%llm -f code Hi", "asking")
-    code = first.payload[0]["text"]
-    assert first.shown["text/markdown"].startswith(f"```python\n{code}\n```")
-    assert run(kernel, "%llm -f code Hi", "asking").payload == []
-    assert (run(kernel, code, "added").stderr.count("Run All skips"), kernel.value("'ran' in dir()")) == (1, False)
-    assert run(kernel, code, "added").outputs == []
-    run(kernel, "del ran\n%llm -f code Hi", "asking")
-    assert (run(kernel, code, "added").outputs, kernel.value("ran")) == ([], [1, 2])
+def test_a_models_code_gets_a_cell_only_from_llm_accept(kernel):
+    asking = run(kernel, "%llm -f code Hi", "asking")
+    assert asking.shown["text/markdown"].startswith(f"```python\n{asking.proposed}\n```")
+    assert (asking.payload, "run %llm_accept" in asking.outputs[-1][1]["data"]["text/plain"]) == ([], True)
+    crowded = run(kernel, "kept = 1\n%llm_accept", "other")
+    assert ("cell of its own" in " ".join(crowded.error.split()), crowded.payload) == (True, [])
+    accepted = run(kernel, "%llm_accept\n", "new")
+    assert accepted.payload == [{"source": "set_next_input", "text": "ran = [1,\n    2]", "replace": True}]
+    assert kernel.value("'ran' in dir()") is False
+
+
+def test_a_cell_that_an_earlier_release_held_is_skipped(kernel):
+    held = kernel.ok("held = 1", metadata={"jupyter_llm_from": "asking", "tags": ["skip-execution"]})
+    kernel.ok("own = 1", metadata={"tags": ["skip-execution"]})
+    assert ("was skipped" in held.notices, kernel.value("'held' in dir(), own")) == (True, (False, 1))
 
 
 def test_no_comm_is_opened_that_vs_code_does_not_know(kernel):
