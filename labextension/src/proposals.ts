@@ -1,7 +1,7 @@
 import { NotebookPanel } from '@jupyterlab/notebook';
 import { IRenderMime } from '@jupyterlab/rendermime';
 import { Widget } from '@lumino/widgets';
-import { insertCells } from './cells';
+import { editCell, insertCells } from './cells';
 import { button, element } from './dom';
 import { commentOutHeldCells } from './held';
 
@@ -50,7 +50,7 @@ class Proposal extends Widget implements IRenderMime.IRenderer {
     const place = cells.findIndex(cell => cell.node.contains(this.node));
     notebook.deselectAll();
     if (cells[place + 1]?.model.sharedModel.getSource() === code) {
-      notebook.activeCellIndex = place + 1;
+      await editCell(notebook, place + 1);
     } else {
       notebook.activeCellIndex = place < 0 ? notebook.activeCellIndex : place;
       await insertCells(this._panel, [code]);

@@ -106,6 +106,7 @@ def test_a_models_code_is_in_no_cell_until_it_is_accepted(notebook):
     lab.restart(page)
     page.get_by_role("button", name="Accept").dblclick()
     assert (sources(page), value(page, "'ran' in dir()")) == ([*cells[:2], code, cells[2]], False)
+    expect(lab.cell_at(page, 2).locator(".cm-content")).to_be_focused()
     page.keyboard.press("Shift+Enter")
     assert f"ran='{value(page, 'ran')}'" == code
 
