@@ -1,4 +1,4 @@
-"""What is checked before a library opens a Word, PowerPoint or Excel file, each of which is a zip."""
+"""What is checked before an Office or OpenDocument file is opened, each of which is a zip."""
 
 import zipfile
 from pathlib import Path
@@ -9,15 +9,19 @@ from jupyter_llm.errors import PromptError
 
 LARGEST_UNPACKED = 500_000_000
 # Office wraps an encrypted file in its container from before 2007.
-_OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
+OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
 
 
 def check(file: Path, library: str, largest_xml: int) -> None:
     """`largest_xml` suits the library, as one that builds a tree takes many times the XML's size in memory."""
     check_extra("documents", str(file), library)
     with file.open("rb") as stream:
-        if stream.read(len(_OLD_CONTAINER)) == _OLD_CONTAINER:
+        if stream.read(len(OLD_CONTAINER)) == OLD_CONTAINER:
             raise PromptError(f"{file} is encrypted, or in Office's old format. Save it anew, with no password.")
+    check_unpacked_size(file, largest_xml)
+
+
+def check_unpacked_size(file: Path, largest_xml: int) -> None:
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()  # zipfile never unpacks more than the sizes that these state.
     xml = [each for each in members if each.filename.lower().endswith((".xml", ".rels"))]

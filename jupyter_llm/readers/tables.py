@@ -1,84 +1,80 @@
-"""CSV and Excel files by rows, with each value after its column's name."""
+"""CSV files and workbooks. Their content tells their format, as many an export has the wrong suffix."""
 
-import collections
-import csv
-import datetime
-import io
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from itertools import chain, islice
+import re
+import zipfile
 from pathlib import Path
 
-from jupyter_llm.readers import office
+from jupyter_llm.errors import PromptError
+from jupyter_llm.readers import markdown, office
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
+from jupyter_llm.readers.sheets import ods, xls, xlsx
+from jupyter_llm.readers.sheets.delimited import Delimited
+from jupyter_llm.readers.sheets.package import Package
+from jupyter_llm.readers.sheets.records import Records
+from jupyter_llm.readers.sheets.sheet import Sheet, is_read, shown_rows
 from jupyter_llm.readers.text import plain_text
 
+LARGEST_CSV = 500_000_000
 _LARGEST_XML = 200_000_000
-_ROWS_LOOKED_AT = 20
+_ZIP = b"PK\x03\x04"
+# Excel 2 to 4 wrote their records with no container.
+_BARE_XLS = re.compile(rb"\x09[\x00\x02\x04\x08][\x04-\x10]\x00")
+_HTML = re.compile(
+    r"\s*(<\?xml.*?>\s*)?(<!--.*?-->\s*)*+<(!doctype html|html|head|meta|style|body|table)\b", re.I | re.S
+)
+_OTHER_MARKUP = re.compile(r"\s*(<\?xml|MIME-Version:)")
+_SAVE_AS_XLSX = "Open it in a spreadsheet program, and save it as .xlsx."
 
 
 def read_csv(file: Path, reading: Reading) -> list[Part]:
-    text = plain_text(file, reading.encoding)
-    with _fields_of_up_to(len(text)):
-        delimiter = max("\t;,|", key=lambda each: _evenness(text, each))
-        return list(_parts(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)))
+    return _read(file, reading, is_text_expected=True)
 
 
-def read_excel(file: Path, _reading: Reading) -> list[Part]:
-    office.check(file, "openpyxl", _LARGEST_XML)
-    import openpyxl
-
-    parts: list[Part] = []
-    with (
-        warnings.catch_warnings(action="ignore"),  # It remarks on each style and extension that it would not save.
-        closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
-    ):
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # Some programs state too few rows, and others a million too many.
-            name = f"Sheet: {sheet.title}\n" if len(book.worksheets) > 1 else ""
-            parts += [part._replace(text=name + part.text) for part in _parts(sheet.values)]
-    return parts
+def read_excel(file: Path, reading: Reading) -> list[Part]:
+    return _read(file, reading, is_text_expected=False)
 
 
-def _parts(rows: Iterable[Sequence[object]]) -> Iterator[Part]:
-    """Rows above the header, such as a title, are parts too."""
-    numbered = ((number, [_cell_text(cell) for cell in row]) for number, row in enumerate(rows, 1))
-    filled = ((number, cells) for number, cells in numbered if any(cells))
-    if not (first := list(islice(filled, _ROWS_LOOKED_AT))):
-        return
-    widths = [sum(map(bool, cells)) for _, cells in first]
-    header = next(place for place, width in enumerate(widths) if width > max(widths) / 2)
-    for number, cells in first if header == len(first) - 1 else first[:header]:
-        yield Part(", ".join(filter(None, cells)), number)
-    names = dict(enumerate(first[header][1]))
-    for number, cells in chain(first[header + 1 :], filled):
-        lines = (f"{names[n]}: {cell}" if names.get(n) else cell for n, cell in enumerate(cells) if cell)
-        yield Part("\n".join(lines), number)
+def _read(file: Path, reading: Reading, is_text_expected: bool) -> list[Part]:
+    with file.open("rb") as stream:
+        start = stream.read(4)
+    if start == _ZIP:
+        return _workbook_parts(file, _zipped_sheets(file, reading), reading)
+    if start == office.OLD_CONTAINER or _BARE_XLS.match(start):
+        return _workbook_parts(file, list(xls.sheets(file, reading)), reading)
+    text = plain_text(file, reading.encoding, LARGEST_CSV)
+    if _HTML.match(text, endpos=10_000):
+        return markdown.read_html(file, reading)
+    if _OTHER_MARKUP.match(text):
+        raise PromptError(f"{file} is XML or a web archive, whatever its name says. {_SAVE_AS_XLSX}")
+    rows = Delimited.of(text)
+    if not (is_text_expected or rows.has_columns):
+        raise PromptError(
+            f"{file} is damaged, or is no workbook: it is {'plain text' if text else 'empty'}. Export it again."
+        )
+    records = Records(file, reading.header)
+    records.add(rows)
+    return records.finished()
 
 
-def _cell_text(value: object) -> str:
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    if isinstance(value, float):
-        return f"{value:.15g}"  # As Excel shows it.
-    return "" if value is None else str(value).strip()
+def _zipped_sheets(file: Path, reading: Reading) -> list[Sheet]:
+    office.check_unpacked_size(file, _LARGEST_XML)
+    with zipfile.ZipFile(file) as archive:
+        package = Package(archive)
+        if "mimetype" in package and b"opendocument.spreadsheet" in archive.read("mimetype"):
+            return list(ods.sheets(file, package, reading))
+        for path in package.related("", "officeDocument").values():
+            if path.endswith(".bin"):
+                raise PromptError(f"{file} is in Excel's .xlsb format. {_SAVE_AS_XLSX}")
+            if path.lower().startswith(("word/", "ppt/")):
+                raise PromptError(f"{file} is a Word or PowerPoint file. Give it the suffix .docx or .pptx.")
+            return list(xlsx.sheets(package, path, reading))
+    raise PromptError(f"{file} is a zip that holds no workbook. Unpack it, and read the files that it holds.")
 
 
-def _evenness(text: str, delimiter: str) -> tuple[int, int]:
-    """How many of the first rows this cuts into the same number of fields, and that number."""
-    rows = islice(filter(any, csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter)), _ROWS_LOOKED_AT)
-    widths = [len(row) for row in rows]
-    # Commas in the texts of a single column are no delimiters.
-    counts = collections.Counter(width for width in widths if width > 1)
-    return max(((count, width) for width, count in counts.items() if 2 * count > len(widths)), default=(0, 0))
-
-
-@contextmanager
-def _fields_of_up_to(size: int) -> Iterator[None]:
-    before = csv.field_size_limit(max(size, csv.field_size_limit()))
-    try:
-        yield
-    finally:
-        csv.field_size_limit(before)
+def _workbook_parts(file: Path, sheets: list[Sheet], reading: Reading) -> list[Part]:
+    records = Records(file, reading.header)
+    for sheet in sheets:
+        comments = [each for each in sheet.comments if is_read(True, "comment", reading)]
+        records.add(shown_rows(sheet, reading), sheet.text_boxes + comments, sheet.name, is_named=len(sheets) > 1)
+    return records.finished()
