@@ -24,6 +24,7 @@ export type Phase =
 export interface IChatState {
   busy: boolean;
   canRetry: boolean;
+  canUndo: boolean;
   variables: string[];
   /** HTML, in which the kernel has escaped all text. So are the turns. */
   status: string;
@@ -108,10 +109,14 @@ export class KernelLink implements IDisposable {
   }
 
   /** The kernel's reply, or null if it has gone or does not have the extension loaded. */
-  request(data: JSONObject): Promise<IMessage | null> {
+  request<Answer = unknown>(
+    data: JSONObject
+  ): Promise<(IMessage & Partial<Answer>) | null> {
     return new Promise(resolve => {
       if (this._comm) {
-        this._pending.set(++this._nextId, resolve);
+        this._pending.set(++this._nextId, reply =>
+          resolve(reply as (IMessage & Partial<Answer>) | null)
+        );
         this._comm.send({ ...data, id: this._nextId });
         this.changed.emit();
       } else {

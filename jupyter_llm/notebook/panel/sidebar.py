@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -59,7 +60,7 @@ class SidebarLink:
             turns = self._chat.turns_html() if self._chat else []
             if chat := self._chat:
                 facts = {"busy": chat.is_busy, "canRetry": chat.can_retry, "variables": chat.variables()}
-                state["chat"] = facts | {"status": chat.status_html}
+                state["chat"] = facts | {"status": chat.status_html, "canUndo": chat.can_undo}
             if reply or state != self._sent or turns != self._sent_turns:
                 known = dict(enumerate(self._sent_turns))
                 news = [None if turn == known.get(place) else turn for place, turn in enumerate(turns)]
@@ -78,12 +79,21 @@ class SidebarLink:
         self.update(reply)
 
     def _do(self, want: str | None, asked: Mapping[str, Any]) -> dict[str, Any]:
-        if want == "follow":
-            self._state.follow(list(map(str, asked["cells"])))
-        if want == "complete":
-            self._completer.ask(asked.get("cursor"))
-        if want in ("follow", "complete", "state"):
-            return {}
+        match want:
+            case "state":
+                pass
+            case "follow":
+                self._state.follow(list(map(str, asked["cells"])), asked.get("magics"))
+            case "complete":
+                self._completer.ask(asked.get("cursor"))
+            case "outputs":
+                return {"outputs": [output.latest for output in self._state.kept_outputs if output.latest]}
+            case _:
+                return self._do_in_panel(want, asked)
+        return {}
+
+    def _do_in_panel(self, want: str | None, asked: Mapping[str, Any]) -> dict[str, Any]:
+        from jupyter_llm.notebook.panel.attachments import Attachment
         from jupyter_llm.notebook.panel.chat import chat_of
         from jupyter_llm.notebook.panel.panel import panel_of
         from jupyter_llm.notebook.session.replay import state_as_code
@@ -101,10 +111,12 @@ class SidebarLink:
             case "cells":
                 return {"cells": chat.as_cells()}
             case "send":
-                return {"taken": chat.send(str(asked["text"]))}
+                attached = [Attachment(**each) for each in asked.get("attached", ())]
+                return {"taken": chat.send(str(asked["text"]), attached)}
             case "variable":
-                return {"text": chat.attachment(str(asked["name"]))}
-            case "stop" | "retry" | "clear":
+                made = chat.attachment(str(asked["name"]))
+                return {"attachment": made and asdict(made)}
+            case "stop" | "retry" | "clear" | "undo":
                 getattr(chat, want)()
                 return {}
         raise LLMError("JupyterLab and this kernel have different versions of jupyter-llm. Install the same in both.")

@@ -17,9 +17,6 @@ class ProposedCells:
         self._shell = shell
         self._last: str | None = None
 
-    def end_cell(self) -> None:
-        pass
-
     def offer(self, code: str, is_shown: bool = False) -> None:
         """Show the code, unless it `is_shown` already, and how to accept it."""
         from jupyter_llm.notebook.render.markdown import fenced
