@@ -1,30 +1,23 @@
-"""A PDF's text, page by page."""
+"""PDFs and scans, which `pages/` reads in a process of its own."""
 
 import json
 import os
 import subprocess
 import sys
-import unicodedata
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-import regex
-
-from jupyter_llm.common.extras import check_extra
-from jupyter_llm.common.reporting import format_bytes, listed, reporter
+from jupyter_llm.common import interrupts
+from jupyter_llm.common.extras import check_extra, command_that_adds
+from jupyter_llm.common.reporting import format_bytes, reporter
 from jupyter_llm.errors import PromptError
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
 
 MOST_MEMORY = 1_500_000_000
-_NEEDS_PASSWORD, _UNKNOWN_CIPHER = 4, 5
-_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
-# U+FFFE is PDFium's mark for a hyphen at a line's end.
-_KEPT_HYPHEN = regex.compile(r"(?<!\p{Ll})\ufffe|\ufffe(?!\p{Ll})")
-# TeX sets an accent as a character of its own, before its letter. Before a consonant, an acute is an apostrophe.
-_LOOSE_ACCENT = regex.compile(r"([¨ˆ˜ˇ˚¸]|´(?=[aeiouıAEIOU]))(\p{Latin})")
-_COMBINING = dict(zip("¨ˆ˜ˇ˚¸´", "\u0308\u0302\u0303\u030c\u030a\u0327\u0301", strict=True))
-_AS_TYPED = {0xFFFE: "", ord("\r"): "", **_LIGATURES}
 
 
 class PdfReader:
@@ -33,23 +26,14 @@ class PdfReader:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def read(self, file: Path, _reading: Reading) -> list[Part]:
+    def read(self, file: Path, reading: Reading) -> list[Part]:
         check_extra("documents", str(file), "pypdfium2")
-        pages = self._ask(file)
-        if pages in (_NEEDS_PASSWORD, _UNKNOWN_CIPHER):
-            raise PromptError(f"{file} is encrypted. Save a copy with no password.")
-        if isinstance(pages, int):
-            raise PromptError(f"{file} is damaged, or is no PDF. Open it in a viewer, and save it anew.")
-        parts = [Part(_as_typed(text), number) for number, text in enumerate(pages, 1)]
-        blank = [str(part.page) for part in parts if not part.text]
-        if len(blank) == len(parts):
-            raise PromptError(f"{file} has no text, so it may be a scan. Give it a text layer with an OCR program.")
-        if blank:
-            reporter().notice(
-                f"{file} has no text on page{'s' if len(blank) > 1 else ''} {listed(blank)}. "
-                "If that is a scan, give it a text layer with an OCR program."
-            )
-        return parts
+        return self._read(file, reading, is_picture=False)
+
+    def read_picture(self, file: Path, reading: Reading) -> list[Part]:
+        check_extra("ocr", f"{file} is not text but a picture, and reading it", "rapidocr", "pypdfium2")
+        parts = self._read(file, reading, is_picture=True)
+        return parts if parts[-1].page != 1 else [part._replace(page=None) for part in parts]
 
     def close(self) -> None:
         process, self._process = self._process, None
@@ -57,34 +41,62 @@ class PdfReader:
             with suppress(OSError), process:
                 process.kill()
 
-    def _ask(self, file: Path) -> list[str] | int:
-        process = self._process = self._process or _start()
-        assert process.stdin and process.stdout  # noqa: PT018
-        with suppress(OSError, ValueError):
-            process.stdin.write(json.dumps(str(file)).encode() + b"\n")
-            process.stdin.flush()
-            answer: list[str] | int = json.loads(process.stdout.readline())
-            return answer
+    def _read(self, file: Path, reading: Reading, is_picture: bool) -> list[Part]:
+        try:
+            found, scans = self._ask(file, reading, is_picture)
+        except KeyboardInterrupt:
+            self.close()
+            raise
+        parts = [Part(text, page, tuple(headings)) for text, page, headings in found]
+        advice = f"To read scans, add the ocr extra: {command_that_adds('ocr')}" if scans else ""
+        if not any(part.text for part in parts):
+            cause = f"{file} has no text, as it is a scan. {advice}" if scans else ""
+            raise PromptError(cause or f"{file} has no text to be seen. {reading.omissions('it') or 'Check the file.'}")
+        blank = {part.page for part in parts} - {part.page for part in parts if part.text} - set(scans)
+        reading.leave_out("empty page", [f"page {part.page}" for part in parts if part.page in blank])
+        reading.leave_out("scanned page", [f"page {page}" for page in scans], advice)
+        return parts
+
+    def _ask(self, file: Path, reading: Reading, is_picture: bool) -> Any:
+        request = {"path": str(file), "is_picture": is_picture, "hidden": reading.hidden}
+        advance, pages_left = None, 0
+        with ExitStack() as bar:
+            for kind, content in self._messages(request | {"has_ocr": find_spec("rapidocr") is not None}):
+                if kind == "error":
+                    raise PromptError(content)
+                if kind == "leave_out":
+                    reading.leave_out(*content)
+                    continue
+                left = 0 if kind == "done" else content
+                if advance:
+                    advance(pages_left - left)
+                elif left:
+                    advance = bar.enter_context(reporter().progress(f"Reading {file.name} by OCR", left, "page"))
+                if kind == "done":
+                    return content
+                pages_left = left
+                interrupts.check()
         self.close()
         raise PromptError(
             f"{file} crashed its reader, or needs over {format_bytes(MOST_MEMORY)} of memory. "
             "Open it in a viewer, and save it anew or in parts."
         )
 
+    def _messages(self, request: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        """They end only if the process does."""
+        process = self._process = self._process or _start()
+        assert process.stdin and process.stdout  # noqa: PT018
+        with suppress(OSError, ValueError):
+            process.stdin.write(json.dumps(request).encode() + b"\n")
+            process.stdin.flush()
+            yield from map(json.loads, process.stdout)
+
 
 def _start() -> "subprocess.Popen[bytes]":
-    # With -P, this folder's modules hide none of the same name. A notebook's %pip may have added to the path.
-    command = [sys.executable, "-P", str(Path(__file__).with_name("pdf_worker.py")), str(MOST_MEMORY)]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(each for each in sys.path if each)}
+    # With -P, the worker's neighbours hide no modules of the same name. A notebook's %pip may have added to the path.
+    package = Path(__file__).parents[1]
+    command = [sys.executable, "-P", str(package / "readers" / "pages" / "worker.py"), str(MOST_MEMORY)]
+    paths = [*filter(None, sys.path), str(package.parent)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     pipe = subprocess.PIPE
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
-
-
-def _as_typed(text: str) -> str:
-    """A hyphen at a line's end divides a word of small letters. Anywhere else, as in INV-2024, it belongs."""
-    return _LOOSE_ACCENT.sub(_accented, _KEPT_HYPHEN.sub("-", text).translate(_AS_TYPED)).strip()
-
-
-def _accented(found: regex.Match[str]) -> str:
-    letter = unicodedata.normalize("NFC", found[2].replace("ı", "i") + _COMBINING[found[1]])
-    return letter if len(letter) == 1 else found[0]

@@ -8,7 +8,7 @@ from support.documents import pages, write_pdf
 
 def test_a_pdf_has_page_numbers_and_a_page_with_no_text_is_named(tmp_path):
     file = write_pdf(tmp_path / "a.PDF", ["A con-\ntract for INV-\n2024.", "", "Signed."])
-    with pytest.warns(LLMWarning, match=r"a\.PDF has no text on page 2\."):
+    with pytest.warns(LLMWarning, match=r"a\.PDF: 1 empty page \(page 2\)\."):
         found = pages(file)
     assert [(page, "".join(text.split())) for page, text in found] == [(1, "AcontractforINV-2024."), (3, "Signed.")]
 

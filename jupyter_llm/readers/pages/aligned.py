@@ -1,0 +1,157 @@
+"""Tables without rules, whose cells only line up."""
+
+from collections.abc import Container, Iterator
+from itertools import groupby, pairwise
+from statistics import median
+from typing import NamedTuple
+
+import regex
+
+from jupyter_llm.readers.pages.geometry import Interval, Word, merged, overlap
+from jupyter_llm.readers.pages.headers import group_headings, header_lines
+from jupyter_llm.readers.pages.spans import Row, Span, pitch, rows_of
+from jupyter_llm.readers.pages.table import Cells, Table, are_numbers, is_number, rows_from_lines, text_of
+
+_WIDEST_PITCH = 3.6
+_NARROWEST_GUTTER = 0.4
+_MOST_LOOSE_LINES = 8
+_MARKER = regex.compile(r"\(?(\d{1,2}(\.\d+)*|[a-zA-Z]|[ivx]+)[.)]|\d*(\.\d+)+|\[\w+\]")
+_BULLET = regex.compile(r"[^\w#%]|[a-z]")
+_CURRENCY = regex.compile(r"\p{Sc}")
+
+
+class Candidate(NamedTuple):
+    table: Table
+    spans: list[Span]
+    is_table: bool
+    """Otherwise it reads as well line by line, unless it runs on from another table."""
+
+
+def aligned_tables(spans: list[Span]) -> Iterator[Candidate]:
+    """Each grows from a row with many cells, up and down, for as long as the gaps between its columns stay open."""
+    originals = rows_of(span for span in spans if not span.is_turned)
+    rows = [_with_signs_joined(row) for row in originals]
+    free = set(range(len(rows)))
+    starts: dict[int, int] = {}
+    for seed in sorted(free, key=lambda at: -len(rows[at])):
+        if seed not in free or len(rows[seed]) < 2:
+            continue
+        starts |= header_lines(_grown(rows, seed, free, starts))
+        block = _grown(rows, seed, free, starts)
+        start, stop = min(block), max(block) + 1
+        lines, names = list(block.values()), min(starts.get(start, 1), len(block))
+        if len(columns := _columns(lines, names)) < 2:
+            continue
+        cells = [_cells(line, columns) for line in lines]
+        header = [[span for line in column for span in line] for column in zip(*cells[:names], strict=True)]
+        grid = (
+            [header, *rows_from_lines(cells[names:])] if start in starts and cells[names:] else rows_from_lines(cells)
+        )
+        is_table = _are_aligned(lines, columns) and not _is_list(grid)
+        if len(grid) > 1 and start - 1 in free and (groups := group_headings(rows[start - 1], grid[0], columns)):
+            grid, start = [groups, *grid], start - 1
+        table = Table.of(grid, columns, 1 + (start < min(block)))
+        free -= set(range(start, stop)) if len(grid) > 1 else {seed}
+        taken = [span for row in originals[start:stop] for span in row]
+        yield Candidate(table, taken, is_table and _gains_by_columns(table, lines))
+
+
+def _with_signs_joined(row: Row) -> Row:
+    """A bullet is no cell. Nor is a currency's sign, which accounts set far from its number."""
+    found: Row = []
+    for span in row:
+        is_item = span is not row[0] and found == row[:1] and span.left - row[0].right < 2.5 * span.size
+        is_amount = found and _CURRENCY.fullmatch(found[-1].text) and is_number(span.text)
+        if is_amount or (is_item and _BULLET.fullmatch(row[0].text)):
+            found[-1] = Span([*found[-1].words, *span.words])
+        else:
+            found.append(span)
+    return found
+
+
+def _grown(rows: list[Row], seed: int, free: set[int], starts: Container[int]) -> dict[int, Row]:
+    """A header, which begins at one of the `starts`, is the top of its table."""
+    block, columns = {seed: rows[seed]}, merged(span.extent for span in rows[seed])
+    for step in (1, -1):
+        at, loose, reach = seed, {}, columns
+        while at + step in free and max(at, at + step) not in starts and len(loose) <= _MOST_LOOSE_LINES:
+            distance = abs(pitch(rows[at], rows[at + step]))
+            row = _divided(rows[at := at + step], reach)
+            wider = merged([*reach, *(span.extent for span in row)], _NARROWEST_GUTTER * row[0].size)
+            if distance > _WIDEST_PITCH or any(sum(overlap(new, old) > 0 for old in reach) > 1 for new in wider):
+                break
+            # A line of one cell belongs only if another row follows, or if it ends a cell's text.
+            loose[at], reach = row, wider
+            is_wrapped = step > 0 and len(loose) == 1 and distance < 1.5 and len(wider) == len(columns)
+            if (
+                len(row) > 1
+                or at in starts
+                or (is_wrapped and (row[0].left > columns[0][1] or row[0].text[0].islower()))
+            ):
+                block, columns, loose = block | loose, reach, {}
+    return dict(sorted(block.items()))
+
+
+def _divided(row: Row, columns: list[Interval]) -> Row:
+    """Full cells can be so close that they seem to be one span."""
+    if len(row) < 2:
+        return row
+
+    def place(word: Word) -> int:
+        return max(range(len(columns)), key=lambda at: overlap(columns[at], (word.left, word.right)))
+
+    found = []
+    for span in row:
+        is_bridge = sum(overlap(span.extent, column) > 0 for column in columns) > 1
+        found += [Span(list(words)) for _, words in groupby(span.words, place)] if is_bridge else [span]
+    return found
+
+
+def _columns(lines: list[Row], names: int) -> list[Interval]:
+    """A heading at the left of its column may not reach the numbers at the right."""
+    columns = merged(span.extent for line in lines for span in line)
+    named = [any(overlap(span.extent, column) > 0 for line in lines[:names] for span in line) for column in columns]
+    filled = [any(overlap(span.extent, column) > 0 for line in lines[names:] for span in line) for column in columns]
+    for at in range(len(columns) - 1, 0, -1):
+        if (named[at - 1], filled[at - 1], named[at], filled[at]) == (True, False, False, True):
+            columns[at - 1 : at + 1] = [(columns[at - 1][0], columns[at][1])]
+    return columns
+
+
+def _cells(line: Row, columns: list[Interval]) -> Cells:
+    return [[span for span in line if left <= span.left <= right] for left, right in columns]
+
+
+def _are_aligned(lines: list[Row], columns: list[Interval]) -> bool:
+    """The words of a formula or a chart leave gaps too, but share no edges."""
+    spans = [span for line in lines for span in line]
+    aligned = 0
+    for column in _cells(spans, columns):
+        edges = [[(s.left, s.right, (s.left + s.right) / 2)[side] for s in column] for side in range(3)]
+        counts = [sum(abs(edge - middle) < 0.4 * spans[0].size for edge in e) for e in edges for middle in [median(e)]]
+        aligned += max(counts) if max(counts) > 1 else 0
+    return aligned >= 0.6 * len(spans) and len(spans) >= 0.4 * len(columns) * sum(len(line) > 1 for line in lines)
+
+
+def _is_list(grid: list[Cells]) -> bool:
+    firsts = [text_of(row[0]) for row in grid if row[0]]
+    markers = sum(bool(_MARKER.fullmatch(text)) for text in firsts)
+    labels = sum(": " in f"{text} " for text in firsts)
+    return markers == len(firsts) or 2 * (labels + markers * (len(grid[0]) == 2)) > len(firsts)
+
+
+def _gains_by_columns(table: Table, lines: list[Row]) -> bool:
+    """Rows without a header do not, nor do blocks that only stand side by side, such as two addresses."""
+    rows, width = table.rows, len(table.columns)
+    full_rows = sum(sum(map(bool, row)) > 1 for row in rows)
+    drawn = sorted((span for line in lines for span in line), key=lambda span: span.order)
+    returns = sum(after.right < span.left for span, after in pairwise(drawn))
+    has_numbers = any(are_numbers(row[at] for row in rows[1:]) for at in range(width))
+    if not table.header_rows or (2 * returns < full_rows - 1 and not (has_numbers and full_rows > 2)):
+        return False
+    unnamed = sum(not any(row[at] for row in rows[: table.header_rows]) for at in range(1, width))
+    if not table.is_header_plain:
+        return full_rows > 2 and width > 2 and not unnamed
+    if width == 2:
+        return full_rows > max(2, len(lines) / 4) and not unnamed
+    return full_rows > 1 and 2 * unnamed < width - 1
