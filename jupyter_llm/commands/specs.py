@@ -79,6 +79,7 @@ ASK_FLAGS = (
         "A picture, or a list of them, to put before the prompt. It may be repeated.",
         repeats=True,
     ),
+    Option("table", "expression", "Computes the answer to a question about this DataFrame, over all its rows."),
     Option("with", "expression", "Answers from the closest passages of this Index, and lists them."),
     Option("passages", "int", "How many passages --with takes, at most.", PASSAGES, low=1),
     Option("mode", "text", "How --with searches.", "hybrid", choices=("hybrid", "vector", "keyword")),

@@ -9,6 +9,7 @@ from jupyter_llm.frames.run import provenance_of
 from jupyter_llm.frames.verbs import (
     aggregate,
     agreement,
+    ask,
     classify,
     cluster,
     compare,
@@ -66,6 +67,7 @@ class Methods:
 
     aggregate = _method(aggregate.aggregate)
     agreement = _method(agreement.agreement)
+    ask = _method(ask.ask)
     classify = _method(classify.classify)
     cluster = _method(cluster.cluster)
     compare = _method(compare.compare)

@@ -85,11 +85,7 @@ class CellRequest:
 
     def _check(self) -> None:
         flags = self.flags
-        for flag, spelt in (("output", "-o"), ("response", "--response")):
-            if flags.get(flag) is not None:
-                check_variable_name(flags[flag], spelt)
-        if flags.get("output") and flags.get("output") == flags.get("response"):
-            raise SettingError("-o and --response name the same variable. Give each its own.")
+        check_variables(flags)
         if "each" not in flags and (alone := next(filter(flags.__contains__, ("errors", "progress")), None)):
             raise SettingError(f"--{alone} is for the rows of --each. Add that, or leave it out.")
         used = {
@@ -100,6 +96,14 @@ class CellRequest:
         for first, others in _CLASHES:
             if used.get(first) and (other := next(filter(used.get, others), None)):
                 raise SettingError(f"You asked for {first} and {other}, which do not go together. Leave one out.")
+
+
+def check_variables(flags: Mapping[str, Any]) -> None:
+    for flag, spelt in (("output", "-o"), ("response", "--response")):
+        if flags.get(flag) is not None:
+            check_variable_name(flags[flag], spelt)
+    if flags.get("output") and flags.get("output") == flags.get("response"):
+        raise SettingError("-o and --response name the same variable. Give each its own.")
 
 
 def _chat_name(flags: Mapping[str, Any]) -> str | None:

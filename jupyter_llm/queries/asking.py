@@ -1,0 +1,98 @@
+"""From a question about a frame to its answer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jupyter_llm.api.batch import generate_each
+from jupyter_llm.api.model import Model
+from jupyter_llm.errors import PromptError
+from jupyter_llm.prompts.messages import well_formed
+from jupyter_llm.queries.answer import TableAnswer
+from jupyter_llm.queries.description import describe
+from jupyter_llm.queries.execution import execute
+from jupyter_llm.queries.linking import link
+from jupyter_llm.queries.pandas_code import pandas_code
+from jupyter_llm.queries.plan import Declined, Query
+from jupyter_llm.queries.profile import profile
+from jupyter_llm.queries.question import Question
+from jupyter_llm.queries.readings import Readings, lacking, readings_of
+from jupyter_llm.queries.sources import Source, source_of
+from jupyter_llm.queries.sql import OPENING, Sql
+from jupyter_llm.runtime.response import Response
+
+LONGEST_QUESTION = 500
+_COMPUTING = ("function", "extreme", "rate", "compare", "between", "distinct", "breakdown", "sort")
+
+
+def ask(
+    frame: Any, question: str, model: Model, settings: Mapping[str, Any] | None = None, name: str = "df"
+) -> TableAnswer:
+    """Answer a question by a query over all of a frame's rows.
+
+    Args:
+        frame: A pandas, Polars or Spark DataFrame.
+        question: In English.
+        model: The chat model that chooses the query.
+        settings: For that model.
+        name: What the answer's code calls the frame.
+    """
+    source = source_of(frame)
+    try:
+        linked = _link(source, question)
+        readings = readings_of(linked)
+        query = _choose(model, linked, readings, settings or {})
+        result = execute(source, query)
+    except Declined as reason:
+        return TableAnswer(str(reason))
+    code = pandas_code(query, result.is_scalar, name, any(column.is_index for column in source.columns))
+    return TableAnswer(" ".join([describe(query, result), *_assumptions(linked, readings, query)]), result.value, code)
+
+
+def is_query(frame: Any, question: str) -> bool:
+    """Whether the question asks for something to be computed, even if `ask` would decline it. No model runs."""
+    if not 0 < len(question.strip()) <= LONGEST_QUESTION:
+        return False
+    try:
+        linked = _link(source_of(frame), question)
+    except (Declined, PromptError):
+        return False
+    if linked.unused("open"):
+        return False
+    is_computing = bool(linked.unused(*_COMPUTING) or (linked.unused("beyond") and linked.unused("column")))
+    try:
+        return bool(readings_of(linked))
+    except Declined:
+        return is_computing
+
+
+def _link(source: Source, question: object) -> Question:
+    if not isinstance(question, str) or not question.strip():
+        raise PromptError(f'The question is a text such as "How many rows are there?", not {question!r:.80}.')
+    text = " ".join(well_formed(question).split())
+    if len(text) > LONGEST_QUESTION:
+        raise PromptError(
+            f"The question has {len(text):,} characters, and the most is {LONGEST_QUESTION}. Ask one thing at a time."
+        )
+    return link(text, profile(source, text))
+
+
+def _choose(model: Model, question: Question, readings: Readings, settings: Mapping[str, Any]) -> Query:
+    sql, responses = Sql(question, readings), list[Response]()
+    settings = {"temperature": 0, "think": False, **settings, "prefill": OPENING}
+    generate_each(
+        model, [sql.prompt], settings, lambda _, response: responses.append(response), grammar_at=lambda _: sql.grammar
+    )
+    (response,) = responses
+    if response.error:
+        raise PromptError(response.error)
+    if response.finish_reason != "stop":
+        raise PromptError(
+            "The model had no room to finish its query. Load it with a larger --n-ctx (n_ctx= in Python)."
+        )
+    if (query := sql.parse(response.text)) is None:
+        raise Declined(lacking(question, question.guessed or readings.doubtful))
+    return query
+
+
+def _assumptions(question: Question, readings: Readings, query: Query) -> list[str]:
+    return []
