@@ -17,7 +17,7 @@ from jupyter_llm.readers.reading import Reading
 _HEADERS = ("Subject", "From", "To", "Cc", "Bcc", "Date")
 _TEXTS = ("text/plain", "text/html")
 _SEALED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
-_PGP_MESSAGE = "-----BEGIN PGP MESSAGE-----"
+_PGP_MESSAGE = re.compile(r"\s*-----BEGIN PGP MESSAGE-----")
 _SAVE_ATTACHMENTS = "Save an attachment as a file to add it."
 _SAVE_SEALED = "Open a sealed message in your mail program, and save its text."
 _BEFORE_HEADERS = re.compile(rb"\A(\xef\xbb\xbf)?\s*")
@@ -47,11 +47,11 @@ class MessageReader:
     def _texts(self, part: Message) -> Iterator[str]:
         kind = part.get_content_type()
         children: Any = part.get_payload() if part.is_multipart() else []
-        if kind in _SEALED:
+        if kind in _SEALED or (not children and _PGP_MESSAGE.match(str(part.get_payload()))):
             self._reading.leave_out("encrypted or sealed message", advice=_SAVE_SEALED)
         elif kind == "message/rfc822":
             yield from (f"Forwarded message:\n{self._message(_unpacked(child, part))}" for child in children)
-        elif kind == "multipart/alternative":
+        elif kind == "multipart/alternative" and children:
             yield from self._best_alternative(children)
         elif kind.startswith("multipart/") and children:
             # The second part of a signed message is its signature.
@@ -80,11 +80,8 @@ class MessageReader:
         return []
 
     def _text(self, part: Message) -> str:
-        data: Any = part.get_payload(decode=True)
+        data: Any = part.get_payload(decode=True) or b""
         text = decoded(data, part.get_content_charset(), self._name, self._reading.encoding)
-        if text.lstrip().startswith(_PGP_MESSAGE):
-            self._reading.leave_out("encrypted or sealed message", advice=_SAVE_SEALED)
-            return ""
         if part.get_content_type() == "text/html":
             return as_markdown(text, self._reading)
         if str(part.get_param("format")).lower() == "flowed":

@@ -12,7 +12,8 @@ from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import READ_HIDDEN, Reading
 
 # Python's `mailbox` starts a message at any line that begins with "From ", which not all programs escape.
-_SEPARATOR = re.compile(r"From (-?\s*$|.{0,200}[A-Z][a-z]{2} +\d\d? +\d\d?:\d\d)")
+# A true separator has only an address, or a full time.
+_SEPARATOR = re.compile(r"From ((\S{1,99}@\S{1,99}|-)?\s*$|.{0,200} \d\d:\d\d(:\d\d| .{0,9}\d{4}$))")
 _ESCAPED = re.compile(r">+From ")
 _EXPUNGED = re.compile(r"[0-9a-f]{3}[89a-f]", re.IGNORECASE)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from jupyter_llm.errors import PromptError
+from jupyter_llm.readers.office import OLD_CONTAINER
 
 _AS_DOCX = "Open it in Word or LibreOffice, and save it as .docx."
 _AS_PPTX = "Open it in PowerPoint or LibreOffice, and save it as .pptx."
@@ -17,14 +18,13 @@ _ADVICE = {
     ".msg": f"is an Outlook message. {_AS_EML}",
     **dict.fromkeys([".pst", ".ost"], "is an Outlook mailbox. Convert it to .mbox, as with libpst's readpst."),
 }
-_OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
 
 
 def refuse(file: Path, suffix: str) -> None:
     """Raise an error with advice, if the file is of such a kind."""
     if suffix == ".msg":  # Other programs give this suffix to plain text.
         with file.open("rb") as stream:
-            if stream.read(len(_OLD_CONTAINER)) != _OLD_CONTAINER:
+            if stream.read(len(OLD_CONTAINER)) != OLD_CONTAINER:
                 return
     if suffix in _ADVICE:
         raise PromptError(f"{file} {_ADVICE[suffix]}")

@@ -47,7 +47,9 @@ def _is_layout(rows: Rows) -> bool:
 
 
 def _is_section(cell: Cell) -> bool:
-    return not cell.is_header and (len(cell.text) > _LONGEST_VALUE or bool(_HEADING_OR_TABLE.search(cell.text)))
+    """A heading alone is none, as a header's cells are often set in a heading's style."""
+    has_structure = "\n" in cell.text and bool(_HEADING_OR_TABLE.search(cell.text))
+    return not cell.is_header and (has_structure or len(cell.text) > _LONGEST_VALUE)
 
 
 def _spread(rows: Rows) -> list[list[str]] | None:

@@ -56,7 +56,7 @@ def multipart(kind, *parts):
         ("Content-Type: application/pkcs7-mime\n\nMIAG", "", "1 encrypted or sealed message"),
         (multipart("encrypted", text("Version: 1")), "", "1 encrypted or sealed message"),
         (text("-----BEGIN PGP MESSAGE-----\nhQ"), "", "1 encrypted or sealed message"),
-        ("Content-Type: multipart/mixed; boundary=lost\n\nStill here.", "Still here.", ""),
+        ("Content-Type: multipart/alternative; boundary=lost\n\nStill here.", "Still here.", ""),
         (text("<p hidden>Teaser</p>Hi<footer>Ann</footer>", "html"), "Hi\n\nAnn", "1 hidden element"),
     ],
     ids=lambda value: value[:30],
@@ -81,7 +81,7 @@ def test_any_subject_comes_back_and_is_the_title(tmp_path_factory, subject):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_a_mailbox_has_a_page_for_each_message_and_survives_a_damaged_one(tmp_path, line_end):
     messages = [
-        "Subject: One\n\nHi.\n\nFrom now on, yes.\n>From me",
+        "Subject: One\n\nHi.\n\nFrom Mon Jan 5 10:00 on.\n>From me",
         "Content-Type: message/rfc822\n\n" * 2000,
         "Subject: Gone\nX-Mozilla-Status: 0009\n\nOld.",
         "Subject: Four\n\nBye.",
@@ -89,7 +89,10 @@ def test_a_mailbox_has_a_page_for_each_message_and_survives_a_damaged_one(tmp_pa
     file = tmp_path / "a.mbox"
     file.write_bytes("".join(f"{SEPARATOR}{each}\n\n" for each in messages).replace("\n", line_end).encode())
     with pytest.warns(LLMWarning, match=r"1 damaged message \(2\); 1 deleted message\."):
-        assert pages(file) == [(1, "Subject: One\n\nHi.\n\nFrom now on, yes.\nFrom me"), (4, "Subject: Four\n\nBye.")]
+        assert pages(file) == [
+            (1, "Subject: One\n\nHi.\n\nFrom Mon Jan 5 10:00 on.\nFrom me"),
+            (4, "Subject: Four\n\nBye."),
+        ]
     assert [part.headings for part in mbox.read(file, Reading(hidden=True))] == [("One",), ("Gone",), ("Four",)]
 
 

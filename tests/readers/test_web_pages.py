@@ -47,6 +47,7 @@ def test_html_reads_as_a_browser_draws_it(html, text):
         '<style>#a{display:none!important} p{display:block}</style><p id=a style="display:block">secret</p>',
         "<style>@media screen and (min-width:600px){p{display:none}}</style><p>secret</p>",
         "<button>Buy</button><dialog>secret</dialog>",
+        "<div class=accordion><p>Buy</p></div><p hidden>secret</p>",
     ],
 )
 def test_what_is_hidden_is_counted_and_read_only_on_request(html):
@@ -88,6 +89,7 @@ def test_a_tabs_label_stands_above_its_panel():
             "<caption>Stock</caption><tr><td colspan=2>May<tr><td>a|b<td>c<tr><td style='visibility:hidden'>0<td>1",
             "Stock\n\nMay\n\n| a\\|b | c |\n| --- | --- |\n|  | 1 |",
         ),
+        ("<tr><td><h3>a</h3><td><h3>b</h3><tr><td>1<td>2", "| a | b |\n| --- | --- |\n| 1 | 2 |"),
         ("<tr><th>Name<td>Ann<tr><th>Paid<td><img alt=yes>", "|  |  |\n| --- | --- |\n| Name | Ann |\n| Paid | yes |"),
     ],
 )

@@ -162,6 +162,10 @@ def test_hidden_and_deleted_text_is_counted_and_read_only_on_request(text_of):
     assert all(text in everything for text in ("Pay in ~~30~~14 secret", "Aside", "| old | row |"))
 
 
+def test_a_field_that_is_never_closed_ends_with_its_paragraph(text_of):
+    assert text_of(paragraph('<w:r><w:fldChar w:fldCharType="begin"/></w:r>'), paragraph("Next.")) == "Next."
+
+
 def test_a_text_box_is_read_once_and_a_picture_is_counted(text_of):
     box = f"<w:txbxContent>{paragraph('Boxed')}</w:txbxContent>"
     versions = f"<mc:Choice><w:drawing>{box}</w:drawing></mc:Choice><mc:Fallback><w:pict>{box}</w:pict></mc:Fallback>"

@@ -9,6 +9,7 @@ from jupyter_llm.readers.equations import office_equation
 from jupyter_llm.readers.grids import as_table, column_name
 from jupyter_llm.readers.ooxml.package import Element, in_font, is_on
 from jupyter_llm.readers.reading import Reading
+from jupyter_llm.readers.sheets.number_formats import format_number
 from jupyter_llm.readers.typography import Run, joined, numeral
 
 _NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
@@ -134,7 +135,7 @@ def _points(source: Element | None) -> dict[int, str]:
 
 def _shown(stored: str, code: str | None) -> str:
     try:
-        return f"{float(stored):.15g}" if code else stored
+        return format_number(float(stored), code) if code else stored
     except ValueError:
         return stored
 

@@ -46,6 +46,7 @@ class BodyReader:
             if block.tag == "p":
                 style = self._styles.of_paragraph(block)
                 runs += self._runs.runs(block, style)
+                self._runs.end_paragraph()
                 if self._is_ended(block, style):
                     yield from self._paragraph(runs, style)
                     runs = []
@@ -87,7 +88,7 @@ class BodyReader:
             yield element.get("string", "")
         elif element.tag == "object":
             self._reading.leave_out("embedded object")
-        elif element.tag in ("pic", "imagedata") and len(element) + len(element.get("id", "")):
+        elif element.tag == "pic" or (element.tag == "imagedata" and element.get("id")):
             self._reading.leave_out("picture")
         elif element.find("chart") is not None or element.find("relIds") is not None:
             yield drawings.graphic(element, self._document.related_root, self._reading)

@@ -39,6 +39,10 @@ class RunReader:
             elif not child.tag.endswith("Pr"):
                 yield from self.runs(child, paragraph)
 
+    def end_paragraph(self) -> None:
+        """A field that is never closed must not swallow the rest of the document."""
+        self._fields.clear()
+
     def is_hidden(self, style: Settings) -> bool:
         return is_on(style.get("vanish")) and not self._reading.hidden
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from jupyter_llm.readers.equations import web_equation
-from jupyter_llm.readers.reading import Reading
+from jupyter_llm.readers.reading import READ_HIDDEN, Reading
 from jupyter_llm.readers.typography import check_box, note_mark, numeral
 from jupyter_llm.readers.web.styles import Style
 
@@ -80,7 +80,7 @@ def _input_value(field: Any, reading: Reading) -> str:
     if kind in ("checkbox", "radio"):
         return check_box(field.get("checked") is not None)
     if kind in ("password", "hidden") and not reading.hidden:
-        reading.leave_out("hidden form value", int(bool(field.get("value"))))
+        reading.leave_out("hidden form value", int(bool(field.get("value"))), READ_HIDDEN)
         return ""
     return str(field.get("value", ""))
 
@@ -108,6 +108,8 @@ def _is_note_mark(element: Any, style: Style) -> bool:
 
 def _number(items: Any, style: Style) -> None:
     """Give each item of an `ol` its label, in `data-label`."""
+    if style.get("list-style") == "none":
+        return
     styled = (_NUMERALS[word] for word in style.get("list-style", "").split() if word in _NUMERALS)
     kind = next(styled, items.get("type") if items.get("type") in _NUMERALS.values() else "1")
     children = items.findall("li")

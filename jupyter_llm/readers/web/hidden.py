@@ -44,11 +44,7 @@ def _furniture(element: Any) -> str:
     if role != "tablist" and (element.tag in ("nav", "menu") or role in _MENU_ROLES):
         return "" if element.xpath("(.//*[@role='tab'])[1]") else "menu"
     if role == "contentinfo" or element.tag == "footer":
-        return (
-            ""
-            if next(element.iterancestors("article", "main", "blockquote", "section"), None) is not None
-            else "page footer"
-        )
+        return "" if list(element.iterancestors("article", "main", "blockquote", "section")) else "page footer"
     return ""
 
 
@@ -67,12 +63,17 @@ def _is_within_reach(element: Any, opened: set[str]) -> bool:
     if _PANEL_CLASS.search(element.get("class", "")) or (len(element) == 1 and element[0].tag == "math"):
         return True
     before = element.getprevious()
-    return before is not None and any(map(_is_opener, [before, *before[:1]]))
+    return before is not None and _is_opener(before)
 
 
 def _is_opener(element: Any) -> bool:
+    """Whether it is the question of an accordion, or the heading around one."""
+    if element.xpath("descendant::*[self::div or self::p][1]"):  # It holds an answer of its own.
+        return False
     if element.get("aria-expanded") or _OPENER_CLASS.search(element.get("class", "")):
         return True
+    if len(element) == 1 and element[0].tag in ("a", "button"):
+        return _is_opener(element[0])
     return element.tag == "button" and "".join(element.itertext()).strip().endswith("?")
 
 
