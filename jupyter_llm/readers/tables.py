@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 from jupyter_llm.errors import PromptError
-from jupyter_llm.readers import markdown, office
+from jupyter_llm.readers import office, webpage
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
 from jupyter_llm.readers.sheets import ods, xls, xlsx
@@ -44,7 +44,7 @@ def _read(file: Path, reading: Reading, is_text_expected: bool) -> list[Part]:
         return _workbook_parts(file, list(xls.sheets(file, reading)), reading)
     text = plain_text(file, reading.encoding, LARGEST_CSV)
     if _HTML.match(text, endpos=10_000):
-        return markdown.read_html(file, reading)
+        return webpage.read(file, reading)
     if _OTHER_MARKUP.match(text):
         raise PromptError(f"{file} is XML or a web archive, whatever its name says. {_SAVE_AS_XLSX}")
     rows = Delimited.of(text)
