@@ -4,6 +4,10 @@ export interface IAttachment {
   label: string;
   /** Exactly what goes into the message. */
   text: string;
+  /** What the text leaves out. */
+  notice?: string;
+  /** The variable's name, if it holds a DataFrame. */
+  table?: string;
 }
 
 const COLOURS = /\u001b\[[0-9;]*m/g;

@@ -18,6 +18,7 @@ export class ChatPane extends Panel {
   private _drawn = new WeakMap<Element, string>();
   private _retry: HTMLButtonElement;
   private _actions: HTMLElement;
+  private _undo: HTMLElement;
 
   constructor(
     private _link: KernelLink,
@@ -28,7 +29,7 @@ export class ChatPane extends Panel {
     this.composer = new Composer(_link, notebook);
     const ask = async (want: string) => {
       const reply = await _link.request({ want });
-      if (reply?.cells) {
+      if (reply?.cells?.length) {
         await insertCells(notebook, reply.cells);
       } else {
         this.composer.focus();
@@ -42,11 +43,18 @@ export class ChatPane extends Panel {
       button('To cells', 'Add it as %%llm cells', () => ask('cells')),
       button('New chat', 'Forget this conversation', () => ask('clear'))
     );
+    this._undo = element(
+      'div',
+      'jp-LLM-actions',
+      element('span', 'llm-note', 'The chat was cleared.'),
+      button('Undo', 'Bring the last conversation back', () => ask('undo'))
+    );
     this._turns.setAttribute('role', 'log');
     this._status.setAttribute('role', 'status');
     this._log.tabIndex = 0;
     this._log.append(this._turns, this._hint);
-    const parts = [this._log, this._status, this._actions, this.composer.node];
+    const below = [this._actions, this._undo, this.composer.node];
+    const parts = [this._log, this._status, ...below];
     this.addWidget(
       new Widget({ node: element('div', 'jp-LLM-talk', ...parts) })
     );
@@ -69,6 +77,7 @@ export class ChatPane extends Panel {
     this._draw(this._status, chat?.status ?? '');
     this._hint.hidden = hasTalked || !canChat;
     this._actions.hidden = !hasTalked;
+    this._undo.hidden = !chat?.canUndo;
     this._retry.disabled = !chat?.canRetry;
     this.composer.update();
     // Somebody who has scrolled up is reading.

@@ -74,17 +74,21 @@ export class Composer {
   }
 
   private async _submit(): Promise<void> {
-    const parts = [...this._attached.map(it => it.text), this._input.value];
-    const text = parts.join('\n\n').trim();
-    if (!text || this._input.readOnly || this._link.chat?.busy) {
+    const [text, sent] = [this._input.value.trim(), this._attached];
+    const isEmpty = !text && !sent.length;
+    if (isEmpty || this._input.readOnly || this._link.chat?.busy) {
       return;
     }
     this._input.readOnly = true;
-    const reply = await this._link.request({ want: 'send', text });
+    const attached = sent.map(each => ({ ...each }));
+    const reply = await this._link.request({ want: 'send', text, attached });
     this._input.readOnly = false;
     if (reply?.taken) {
       this._input.value = '';
-      this._setAttached([]);
+      // A table stays, so that the next question about it is computed too.
+      this._setAttached(
+        this._attached.filter(it => it.table || !sent.includes(it))
+      );
       this._fitInput();
     }
     this.update();
@@ -96,11 +100,17 @@ export class Composer {
     this._attach.value = '';
     let chosen = name === CELL ? sourceOf(cell) : errorOf(cell);
     if (name !== CELL && name !== ERROR) {
-      const reply = await this._link.request({ want: 'variable', name });
-      chosen = reply?.text ? { label: name, text: reply.text } : null;
+      const reply = await this._link.request<{ attachment: IAttachment }>({
+        want: 'variable',
+        name
+      });
+      chosen = reply?.attachment ?? null;
     }
-    if (chosen && !this._attached.some(it => it.text === chosen.text)) {
-      this._setAttached([...this._attached, chosen]);
+    if (chosen) {
+      const others = this._attached.filter(
+        it => it.text !== chosen.text && it.table !== name
+      );
+      this._setAttached([...others, chosen]);
     }
     this.focus();
   }

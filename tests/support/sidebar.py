@@ -17,6 +17,14 @@ def enter(sidebar, label, text):
     sidebar.get_by_label(label, exact=True).press("Enter" if label in ("Message", "Longest answer", "Seed") else "Tab")
 
 
+def attach(sidebar, name):
+    chips = sidebar.locator(".jp-LLM-chips pre")
+    count = chips.count()
+    sidebar.get_by_label("Attach").focus()
+    sidebar.get_by_label("Attach").select_option(name)
+    expect(chips).to_have_count(count + 1)
+
+
 def chat_all_round(page):
     sidebar = open_sidebar(page, "Chat")
     log, message = sidebar.get_by_role("log"), sidebar.get_by_label("Message")
@@ -43,10 +51,8 @@ def chat_all_round(page):
     assert lab.clipboard(page) == CODE
 
     expect(run_cell(page, 1)).to_contain_text("TypeError")
-    for number, name in enumerate(("The active cell", "Its error", "prices"), 1):
-        sidebar.get_by_label("Attach").focus()
-        sidebar.get_by_label("Attach").select_option(name)
-        expect(sidebar.locator(".jp-LLM-chips pre")).to_have_count(number)
+    for name in ("The active cell", "Its error", "prices"):
+        attach(sidebar, name)
     press(sidebar, "Remove Cell: prices = [3, 4]")
     sent = "\n\n".join([*sidebar.locator(".jp-LLM-chips pre").all_text_contents(), "Why\nso?"])
     assert ("TypeError: list indices" in sent, "The variable prices:\n```\n[3, 4]" in sent) == (True, True)
@@ -55,7 +61,8 @@ def chat_all_round(page):
     page.keyboard.type("so?\n")
     expect(log.get_by_text("end of answer")).to_have_count(2)
     prompt = value(page, "model.detokenize(model.last_response.prompt_ids)")
-    assert (log.get_by_label("You").last.text_content(), f"user\n{sent}<|im_end|>" in prompt) == (sent, True)
+    shown = "\n\n".join(log.get_by_label("You").last.locator("div").all_text_contents())
+    assert (shown, f"user\n{sent}<|im_end|>" in prompt) == (sent, True)
 
     enter(sidebar, "Message", "long " * 1000)
     expect(sidebar.get_by_role("alert")).to_contain_text("the context holds 4,000")

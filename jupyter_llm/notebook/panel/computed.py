@@ -6,6 +6,7 @@ from typing import Any
 
 from jupyter_llm.api.model import Model
 from jupyter_llm.errors import LLMError
+from jupyter_llm.notebook.panel import markup
 from jupyter_llm.notebook.panel.attachments import Attachment
 
 
@@ -32,6 +33,6 @@ def compute(namespace: Mapping[str, Any], table: str, question: str, model: Mode
         answer = ask(namespace[table], question, model, name=table)
     except LLMError as error:
         return str(error)
-    if not answer.answered:
+    if answer.code is None:
         return answer.description
-    return Computed(table, str(answer), answer._repr_html_())
+    return Computed(table, str(answer), markup.computed_answer(answer._repr_html_(), answer.code))

@@ -61,18 +61,25 @@ def question(text: str, attachments: Iterable[tuple[str, str]] = ()) -> str:
 def answer(text: str, thoughts: str = "", footer: str = "", notices: Iterable[str] = ()) -> str:
     above = "".join(note(each, "llm-notice") for each in notices)
     folded = folded_text("Reasoning", thoughts, is_open=not text and not footer)
-    body = as_inert_html(text, code_block)
+    body = as_inert_html(text, _code_block)
     return f'<article class="llm-answer" aria-label="The model">{above}{folded}{body}{note(footer)}</article>'
+
+
+def computed_answer(escaped_html: str, code: str) -> str:
+    return f'<article class="llm-answer" aria-label="Computed">{escaped_html}{_code_buttons(code)}</article>'
 
 
 def folded_text(summary: str, text: str, is_open: bool = False) -> str:
     return text and f"<details{' open' * is_open}><summary>{escaped(summary)}</summary>{note(text.strip())}</details>"
 
 
-def code_block(code: str, language: str) -> str:
+def _code_buttons(code: str) -> str:
+    return copy_button(code) + insert_button([code], "Insert", "Put this code in a new cell, without running it")
+
+
+def _code_block(code: str, language: str) -> str:
     code = code.rstrip("\n")
-    buttons = copy_button(code) + insert_button([code], "Insert", "Put this code in a new cell, without running it")
-    heading = f"<header><span>{escaped(language)}</span>{buttons}</header>"
+    heading = f"<header><span>{escaped(language)}</span>{_code_buttons(code)}</header>"
     return f'<div class="llm-code">{heading}<pre tabindex="0">{_coloured(code, language)}</pre></div>'
 
 
