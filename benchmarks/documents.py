@@ -17,10 +17,9 @@ from figures import machine_line, spread, table
 
 import jupyter_llm
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
-from jupyter_llm.retrieval.contents import Passage
 from jupyter_llm.retrieval.index import passages_for
+from jupyter_llm.retrieval.passages import Passage
 from jupyter_llm.retrieval.ranking import RERANKED
-from jupyter_llm.runtime.sources import has_nothing_close
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -75,7 +74,9 @@ def ranking(arguments, embedder):
     yield row("sentence-transformers", lambda query: abstracts.index[np.argsort(-vectors @ encoder.encode(query))[:10]])
     others = pd.read_csv(arguments.data / "banking.csv").text
     for name, questions in (("its own queries", queries["query"]), ("banking questions", others)):
-        told = np.mean([has_nothing_close(passages_for(index, each, 4, "hybrid", None)) for each in questions])
+        told = np.mean(
+            [not any(hit["is_close"] for hit in passages_for(index, q, 4, "hybrid", None)) for q in questions]
+        )
         print(f"Nothing is close, for {told:.1%} of {len(questions)} of {name}.")
 
 
@@ -91,7 +92,7 @@ def indexing(arguments, embedder):
                 write_pdf(batch / f"{page}.pdf", [textwrap.fill(f"{abstracts[page]} {abstracts[page + 1]}", 110)])
             before = len(index)
             indexed += seconds(index.add, batch)
-            embedded += seconds(embedder.embed, [each.text for each in index._contents.passages[before:]])
+            embedded += seconds(embedder.embed, [each.searched for each in index._contents.passages[before:]])
         write_pdf(batch / "999.pdf", ["This page has changed."])
         refresh = seconds(lambda: print(index.refresh()))
     yield "pages", "passages", "indexing, s", "embedding, s", "ratio", "refresh of one file, s"

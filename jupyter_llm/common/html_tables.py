@@ -24,11 +24,6 @@ def paragraph(text: str) -> str:
     return f'<p style="max-width: 48em; white-space: pre-wrap">{html.escape(printable(text))}</p>'
 
 
-def folded(summary: str, text: str) -> str:
-    heading = f"<summary><small>{html.escape(printable(summary))}</small></summary>"
-    return f"<details>{heading}<blockquote>{paragraph(text)}</blockquote></details>"
-
-
 def page(*parts: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{"".join(parts)}</div>'
 

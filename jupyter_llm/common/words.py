@@ -1,5 +1,7 @@
 """Words, in any script. `re` takes a vowel sign for the end of a word, and some scripts have no spaces."""
 
+from collections.abc import Iterator
+
 import regex
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -12,6 +14,10 @@ _PIECE = regex.compile(rf"{_LETTER}+|\X", regex.V1)
 def words(text: str) -> list[str]:
     """In a script with no spaces, a whole run of letters counts as one."""
     return _WORD.findall(text)
+
+
+def find_words(text: str) -> Iterator[regex.Match[str]]:
+    return _WORD.finditer(text)
 
 
 def is_unspaced(word: str) -> bool:

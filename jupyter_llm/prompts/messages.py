@@ -39,6 +39,16 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Grounding:
+    """The passages that a message quotes for its question. The response lists them, and is checked against them."""
+
+    question: str
+    sources: tuple[dict[str, Any], ...]
+    answered: bool | None
+    """Whether they hold the answer, if that was judged. If they do not, the response says so, and no model runs."""
+
+
+@dataclass(frozen=True)
 class Message:
     role: Role
     parts: tuple[Part, ...]
@@ -48,8 +58,7 @@ class Message:
     """The call that a tool answers."""
     name: str | None = None
     """That tool's name."""
-    sources: tuple[dict[str, Any], ...] = ()
-    """The passages that the text quotes, which its response will list."""
+    grounding: Grounding | None = None
 
     @classmethod
     def of(cls, role: Role, text: str, **details: Any) -> Self:

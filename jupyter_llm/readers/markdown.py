@@ -38,7 +38,7 @@ def read(file: Path, reading: Reading) -> list[Part]:
     text = plain_text(file, reading.encoding)
     settings = _FRONT_MATTER.match(text)
     title = settings and _TITLE_FIELD.search(settings[1])
-    return parts(prose(text), title[1] if title else "")
+    return parts(prose(text, reading), title[1] if title else "")
 
 
 def read_note(file: Path, reading: Reading) -> list[Part]:
@@ -55,13 +55,13 @@ def parts(text: str, title: str = "") -> list[Part]:
     return sections(text, headings(text), title)
 
 
-def prose(text: str) -> str:
+def prose(text: str, reading: Reading) -> str:
     """Without embedded pictures, and with blocks of HTML as the text that they show."""
     text = _EMBEDDED_DATA.sub("", text)
     pieces, done = [], 0
     for start, stop, *_ in _blocks(_PARSER_OF_HTML, "html_block", text) if "<" in text else ():
         if _MARKUP.match(text, start):
-            pieces += [text[done:start], as_markdown(text[start:stop]), "\n"]
+            pieces += [text[done:start], as_markdown(text[start:stop], reading), "\n"]
             done = stop
     return "".join([*pieces, text[done:]])
 

@@ -16,7 +16,7 @@ _PROMPT = re.compile(r"\A\s*%%llm\b(?s:.*)|^[ \t]*%llm\b.*", re.MULTILINE)
 _QUERY = re.compile(r"(?<!\bre)\.(ask|search)\(")
 
 
-def read(file: Path, _reading: Reading) -> list[Part]:
+def read(file: Path, reading: Reading) -> list[Part]:
     try:
         # Not nbformat, which takes seconds to import, and refuses or warns of faults in parts that are not read here.
         cells = [(cell.get("cell_type"), "".join(cell["source"])) for cell in json.loads(read_text(file))["cells"]]
@@ -28,7 +28,7 @@ def read(file: Path, _reading: Reading) -> list[Part]:
     offset = 0
     for kind, source in cells:
         if kind == "markdown":
-            source = markdown.prose(source)
+            source = markdown.prose(source, reading)
             headings += [
                 each._replace(start=offset + each.start, stop=offset + each.stop) for each in markdown.headings(source)
             ]

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from jupyter_llm.common.reporting import reporter
+from jupyter_llm.common.terms import Analyzer
 from jupyter_llm.engines.encoder import Vectors
-from jupyter_llm.retrieval.terms import Analyzer
 
 
 class KeywordIndex:

@@ -4,21 +4,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from jupyter_llm.engines.encoder import Vectors
 from jupyter_llm.retrieval.bm25 import KeywordIndex
 from jupyter_llm.retrieval.documents import Document, File, Source
-
-
-class Passage(NamedTuple):
-    text: str
-    source: Source
-    page: int | None
-    file: str | None
-    """The resolved path, if it came from a file."""
+from jupyter_llm.retrieval.passages import Passage
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +28,19 @@ class Contents:
 
     @cached_property
     def keywords(self) -> KeywordIndex:
-        return KeywordIndex([passage.text for passage in self.passages])
+        return KeywordIndex([passage.searched for passage in self.passages])
 
     @cached_property
     def has_pages(self) -> bool:
         return any(passage.page for passage in self.passages)
+
+    @cached_property
+    def has_contexts(self) -> bool:
+        return any(passage.context for passage in self.passages)
+
+    @property
+    def sources(self) -> list[Source]:
+        return list(dict.fromkeys(passage.source for passage in self.passages))
 
     @property
     def documents(self) -> int:
@@ -68,9 +68,9 @@ class Contents:
     ) -> "Contents":
         """A file's new passages take the place of its old ones, and only those whose text is new are embedded."""
         files = {document.file.path: document.file for document in documents if document.file}
-        old_rows = {passage.text: row for row, passage in enumerate(self.passages) if passage.file in files}
-        rows = np.array([old_rows.get(passage.text, -1) for passage in passages], np.int64)
-        fresh = embed([passages[place].text for place in np.flatnonzero(rows < 0)])
+        old_rows = {passage.searched: row for row, passage in enumerate(self.passages) if passage.file in files}
+        rows = np.array([old_rows.get(passage.searched, -1) for passage in passages], np.int64)
+        fresh = embed([passages[place].searched for place in np.flatnonzero(rows < 0)])
         rest = self.without_files(files)
         added = fresh
         if len(fresh) < len(passages):

@@ -2,17 +2,19 @@
 
 import numbers
 import os
+import re
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jupyter_llm.common.paths import stamp, user_path
-from jupyter_llm.common.reporting import BufferedReporter, listed, reporter, reporting_to
+from jupyter_llm.common.reporting import Advance, BufferedReporter, Reporter, listed, reporter, reporting_to
 from jupyter_llm.common.texts import as_list, check_text
 from jupyter_llm.errors import PromptError
 from jupyter_llm.readers import markdown
 from jupyter_llm.readers.files import FileReader
+from jupyter_llm.readers.kinds import OTHER_TEXT, kind_of
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Header, Reading
 
@@ -21,6 +23,8 @@ Source = str | int
 
 _MOST_NOTICES = 10
 _OFFICE_LOCK = "~$"
+_FILE_NAME = re.compile(r"\S{1,255}\.\w+")
+_GLOB = re.compile(r"(?:.{0,255}[/\\])?[\w*.-]{0,99}\*[\w-]{0,99}\.[\w*]+|.{1,255}[/\\]\*+")
 
 
 class File(NamedTuple):
@@ -66,6 +70,17 @@ class Gathered(NamedTuple):
     next_position: int
 
 
+class _NoticesKeptBack(BufferedReporter):
+    """A long scan in a folder still shows its own bar."""
+
+    def __init__(self, outer: Reporter) -> None:
+        super().__init__()
+        self._outer = outer
+
+    def progress(self, label: str, total: int | None, unit: str) -> AbstractContextManager[Advance]:
+        return self._outer.progress(label, total, unit)
+
+
 def gather(given: Any, first_position: int, reading: Reading) -> Gathered:
     """A `Path` is a file or folder, and a `str` is text. Only a file inside a folder may be skipped."""
     items = [given] if isinstance(given, str | os.PathLike) else as_list(given, "texts or paths")
@@ -86,8 +101,8 @@ def gather(given: Any, first_position: int, reading: Reading) -> Gathered:
                 found += read_what_can_be(files, reader)
             else:
                 found.append(_read(File.at(place, str(Path(item)), reading), reader))
-    if items and isinstance(first := items[0], str) and os.path.exists(first):  # noqa: PTH110
-        reporter().notice(f"{first!r} was taken as text. For the file or folder of that name, give Path({first!r}).")
+    if items and isinstance(items[0], str):
+        _report_if_a_path(items[0])
     distinct = {document.file.path if document.file else place: document for place, document in enumerate(found)}
     return Gathered(list(distinct.values()), folders, first_position + max(len(found), len(items)))
 
@@ -105,7 +120,7 @@ def files_in(folder: File) -> Iterator[File]:
 
 
 def read_what_can_be(files: Collection[File], reader: FileReader) -> list[Document]:
-    found, skipped, kept_back = [], [], BufferedReporter()
+    found, skipped, kept_back = [], [], _NoticesKeptBack(reporter())
     problems: list[str] = []
     with reporter().progress("Reading", len(files), "file") as advance, reporting_to(kept_back):
         for file in files:
@@ -122,6 +137,16 @@ def read_what_can_be(files: Collection[File], reader: FileReader) -> list[Docume
     if more := kept_back.notices[_MOST_NOTICES:]:
         reporter().notice(f"{len(more):,} more notices about files that were read are not shown.")
     return found
+
+
+def _report_if_a_path(text: str) -> None:
+    name = os.path.expanduser(text)  # noqa: PTH111
+    if _GLOB.fullmatch(text):
+        reporter().notice(
+            f"{text!r} was taken as text. For the files that it matches, give map(Path, glob.glob({text!r}))."
+        )
+    elif os.path.exists(name) or (_FILE_NAME.fullmatch(text) and kind_of(text) is not OTHER_TEXT):  # noqa: PTH110
+        reporter().notice(f"{text!r} was taken as text. For the file or folder of that name, give Path({text!r}).")
 
 
 def _read(file: File, reader: FileReader) -> Document:

@@ -6,27 +6,40 @@ from typing import Any
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.reporting import BufferedReporter, reporter, reporting_to
 from jupyter_llm.errors import PromptError
-from jupyter_llm.prompts.messages import Message
+from jupyter_llm.pictures import marks
+from jupyter_llm.prompts.messages import Grounding, Message
+from jupyter_llm.retrieval.answerability import holds_answer
 from jupyter_llm.retrieval.ranking import Hit
 
 
-def grounded(model: Model, question: str, passages: Sequence[Hit], settings: Mapping[str, Any]) -> Message:
+def grounded(
+    model: Model, question: str, passages: Sequence[Hit], settings: Mapping[str, Any], decline: bool = True
+) -> Message:
     """The question after those of the passages, best first, that leave room for an answer."""
     with reporting_to(BufferedReporter()):
         model.preview(question, **settings)  # Whatever is wrong without the passages is not their fault.
     for count in range(len(passages), 0, -1):
-        numbered = (f"[{number}] {passage['text']}" for number, passage in enumerate(passages[:count], 1))
+        given = list(passages[:count])
+        numbered = (_quoted(number, passage) for number, passage in enumerate(given, 1))
         text = "\n\n".join(["Passages:", *numbered, f"Answer from the passages above. {question}"])
         if _leaves_room(model, text, settings):
             if count < len(passages):
                 reporter().notice(
                     f"Only {count} of the {len(passages)} closest passages fit. A larger --n-ctx takes more."
                 )
-            return Message.of("user", text, sources=tuple(passages[:count]))
+            # A picture or a tool may hold what the passages lack.
+            is_judged = decline and not (marks.pictures_in(question) or settings.get("tools"))
+            answered = holds_answer(question, given) if is_judged else None
+            return Message.of("user", text, grounding=Grounding(question, tuple(given), answered))
     raise PromptError(
         f"Not one passage fits beside the question in {model.info.n_ctx:,} tokens. "
         "Load the model with a larger --n-ctx, or make the index with fewer passage_tokens."
     )
+
+
+def _quoted(number: int, passage: Hit) -> str:
+    context = f"{passage['context']}\n" if "context" in passage else ""
+    return f"[{number}] {context}{passage['text']}"
 
 
 def _leaves_room(model: Model, prompt: str, settings: Mapping[str, Any]) -> bool:

@@ -14,17 +14,16 @@ from jupyter_llm.api.model import Model
 from jupyter_llm.api.probes import is_same, probes_of
 from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.common.reporting import reporter
-from jupyter_llm.common.textfiles import check_encoding
-from jupyter_llm.errors import LLMError, ModelError, PromptError, SettingError, did_you_mean
-from jupyter_llm.readers.reading import Reading
+from jupyter_llm.errors import LLMError, ModelError, PromptError, SettingError
+from jupyter_llm.readers.reading import Header, Reading
 from jupyter_llm.retrieval import refreshing, saved_indexes
-from jupyter_llm.retrieval.chunking import split
-from jupyter_llm.retrieval.contents import Contents, Passage
+from jupyter_llm.retrieval.contents import Contents
 from jupyter_llm.retrieval.documents import Document, Source, gather
 from jupyter_llm.retrieval.grounding import grounded
+from jupyter_llm.retrieval.passages import passages_of
 from jupyter_llm.retrieval.ranking import Hit, Mode, is_close, ranked
-from jupyter_llm.runtime.response import Response
-from jupyter_llm.runtime.sources import NOTHING_CLOSE, has_nothing_close
+from jupyter_llm.retrieval.scope import Scope, unknown_source
+from jupyter_llm.runtime.response import Response, doubts_about, length_limit
 from jupyter_llm.settings.declared import PASSAGES, SETTINGS
 from jupyter_llm.settings.keywords import SettingKeywords
 from jupyter_llm.settings.options import check_count
@@ -50,6 +49,8 @@ class Index:
             last chat model, with a notice.
         passage_tokens: The most tokens in a passage: by default 200, or fewer if the model reads fewer.
         encoding: Of the text files, such as "cp1251". By default each one's is detected.
+        header: The row of a CSV file or a sheet that names its columns, counted from 0, or False if it has none.
+        hidden: Whether to read hidden sheets, rows, slides and text too.
         cache: Whether a large build keeps its vectors in the answer cache, so that it resumes after an interrupt.
 
     Example:
@@ -65,10 +66,12 @@ class Index:
         passage_tokens: int | None = None,
         *,
         encoding: str | None = None,
+        header: Header = None,
+        hidden: bool = False,
         cache: bool = True,
     ) -> None:
         self._model = registry.find(model, "embedding", "chat")
-        most = max(self._model.info.n_ctx - _FRAME_TOKENS, self._model.info.n_ctx // 2)
+        most = _window(self._model)
         self._passage_tokens = min(_PASSAGE_TOKENS, most) if passage_tokens is None else passage_tokens
         if not isinstance(self._passage_tokens, int) or not 1 <= self._passage_tokens <= most:
             raise SettingError(f"passage_tokens must be a whole number from 1 to {most} for this model.")
@@ -80,14 +83,14 @@ class Index:
             )
         self._probes, self._cache = probes_of(self._model), cache
         self._contents = Contents(np.empty((0, self._model.info.n_embd), np.float32))
-        self.add(texts, encoding=encoding)
+        self.add(texts, encoding=encoding, header=header, hidden=hidden)
 
     @property
     def sources(self) -> list[Source]:
         """Each file's path, Series' label or text's position that has a passage, once."""
-        return list(dict.fromkeys(passage.source for passage in self._contents.passages))
+        return self._contents.sources
 
-    def add(self, texts: Any, *, encoding: str | None = None) -> None:
+    def add(self, texts: Any, *, encoding: str | None = None, header: Header = None, hidden: bool = False) -> None:
         """Add texts, files or folders. If it fails or is interrupted, the index stays as it was, and the call resumes.
 
         A file that is added again, by any path or through its folder, replaces its earlier passages.
@@ -95,6 +98,8 @@ class Index:
         Args:
             texts: A text, a `Path` to a file or folder, or a list or Series of them.
             encoding: Of the text files, such as "cp1251". By default each one's is detected.
+            header: As in `Index`. `refresh` reads these files in the same way again.
+            hidden: As in `Index`.
 
         Example:
             >>> index.add("A refund takes five days.")
@@ -102,7 +107,7 @@ class Index:
             3
         """
         self._usable_model()
-        found, folders, next_position = gather(texts, self._contents.next_position, Reading(check_encoding(encoding)))
+        found, folders, next_position = gather(texts, self._contents.next_position, Reading(encoding, header, hidden))
         if blank := sum(document.is_blank for document in found):
             reporter().notice(
                 f"{blank:,} of the {len(found):,} texts {'is' if blank == 1 else 'are'} blank, and left out."
@@ -123,8 +128,7 @@ class Index:
         """
         smaller = refreshing.without_source(self._contents, source)
         if smaller is None:
-            hint = did_you_mean(str(source), map(str, self.sources[:1000]), "index.sources lists what it has.")
-            raise SettingError(f"The index has nothing from {source!r}. {hint}")
+            raise unknown_source(source, self._contents)
         self._contents = smaller
 
     def refresh(self, *, drop_missing: bool = False) -> refreshing.Refreshed:
@@ -149,7 +153,9 @@ class Index:
         self._contents = (self._with(touched) if touched else before).without_files(deleted)
         return refreshing.counts(before, self._contents)
 
-    def search(self, query: str, k: int = 5, mode: Mode = "vector", rerank: Reranker = None) -> "pandas.DataFrame":
+    def search(
+        self, query: str, k: int = 5, mode: Mode = "vector", rerank: Reranker = None, *, sources: Scope = None
+    ) -> "pandas.DataFrame":
         """Find the passages that fit a query best.
 
         Args:
@@ -158,10 +164,12 @@ class Index:
             mode: "vector" goes by meaning, "keyword" by the query's words and codes (BM25), and "hybrid" by both.
             rerank: A reranker, a loaded one's name, or True for the last one or else `minilm-reranker`.
                 It reads the best 30 passages, or `k` if that is more, and orders them anew.
+            sources: Searches only these: a file, a folder, a glob such as "2024/*.pdf", a text's label, or a list.
 
         Returns:
             A row for each passage, best first: its `text`; its cosine `similarity`; its `source`, which is a file's
-            path, a Series' label or a text's position; the `score` that ranked it; and its `page`, if any has one.
+            path, a Series' label or a text's position; the `score` that ranked it; and, if any passage has them, its
+            `page` and its `context`, which is its file's name, title and headings.
 
         Example:
             >>> index.search("railway", k=1).text[0]
@@ -169,9 +177,9 @@ class Index:
         """
         import pandas
 
-        types = {"page": "Int64"} if self._contents.has_pages else {}
-        columns = ["text", "similarity", "source", "score", *types]
-        return pandas.DataFrame(self._hits(query, k, mode, rerank), columns=columns).astype(types)
+        types: dict[str, Any] = {"page": "Int64"} if self._contents.has_pages else {}
+        columns = ["text", "similarity", "source", "score", *types, *["context"] * self._contents.has_contexts]
+        return pandas.DataFrame(self._hits(query, k, mode, rerank, sources), columns=columns).astype(types)
 
     @takes(SETTINGS)
     def ask(
@@ -182,10 +190,12 @@ class Index:
         k: int = PASSAGES,
         mode: Mode = "hybrid",
         rerank: Reranker = None,
+        sources: Scope = None,
+        decline: bool = True,
         on_text: Callable[[str], object] | None = None,
         **settings: Unpack[SettingKeywords],
     ) -> Response:
-        """Answer a question from the closest passages.
+        """Answer a question from the closest passages, or say that they hold no answer.
 
         Args:
             question: It is both the query and the prompt.
@@ -193,11 +203,15 @@ class Index:
             k: The most passages. Fewer are used, with a notice, if they do not all fit.
             mode: As for `search`.
             rerank: As for `search`.
+            sources: As for `search`.
+            decline: Whether to say that the documents do not answer, where they seem not to, and leave the chat
+                model unasked. `roberta-qa` judges that, and is loaded if need be.
             on_text: Gets each piece of the answer as it comes.
             **settings: As for `Model.generate`.
 
         Returns:
-            The response, whose `sources` are the passages that the model was given.
+            The response, whose `sources` are the closest passages, with the words that `support` it. `answered` is
+            false if it declined, and `unsupported` lists its numbers and names that no passage has.
 
         Example:
             >>> index.ask("When does the train leave?", model=model, k=1, max_tokens=20).sources[0]["text"]
@@ -205,10 +219,15 @@ class Index:
         """
         writer = registry.find(model, "chat")
         with registry.in_use([writer]):
-            prompt = grounded(writer, question, passages_for(self, question, k, mode, rerank), settings)
-            if has_nothing_close(prompt.sources):
-                reporter().notice(NOTHING_CLOSE)
-            return writer.generate([prompt], on_text=on_text, **settings)
+            passages = passages_for(self, question, k, mode, rerank, sources)
+            prompt = grounded(writer, question, passages, settings, decline)
+            response = writer.generate([prompt], on_text=on_text, **settings)
+        for doubt in doubts_about(response):
+            reporter().notice(doubt)
+        if response.finish_reason == "length":
+            limit = length_limit(len(response.token_ids), response.settings["max_tokens"])
+            reporter().notice(f"The answer was cut off by {limit}. Raise it for the whole answer.")
+        return response
 
     def save(self, path: PathLike) -> None:
         """Write the passages and their vectors to one file, for `Index.open`.
@@ -274,21 +293,17 @@ class Index:
         raise LLMError("An index holds a model, so it cannot be pickled. Use save and Index.open.")
 
     def _with(self, documents: list[Document]) -> Contents:
-        model, passages = self._usable_model(), []
-        parts = [(part, document) for document in documents for part in document.parts]
-        with reporter().progress("Splitting", len(parts), "section") as advance:
-            for part, (_, source, file) in parts:
-                texts = split(part.text, partial(count_tokens, model), self._passage_tokens)
-                passages += [Passage(text, source, part.page, file.path if file else None) for text in texts]
-                advance(1)
+        model, known = self._usable_model(), self._contents.files.values()
+        count = partial(count_tokens, model)
+        passages = list(passages_of(documents, known, count, self._passage_tokens, _window(model)))
         return self._contents.with_documents(documents, passages, partial(embed_passages, model, cache=self._cache))
 
-    def _hits(self, query: str, k: int, mode: Mode, rerank: Reranker) -> list[Hit]:
+    def _hits(self, query: str, k: int, mode: Mode, rerank: Reranker, sources: Scope) -> list[Hit]:
         if not isinstance(query, str) or not query.strip():
             raise PromptError(f"A query is text that is not blank, not {query!r}.")
         k, vector = check_count(k, "k"), self._usable_model().embed(query, kind="query")
         reranker = find_or_load(None if rerank is True else rerank, "reranker", _DEFAULT_RERANKER) if rerank else None
-        return ranked(self._contents, query, vector, k, mode, reranker)
+        return ranked(self._contents, query, vector, k, mode, reranker, sources)
 
     def _usable_model(self) -> Model:
         """An index outlives its model's unloading, as long as the same one is loaded again."""
@@ -300,9 +315,14 @@ class Index:
         return self._model
 
 
-def passages_for(index: Index, question: str, k: int, mode: Mode, rerank: Reranker) -> list[Hit]:
+def _window(model: Model) -> int:
+    """The most tokens that the model reads of a passage and its context."""
+    return max(model.info.n_ctx - _FRAME_TOKENS, model.info.n_ctx // 2)
+
+
+def passages_for(index: Index, question: str, k: int, mode: Mode, rerank: Reranker, sources: Scope = None) -> list[Hit]:
     """The sources of an answer, each of which says whether it "is_close"."""
-    hits = index._hits(question, k, mode, rerank)
+    hits = index._hits(question, k, mode, rerank, sources)
     if not hits:
         raise PromptError(
             'No passage has a word of this question. Try mode="hybrid" (--mode hybrid).'

@@ -12,8 +12,9 @@ from jupyter_llm.common.paths import PathLike, user_path
 from jupyter_llm.common.reporting import listed
 from jupyter_llm.errors import PromptError
 from jupyter_llm.readers.files import FileReader
-from jupyter_llm.retrieval.contents import Contents, Passage
+from jupyter_llm.retrieval.contents import Contents
 from jupyter_llm.retrieval.documents import Document, Source, files_in, read_what_can_be
+from jupyter_llm.retrieval.passages import Passage
 
 
 class Refreshed(NamedTuple):

@@ -10,13 +10,14 @@ from pydantic import TypeAdapter
 from jupyter_llm.api.probes import Probes
 from jupyter_llm.common.archives import ArchiveKind, is_plain
 from jupyter_llm.common.reporting import reporter
-from jupyter_llm.retrieval.contents import Contents, Passage
+from jupyter_llm.retrieval.contents import Contents
 from jupyter_llm.retrieval.documents import File, Source
+from jupyter_llm.retrieval.passages import Passage
 
-_KIND = ArchiveKind("index", "index.json", format=3)
+_KIND = ArchiveKind("index", "index.json", format=4)
 _VECTORS = "vectors.f32"
 _ROWS_AT_ONCE = 4096
-_COLUMNS = ("texts", "sources", "pages", "files")
+_COLUMNS = ("texts", "sources", "pages", "files", "contexts")
 
 
 class SavedIndex(NamedTuple):
@@ -52,6 +53,8 @@ def read(path: Path) -> SavedIndex:
             record |= _added_in_format_2(record, path)
         if record["format"] < 3:
             record |= _added_in_format_3(record)
+        if record["format"] < 4:
+            record |= _added_in_format_4(record)
         probes = np.array(list(record["probes"].values()), np.float32)
         if probes.shape[1:] != (record["width"],) or record["passage_tokens"] < 1 or not is_plain(archive, _VECTORS):
             raise ValueError("its parts do not agree")
@@ -64,10 +67,10 @@ def _contents(record: dict[str, Any], vectors: np.ndarray) -> Contents:
     files, folders = (TypeAdapter(list[File]).validate_python(record[name]) for name in ("read_files", "folders"))
     places = {each.path: _place_now(each) for each in files + folders}
     passages = [
-        Passage(text, source, page, file and places[file])
-        for text, source, page, file in zip(*(record[name] for name in _COLUMNS), strict=True)
+        Passage(text, source, page, file and places[file], context)
+        for text, source, page, file, context in zip(*(record[name] for name in _COLUMNS), strict=True)
     ]
-    kinds = (str, str | int, int | None, str | None)
+    kinds = (str, str | int, int | None, str | None, str)
     if not all(all(map(isinstance, each, kinds)) for each in passages) or not isinstance(record["next_position"], int):
         raise ValueError("its passages are wrong")
     removed = TypeAdapter(list[str]).validate_python(record["removed"])
@@ -97,11 +100,16 @@ def _added_in_format_2(record: dict[str, Any], path: Path) -> dict[str, Any]:
 
 
 def _added_in_format_3(record: dict[str, Any]) -> dict[str, Any]:
-    """With no version, each file is read again at the first refresh."""
     if not isinstance(record["files"], list):
         raise ValueError("its files are wrong")
     files = {path: source for path, source in zip(record["files"], record["sources"], strict=True) if path is not None}
     return {"pages": [None] * len(record["texts"]), "read_files": list(files.items()), "folders": [], "removed": []}
+
+
+def _added_in_format_4(record: dict[str, Any]) -> dict[str, Any]:
+    """Earlier readers gave other text. With no version, each file is read again at the first refresh."""
+    files = TypeAdapter(list[File]).validate_python(record["read_files"])
+    return {"contexts": [""] * len(record["texts"]), "read_files": [each._replace(version=None) for each in files]}
 
 
 def _place_now(file: File) -> str:

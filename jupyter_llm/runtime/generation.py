@@ -23,6 +23,7 @@ from jupyter_llm.prompts.messages import Message, well_formed
 from jupyter_llm.runtime.answer_keys import CachedAnswers
 from jupyter_llm.runtime.request import Request
 from jupyter_llm.runtime.runner import Runner
+from jupyter_llm.runtime.sources import NO_ANSWER
 from jupyter_llm.schemas.structured_output import structured_output_of
 from jupyter_llm.settings.declared import Settings
 from jupyter_llm.settings.resolve import is_seeded, resolve_settings
@@ -128,6 +129,11 @@ class Generation:
         """`messages` are kept for the response. `grammar` replaces the structured output's for this prompt alone."""
         system = messages[0].text if messages[0].role == "system" else self.settings.system
         settings = dataclasses.replace(self.settings, system=system, seed=self.next_seed() if seed is None else seed)
+        if (grounding := messages[-1].grounding) and grounding.answered is False:
+            declined = Sequence(prompt.ids, settings)
+            declined.text.pieces.append(NO_ANSWER)
+            declined.finish("stop")
+            return Request(self.runner, declined, messages)
         if not settings.cache:
             return Request(self.runner, self._sequence(prompt, settings, grammar), messages, self.output)
         key = self._cached.key_of(prompt, settings.seed, self._shared_tokens(prompt), grammar)

@@ -8,14 +8,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from jupyter_llm.common.reporting import listed
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.decoding.choices import probabilities
 from jupyter_llm.decoding.sequence import FinishReason, Sequence
 from jupyter_llm.errors import AnswerError, PromptError, one_line
-from jupyter_llm.prompts.messages import Message
+from jupyter_llm.prompts.messages import Grounding, Message
 from jupyter_llm.runtime.as_code import Origin, python_lines
 from jupyter_llm.runtime.sources import answer_with_sources, source_lines
+from jupyter_llm.runtime.support import supporting_spans, unsupported
 from jupyter_llm.schemas.structured_output import StructuredOutput
+from jupyter_llm.settings.declared import STRUCTURED_OUTPUTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +55,12 @@ class Response:
     timings: Timings = Timings()
     settings: dict[str, Any]
     sources: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    """The passages in the prompt, each with its "text", "similarity", "source", "score", "is_close" and any "page"."""
+    """The passages in the prompt, each with its "text", "similarity", "source", "score", "is_close", any "page" and
+    "context", and its "support": the start and end of the words in its text that the answer rests on."""
+    answered: bool | None = None
+    """Whether the sources hold the answer. It is None if there are none, or if that was not judged."""
+    unsupported: list[str] = dataclasses.field(default_factory=list)
+    """The answer's numbers and names that are in none of its sources."""
     tool_calls: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     """Each with its "name", "arguments" and "result"."""
     stored: bool = False
@@ -75,10 +83,11 @@ class Response:
         return f"Response(text={short.repr(self.text)}, finish_reason={self.finish_reason!r})"
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
-        printer.text(printable(f"{self.text}\n\n{source_lines(self.sources)}") if self.sources else repr(self))
+        lines = source_lines(self.sources, doubts_about(self))
+        printer.text(printable(f"{self.text}\n\n{lines}") if self.sources else repr(self))
 
     def _repr_html_(self) -> str | None:
-        return answer_with_sources(self.text, self.sources) if self.sources else None
+        return answer_with_sources(self.text, self.sources, doubts_about(self)) if self.sources else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,14 +129,25 @@ def response_of(
             seconds_to_first_token=sequence.seconds_to_first_token, tokens_per_second=sequence.tokens_per_second
         ),
         settings=sequence.settings.as_dict(),
-        sources=list(messages[-1].sources) if messages else [],
         tool_calls=tool_calls,
         stored=sequence.is_stored,
         error=error,
     )
+    if messages and messages[-1].grounding:
+        response = _checked(response, messages[-1].grounding)
     # This is not a field, so that `dataclasses.asdict` gives only what is public.
     vars(response)["_made_by"] = origin, messages
     return response
+
+
+def doubts_about(response: Response) -> list[str]:
+    """What an answer from sources should be read with."""
+    doubts = []
+    if response.sources and not response.answered and not any(each.get("is_close", True) for each in response.sources):
+        doubts.append("Nothing in the index is close to this question.")
+    if response.unsupported:
+        doubts.append(f"Check this answer, as none of its sources has: {listed(response.unsupported)}.")
+    return doubts
 
 
 def raise_for(response: Response, among: Iterable[Response] = (), place: str = "") -> None:
@@ -141,6 +161,21 @@ def raise_for(response: Response, among: Iterable[Response] = (), place: str = "
 def length_limit(decoded: int, max_tokens: int) -> str:
     """The name of the limit that cut an answer."""
     return "max_tokens" if decoded == max_tokens else "n_ctx"
+
+
+def _checked(response: Response, grounding: Grounding) -> Response:
+    sources, is_declined = grounding.sources, grounding.answered is False
+    is_structured = any(response.settings.get(name) is not None for name in STRUCTURED_OUTPUTS)
+    answer = "" if is_declined else response.text
+    spans = supporting_spans(answer, grounding.question, [source["text"] for source in sources])
+    shown = [source.get(name, "") for source in sources for name in ("context", "text")]
+    return dataclasses.replace(
+        response,
+        value=None if is_declined and is_structured else response.value,
+        sources=[source | {"support": support} for source, support in zip(sources, spans, strict=True)],
+        answered=grounding.answered,
+        unsupported=unsupported(answer, [*shown, *(str(call["result"]) for call in response.tool_calls)]),
+    )
 
 
 def _parse(sequence: Sequence, output: StructuredOutput | None, text: str) -> tuple[Any, str | None]:

@@ -11,8 +11,8 @@ from sentence_transformers import CrossEncoder
 
 import jupyter_llm
 from jupyter_llm import Index, LLMWarning, ModelError, PromptError, SettingError
+from jupyter_llm.common.terms import Analyzer
 from jupyter_llm.retrieval.bm25 import KeywordIndex
-from jupyter_llm.retrieval.terms import Analyzer
 from support.documents import write_pdf
 from support.kernel import Kernel
 from support.paths import FORMATS

@@ -14,8 +14,8 @@ from jupyter_llm.notebook.render.display import Bundle
 from jupyter_llm.notebook.render.markdown import GrowingMarkdown, fenced, safe_markdown
 from jupyter_llm.notebook.render.token_view import coloured_by_probability
 from jupyter_llm.prompts.messages import shown_content
-from jupyter_llm.runtime.response import Response, length_limit
-from jupyter_llm.runtime.sources import NOTHING_CLOSE, Sources, has_nothing_close, source_line, source_lines
+from jupyter_llm.runtime.response import Response, doubts_about, length_limit
+from jupyter_llm.runtime.sources import folded_sources, source_lines
 from jupyter_llm.runtime.tools import result_text, spelt_call
 
 _MOST_CHOICES_SHOWN = 8
@@ -66,7 +66,8 @@ class RenderedAnswer:
         if self._style == "text":
             return {}
         calls = "\n".join(_folded(shortened(call), call) for call in map(plain_tool_call, self.tool_calls))
-        sources, small_print = folded_sources(self.sources), list(filter(None, [self.history, self.footer]))
+        sources = folded_sources(self.sources, self.doubts)
+        small_print = list(filter(None, [self.history, self.footer]))
         if self._style == "tokens":
             tokens = coloured_by_probability(self.response, self._model.token_bytes) if self.response else as_html(text)
             ending = "\n".join(filter(None, [_choice_probabilities(self.response), *small_print]))
@@ -83,13 +84,17 @@ class RenderedAnswer:
         return {"text/markdown": "\n\n".join(filter(None, parts))}
 
     def _body(self, text: str) -> str:
-        if self._style == "json":
+        if self._style == "json" and not (self.response and self.response.answered is False):
             return fenced(text, "json")
         return fenced(text, "python") if self.is_bare_code else self._text_markdown.render(text)
 
     @property
     def sources(self) -> list[dict[str, Any]]:
         return self.response.sources if self.response else []
+
+    @property
+    def doubts(self) -> list[str]:
+        return doubts_about(self.response) if self.response else []
 
     def _shown_text(self) -> str:
         if self._style == "json" and self.response and self.response.finish_reason == "stop":
@@ -106,6 +111,8 @@ def fault_text(error: Exception) -> str:
 
 
 def footer_of(name: str, response: Response) -> str:
+    if response.answered is False:
+        return f"{name} was not asked. With --no-decline it answers all the same."
     count, rate = response.usage.completion_tokens, response.timings.tokens_per_second
     limits = {"max_tokens": f"--max-tokens {count}", "n_ctx": "the context is full, see --n-ctx"}
     limit = limits[length_limit(count, response.settings["max_tokens"])]
@@ -124,7 +131,7 @@ def plain_tool_call(call: dict[str, Any]) -> str:
 
 
 def plain_ending(answer: RenderedAnswer) -> str:
-    sources = source_lines(answer.sources)
+    sources = source_lines(answer.sources, answer.doubts)
     small_print = "\n".join(f"[{line}]" for line in (answer.history, answer.footer) if line)
     return "\n\n".join(filter(None, [_choice_probabilities(answer.response), sources, small_print]))
 
@@ -141,11 +148,6 @@ def _choice_probabilities(response: Response | None) -> str:
     ranked = sorted(((response and response.probabilities) or {}).items(), key=lambda pair: -pair[1])
     shown = [f"{shortened(printable(choice))} {chance:.1%}" for choice, chance in ranked[:_MOST_CHOICES_SHOWN]]
     return " · ".join([*shown, "…"] if len(ranked) > len(shown) else shown)
-
-
-def folded_sources(sources: Sources) -> str:
-    blocks = [_folded(source_line(number, each), each["text"]) for number, each in enumerate(sources, 1)]
-    return "\n".join([f"<p><b>{NOTHING_CLOSE}</b></p>", *blocks] if has_nothing_close(sources) else blocks)
 
 
 def _folded(summary: str, text: str) -> str:

@@ -12,6 +12,8 @@ from jupyter_llm.common.words import is_unspaced, words
 _ACCENTS = regex.compile(r"(?<=\p{Latin})\p{Mn}+")
 _JOINED = regex.compile(r"(?<![0-9a-z])[0-9a-z]++(?:[-‐‑–_/.][0-9a-z]++)+")
 _SEPARATORS = regex.compile(r"[^0-9a-z]")
+# A footnote's mark or a power is no part of the word or number before it.
+_RAISED = regex.compile(r"[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _DIGIT = regex.compile(r"[0-9]")
 _KOREAN = regex.compile(r"\p{Hangul}")
 _SHORTEST_CODE = 5
@@ -33,11 +35,11 @@ class Analyzer:
     def telling_terms(self, query: str) -> list[str]:
         """Without the commonest English words, unless there are no others."""
         terms = self.terms(query)
-        return [term for term in terms if term not in _stop_terms()] or terms
+        return [term for term in terms if term not in stop_terms()] or terms
 
 
 def _terms_of(stem: Callable[[str], str], chunk: str) -> list[str]:
-    text, terms = _folded(chunk), []
+    text, terms = _folded(chunk if chunk.isascii() else _RAISED.sub(r" \g<0>", chunk)), []
     for word in words(text.replace("_", " ")):
         # With no spaces to go by, or with Korean's endings, each letter and each pair is a term.
         if is_unspaced(word) or _KOREAN.match(word):
@@ -57,7 +59,7 @@ def _folded(text: str) -> str:
 
 
 @cache
-def _stop_terms() -> frozenset[str]:
+def stop_terms() -> frozenset[str]:
     from bm25s.stopwords import STOPWORDS_EN_PLUS
 
     return frozenset(Analyzer().terms(" ".join(STOPWORDS_EN_PLUS)))
