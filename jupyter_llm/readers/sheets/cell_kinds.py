@@ -7,7 +7,7 @@ from collections.abc import Iterable
 _LONGEST_VALUE = 200
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _KINDS = re.compile(
-    r"(?P<missing>[^\w\s]+|n/?a|nan|none|null|nil|tb[acd]|unknown|pending|missing|-?inf(?:inity)?|#[a-z/0]+[!?]|#n/a)"
+    r"(?P<missing>[-–—?.*]+|n/?a|nan|none|null|nil|tb[acd]|unknown|pending|missing|-?inf(?:inity)?|#[a-z/0]+[!?]|#n/a)"
     r"|(?P<year>(?:19|20)\d\d)"
     r"|(?P<number>[^\w\s]{0,3}(?-i:[A-Z]{3} )?\s?[^\w\s]?\d[\d,.'’\s]*(?:e[+-]?\d+)?"
     r"\s?(?:[^\W\d]{1,3}|[^\w\s]{1,2})?)"
@@ -15,24 +15,30 @@ _KINDS = re.compile(
     r"|[+(]?\d[\d\s:./()+tzapm–-]+)"
     r"|(?P<flag>true|false|yes|no)"
     r"|(?P<address>\S+@\S+\.\w+|(?:https?://|www\.)\S+)"
-    r"|(?P<code>(?=\S*\d)\S+)",
+    r"|(?P<code>(?=\S*\d)\S+|[^\w\s]?\d.{0,30})",
     re.I,
 )
 # Common words in the names of columns, in several languages. The list is model-written.
 _LAST_WORDS_LISTED = "id name date number no nr code type text key description status category amount count address"
 _WORDS_LISTED = """
-    abstract account action actual age agent answer area article artist assignee attribute author balance body brand
-    budget channel city claim class client col color colour column comment company complaint contact content cost
-    country county created currency customer day definition department detail discount document due duration email
-    employee end english entity event example expense feature fee feedback field file film first full gender genre
-    grade gross group headline hour income index industry info input intent invoice issue item job label language last
-    level link location manager meaning measure message method metric model month movie net note of order origin
-    output owner paid parameter payment period person phone phrase place position postcode price priority problem
-    product profit project prompt property qty quantity quarter query question quote rank rate rating reason recipient
-    reference region remark reply respondent response result revenue review role salary sale school score section
-    sector sender sentence sentiment setting sex size sku solution song source speaker start state step street subject
-    summary supplier surname tag target task tax team term terms theme ticket time timestamp title topic total
-    transcript translation tweet unit url user username value variable vat vendor version week weight word year zip
+    abstract account action activity actual age agent allowance animal answer application area article artist assignee
+    attribute author balance benefit body book brand budget business capital case cause change channel chapter city
+    claim class client col color colour column comment company complaint condition contact content cost country county
+    course created criteria currency customer data day deadline decision definition department detail device discount
+    dish division document domain due duration effect email employee end english entity entry error event example
+    expense family feature fee feedback field file film first format frequency full function gender genre goal grade
+    gross group heading headline hour idea income index industry info ingredient input intent invoice issue item job
+    label language last level limit line link list location mail manager manufacturer material meaning measure member
+    menu message method metric mobile model month movie net note objective of office option order organisation
+    organization origin outcome output owner page paid parameter part participant patient payment period person phase
+    phone phrase place plan player policy population position postcode preference price priority problem process
+    product profit program programme project prompt property purpose qty quantity quarter query question quote rank
+    rate rating reason recipient reference region remark reply request requirement resolution resource respondent
+    response responsibility result revenue review risk role room rule salary sale school scope score section sector
+    sender sentence sentiment setting severity sex site size skill sku solution song source speaker species stage
+    start state step store street student subject summary supplier surname symptom system tag target task tax teacher
+    team term terms theme ticket time timestamp title tool topic total town transcript translation tweet unit url
+    usage user username utterance value variable vat vehicle vendor version week weight word year zip
     anzahl antwort artikel bemerkung beschreibung betrag betreff bezeichnung datum frage kategorie kommentar kunde land
     nachname nummer ort preis stadt titel vorname wert abteilung adresse avis catégorie commentaire libellé montant nom
     pays prix prénom produit réponse texte titre ville apellido categoría ciudad cliente comentario descripción fecha
@@ -60,9 +66,19 @@ def kind_of_column(cells: Iterable[str]) -> str:
 
 
 def is_label(cell: str) -> bool:
-    """Whether it is a usual name for a column or a form's field, such as "Unit price", "orderId" or "Sent to:"."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell[:_LONGEST_VALUE]).lower())
-    if not 0 < len(words) <= 4:
+    """Whether it is a usual name for a column or a form's field, such as "Unit price (€)", "orderId" or "Sent to:"."""
+    words = _words(cell)
+    if not 0 < len(words) <= 4 or cell.lower() == "no":
         return False
-    is_known = all(word in _WORDS or word.removesuffix("s") in _WORDS for word in words)
-    return cell.endswith(":") or (cell.lower() != "no" and (is_known or words[-1] in _LAST_WORDS))
+    return cell.endswith(":") or words[-1] in _LAST_WORDS or _WORDS.issuperset(words)
+
+
+def label_words(cell: str) -> frozenset[str]:
+    """Those of its words that are usual in names, unless it is a sentence."""
+    words = _words(cell)
+    return _WORDS.intersection(words if len(words) <= 4 else ())
+
+
+def _words(cell: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|\(.*\)", " ", cell[:_LONGEST_VALUE]).lower()
+    return [word if word in _WORDS else word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", spaced)]

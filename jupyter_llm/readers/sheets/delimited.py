@@ -12,6 +12,7 @@ from jupyter_llm.readers.sheets.sheet import Row
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _SAMPLE = 100_000
+_DECIMAL = re.compile(r"-?[\d.]+,\d+")
 _QUOTED = re.compile(rf'(?<![^\n{_SEPARATORS}]) *+"(?:[^"]|"")*+(?:"|\Z)')
 # A first line that tells Excel the separator, and that Excel does not show.
 _DECLARATION = re.compile(r'"?sep=(.)"?[\t;,| ]*\n', re.I)
@@ -81,11 +82,15 @@ def _separator(sample: str) -> str:
 
     best = max(_SEPARATORS, key=runs)
     cut = [line for line in lines if best in line]
-    # The commas of a single column are followed by a space, and its name has none.
-    is_prose = best in ",;" and cut[:1] != lines[:1] and all(line.count(best) == line.count(best + " ") for line in cut)
-    if is_prose:
-        return best if len(cut) > 1 and runs(best)[1] == len(cut) > len(lines) * 0.7 else _NO_SEPARATOR
-    return best if cut and (2 * len(cut) > len(lines) or cut[0] == lines[0] or runs(best)[1] > 2) else _NO_SEPARATOR
+    if cut and cut[0] == lines[0]:
+        return best
+    # The first line is a title, or else the name of a single column whose commas belong to its numbers or its prose.
+    even = runs(best)[1]
+    if all(_DECIMAL.fullmatch(line) for line in cut):
+        return _NO_SEPARATOR
+    if best in ",;" and all(line.count(best) == line.count(best + " ") for line in cut):
+        return best if even == len(cut) > max(1, 0.7 * len(lines)) else _NO_SEPARATOR
+    return best if even > 1 or 2 * len(cut) > len(lines) else _NO_SEPARATOR
 
 
 def _longest_run(counts: list[int]) -> int:

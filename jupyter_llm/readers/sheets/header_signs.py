@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from jupyter_llm.readers.sheets.cell_kinds import is_label, kind_of, kind_of_column
+from jupyter_llm.readers.sheets.cell_kinds import is_label, kind_of, kind_of_column, label_words
 from jupyter_llm.readers.sheets.sheet import Row
 
 _LONG_NUMBER = re.compile(r"\d{5}")
@@ -22,14 +22,16 @@ def columns_of(rows: Sequence[Row]) -> dict[int, list[str]]:
 
 def header_score(row: Row, body: Sequence[Row]) -> int:
     """A point for each column that speaks for a header, less one for each that speaks against it."""
-    columns = columns_of([each for each in body if each.cells != row.cells])
-    pairs = [(cell, columns.get(column, [])) for column, cell in row.cells.items()]
     if _is_form(row, body):
         return -1
+    columns = columns_of([each for each in body if each.cells != row.cells])
+    pairs = [(cell, columns.get(column, [])) for column, cell in row.cells.items()]
     styles, is_series = _styles(list(row.cells.values())), _is_series(pairs)
     score = sum(_sign(cell, below, styles, is_series) for cell, below in pairs)
     # pandas and cross tables leave the corner above the rows' labels empty.
     has_corner = any(column < min(row.cells) and len(cells) == len(body) for column, cells in columns.items())
+    if has_corner and list(row.cells.values()) == [str(each) for each in range(len(row.cells))]:
+        return len(row.cells) + 1  # pandas numbers the columns that have no names.
     return score + has_corner + (row.is_marked and not all(each.is_marked for each in body))
 
 
@@ -78,8 +80,9 @@ def _is_series(pairs: list[tuple[str, list[str]]]) -> bool:
     """Whether years, months or the like stand over figures of another kind, or the columns are numbered."""
     figures = [(cell, below) for cell, below in pairs if kind_of(cell) in ("year", "number", "date")]
     cells = [cell for cell, _ in figures]
-    if len(cells) > 2 and any(cells == [str(first + step) for step in range(len(cells))] for first in (0, 1)):
-        return (len(cells) < len(pairs) and is_label(pairs[0][0])) or cells[0] == "0"
+    is_numbered = any(cells == [str(first + each) for each in range(len(cells))] for first in (0, 1))
+    if is_numbered and len(cells) > 2 and is_label(pairs[0][0]):
+        return True
     is_apart = all(kind_of(cell) not in ("number", kind_of_column(below)) and below for cell, below in figures)
     return len(set(cells)) > 1 and len({kind_of(cell) for cell in cells}) == 1 and is_apart
 
@@ -89,8 +92,9 @@ def _is_form(row: Row, body: Sequence[Row]) -> bool:
     texts = list(row.cells.values())
     if texts[0].endswith(":") and len(texts) > 1 and not texts[1].endswith(":"):
         return True
-    if len(texts) != 2 or any(len(each.cells) > 2 for each in body):
+    if len(texts) != 2 or row.is_marked or is_label(texts[1]) or any(len(each.cells) > 2 for each in body):
         return False
-    name, value = texts
-    names = [cell for each in body for column, cell in each.cells.items() if column == min(row.cells)]
-    return is_label(name) and not is_label(value) and 2 * sum(map(is_label, names)) > len(names) and not row.is_marked
+    names, values = (columns_of(body).get(column, []) for column in row.cells)
+    kinds = {kind_of(value).replace("year", "number") for value in values} - {"missing", "code"}
+    is_mixed = len(kinds) > (2 if is_label(texts[0]) else 1) and len(values) <= 3 * len(kinds)
+    return is_mixed or 2 * len({word for name in names for word in label_words(name)}) > len(names)

@@ -23,6 +23,8 @@ class Header(NamedTuple):
     names: dict[int, str]
     kinds: dict[int, str]
     """What each column holds."""
+    column_of_figures: int
+    """The first one, or -1."""
     is_sure: bool = True
 
 
@@ -30,6 +32,8 @@ def first_header(rows: Sequence[Row]) -> Header | None:
     """It may stand below titles and an export's details."""
     is_below_data = False
     for place, row in enumerate(rows[: ROWS_LOOKED_AT - _BODY_ROWS]):
+        if is_below_data and "number" in map(kind_of, row.cells.values()) and not _is_after_gap(rows, place + 1):
+            continue
         body = _body(rows, place)
         if not body or _is_narrow(row, body) or _gives_way(rows, place):
             continue
@@ -41,7 +45,7 @@ def first_header(rows: Sequence[Row]) -> Header | None:
 
 
 def later_header(rows: Sequence[Row], current: Header | None) -> Header | None:
-    """That of a second table, if the rows after an empty one begin with it or with its title."""
+    """That of a second table, if the rows begin with it or with its title."""
     names, kinds = (current.names, current.kinds) if current else ({}, {})
     for place, (row, below) in enumerate(islice(pairwise(rows), _TITLE_ROWS)):
         if any(kind_of(cell) == kinds.get(column) != "text" for column, cell in row.cells.items()):
@@ -52,7 +56,7 @@ def later_header(rows: Sequence[Row], current: Header | None) -> Header | None:
             return None
         window = list(rows)
         score, header = header_score(row, _body(window, place)), _header(window, place)
-        has_figures = any(kind in _FIGURES for kind in header.kinds.values())
+        has_figures = header.column_of_figures >= 0
         is_set_apart = place > 0 or header.names.keys() != names.keys()
         if _is_plain(row, score) or header.names == names or (score > 0 and has_figures and is_set_apart):
             return header
@@ -60,12 +64,18 @@ def later_header(rows: Sequence[Row], current: Header | None) -> Header | None:
     return None
 
 
+def may_be_header(row: Row, current: Header) -> bool:
+    """A quick test, for a second table that has no empty row before it."""
+    cell = row.cells.get(current.column_of_figures, "")
+    return cell[:1].isalpha() and is_label(cell)
+
+
 def header_at(rows: Sequence[Row], place: int) -> Header:
     """The row that the user named, with those that merged cells tie to it."""
     header = _header(rows, place)
     if any(row.spans for row in header.rows):
         return header
-    return Header(rows[:place], [rows[place]], _names([rows[place]]), header.kinds)
+    return header._replace(above=rows[:place], rows=[rows[place]], names=_names([rows[place]]))
 
 
 def _header(rows: Sequence[Row], place: int) -> Header:
@@ -75,7 +85,8 @@ def _header(rows: Sequence[Row], place: int) -> Header:
     while not _is_after_gap(rows, stop) and _continues(rows[stop], rows[stop - 1], _body(rows, stop)):
         stop += 1
     kinds = {column: kind_of_column(cells) for column, cells in columns_of(_body(rows, stop - 1)).items()}
-    return Header(rows[:start], rows[start:stop], _names(rows[start:stop]), kinds)
+    figures = min((column for column, kind in kinds.items() if kind in _FIGURES), default=-1)
+    return Header(rows[:start], rows[start:stop], _names(rows[start:stop]), kinds, figures)
 
 
 def _names(rows: Sequence[Row]) -> dict[int, str]:
@@ -86,15 +97,20 @@ def _names(rows: Sequence[Row]) -> dict[int, str]:
             for left, column in pairwise(columns):
                 if left in level and left in lower and column in lower:
                     level.setdefault(column, level[left])
-    names = {column: column_name([level.get(column, "") for level in levels]) for column in columns}
+    names = {
+        column: column_name([each[column] for each in levels if each.get(column, "-") != "-"]) for column in columns
+    }
     return {column: " ".join(name.split()).removesuffix(":") for column, name in names.items()}
 
 
 def _body(rows: Sequence[Row], place: int) -> Sequence[Row]:
-    """The rows below one, as far as an empty row at which figures give way to words."""
+    """The rows below one, as far as an empty row after which a row of words stands out from figures."""
     body = rows[place + 1 : place + 1 + _BODY_ROWS]
-    for count, (above, row) in enumerate(pairwise(body), 1):
-        if row.number > above.number + 1 and _is_words(row) and not _is_words(above):
+    for count, (above, row, below) in enumerate(zip([rows[place], *body], body, body[1:], strict=False)):
+        is_apart = row.number > above.number + 1 and _is_words(row)
+        if is_apart and (
+            (count and not _is_words(above)) or (row.cells.keys() >= below.cells.keys() and not _is_words(below))
+        ):
             return body[:count]
     return body
 
@@ -135,13 +151,14 @@ def _continues(row: Row, above: Row, body: Sequence[Row]) -> bool:
     own = {column: cell for column, cell in row.cells.items() if cell != upper.get(column)}
     if above.spans and len(own) < len(row.cells):  # Some of the header's cells are merged down into it.
         return True
-    are_names = [_is_name_of_figures(cell, columns.get(column, [])) for column, cell in own.items()]
+    filled = {column: cell for column, cell in own.items() if kind_of(cell) != "missing"}
+    are_names = [_is_name_of_figures(cell, columns.get(column, [])) for column, cell in filled.items()]
     if row.is_marked and above.is_marked and any(are_names) and "number" not in map(kind_of, own.values()):
         return True
     if _is_survey_line(row, columns):
         return True
     has_no_label = len(own) < len(upper.keys() | row.cells.keys()) or all(map(_UNIT.fullmatch, own.values()))
-    return bool(own) and has_no_label and all(are_names)
+    return bool(filled) and has_no_label and all(are_names)
 
 
 def _is_survey_line(row: Row, columns: dict[int, list[str]]) -> bool:

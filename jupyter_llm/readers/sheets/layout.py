@@ -5,7 +5,14 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from jupyter_llm.readers import reading
-from jupyter_llm.readers.sheets.headers import ROWS_LOOKED_AT, Header, first_header, header_at, later_header
+from jupyter_llm.readers.sheets.headers import (
+    ROWS_LOOKED_AT,
+    Header,
+    first_header,
+    header_at,
+    later_header,
+    may_be_header,
+)
 from jupyter_llm.readers.sheets.sheet import Row
 
 
@@ -20,8 +27,10 @@ def headers_and_rows(rows: Iterable[Row], given: reading.Header) -> Iterator[Hea
             header = None if given is False or current else _header_in_row(given + 1, ahead)
         elif not last:
             header = first_header(list(ahead))
+        elif ahead[0].number > last + 1 or (current and may_be_header(ahead[0], current)):
+            header = later_header(ahead, current)
         else:
-            header = later_header(ahead, current) if ahead[0].number > last + 1 else None
+            header = None
         if header:
             yield header
         if header and header.is_sure:

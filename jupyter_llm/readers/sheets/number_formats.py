@@ -28,6 +28,7 @@ _BUILT_IN = {
 _TIMESTAMP = re.compile(r"yyyy\\?-mm\\?-dd\\? hh?:mm:ss", re.I)
 _LONGEST_CODE = 255
 _TOKEN = re.compile(rf'"[^"]*"?|[\\_*].|general|e[+-]|{DATE_TOKEN.pattern}|\[[^\]]*\]|.', re.I | re.S)
+_DIGITS = re.compile(r"general|[#?]|(?<![.,\d])0(?![^\[]*\])", re.I)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) *(-?\d+(?:\.\d+)?)\]")
 _COMPARISONS = {
     "<": operator.lt,
@@ -87,12 +88,12 @@ def _general(value: float) -> str:
 
 
 def _section_for(value: float, sections: list[_Section]) -> tuple[_Section, bool]:
-    """Also whether a minus must be added, as a section for negative numbers writes its own."""
+    """Also whether a minus must be added, as a section for negative numbers writes its own, or only a colour."""
     first, *others = [section for section in sections[:3] if "@" not in section.tokens] or sections
     if not others or first.takes(value, (">", 0) if others[1:] else (">=", 0)):
         return first, not (others and first.takes(-math.inf, (">", 0)) and not first.takes(0, (">", 0)))
     if others[0].takes(value, ("<", 0)):
-        return others[0], others[0].takes(0, ("<", 0))
+        return others[0], others[0].tokens == first.tokens or others[0].takes(0, ("<", 0))
     return others[-1], True
 
 
@@ -109,17 +110,21 @@ def _sections(code: str) -> list[_Section]:
 
 def _section(written: list[str]) -> _Section:
     conditions = [(found[1], float(found[2])) for token in written if (found := _CONDITION.fullmatch(token))]
-    tokens = [_plain_token(token) for token in written]
-    is_date = "general" not in tokens and any(map(DATE_TOKEN.fullmatch, tokens))
+    # Letters beside a number's digits are a unit that lacks its quotes, as in 0.00 USD.
+    has_digits = _DIGITS.search("".join(token for token in written if token[0] not in '"\\_*' and token[:2] != "[$"))
+    is_date = not has_digits and any(map(DATE_TOKEN.fullmatch, written))
+    tokens = [token for each in written if (token := _plain_token(each, is_date)) != '"']
     return _Section(tokens, conditions[0] if conditions else None, is_date)
 
 
-def _plain_token(token: str) -> str:
+def _plain_token(token: str, is_date: bool) -> str:
     if token[0] in '"\\':
         return '"' + (token[1:].removesuffix('"') if token[0] == '"' else token[1:])
     if token.startswith("[$"):  # A currency and its country, such as [$€-407].
         return '"' + token[2:-1].partition("-")[0]
-    if DATE_TOKEN.fullmatch(token) or token.lower() in ("general", "e+", "e-"):
+    if DATE_TOKEN.fullmatch(token):
+        return token.lower() if is_date else '"' + token
+    if token.lower() in ("general", "e+", "e-"):
         return token.lower()
     if token[0] in "_*[":  # Padding, a colour or a condition.
         return '"'

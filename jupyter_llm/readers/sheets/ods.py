@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from jupyter_llm.errors import PromptError
 from jupyter_llm.readers.part import Part
-from jupyter_llm.readers.reading import Reading
+from jupyter_llm.readers.reading import READ_HIDDEN, Reading
 from jupyter_llm.readers.sheets.package import Package, local
 from jupyter_llm.readers.sheets.sheet import COMPUTE, MOST_COLUMNS, MOST_ROWS, Merge, Sheet, is_read
 from jupyter_llm.readers.sheets.styles import Font
@@ -15,14 +15,14 @@ from jupyter_llm.readers.typography import Run, joined
 # A few bytes can repeat a cell a billion times.
 MOST_CELLS = 10_000_000
 _MOST_SPACES = 100
+_MANIFEST = "META-INF/manifest.xml"
 _VALUES = ("value", "date-value", "time-value", "boolean-value", "string-value")
 _WHITE_SPACE = {"tab": "\t", "line-break": "\n"}
 
 
 def sheets(file: Path, package: Package, reading: Reading) -> Iterator[Sheet]:
-    if "META-INF/manifest.xml" in package:  # noqa: SIM102
-        if package.tree("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
-            raise PromptError(f"{file} is encrypted. Save it anew, with no password.")
+    if _MANIFEST in package and package.tree(_MANIFEST).find(".//{*}encryption-data") is not None:
+        raise PromptError(f"{file} is encrypted. Save it anew, with no password.")
     reader = _Reader(file, reading)
     for name, element in package.stream("content.xml", ("style", "table-column", "table-row", "shapes", "table")):
         if name == "style":
@@ -91,7 +91,7 @@ class _Reader:
     def add_shapes(self, parent: Element, column: int = 0) -> None:
         for shape in parent:
             if (name := local(shape.tag)) == "annotation":
-                self._sheet.add_comment(self._row, column, self._text(shape))
+                self._sheet.add_comment(self._row, column, self._text(shape, Font()))
             elif name == "g":
                 self.add_shapes(shape)
             elif shape.find("{*}object") is not None:
@@ -99,7 +99,7 @@ class _Reader:
             elif shape.find("{*}image") is not None:
                 self._unread.append(("picture", ""))
             elif name != "p":
-                self._sheet.text_boxes += [Part(self._text(each), self._row) for each in (shape, *shape)]
+                self._sheet.text_boxes += [Part(self._text(each, Font()), self._row) for each in (shape, *shape)]
 
     def _cells_of(self, row: Element) -> tuple[dict[int, str], bool]:
         cells: dict[int, str] = {}
@@ -108,13 +108,7 @@ class _Reader:
             facts = _attributes(cell)
             columns = range(column, min(column + int(facts.get("number-columns-repeated", 1)), MOST_COLUMNS))
             font = self._fonts.get(facts.get("style-name"), Font())
-            if cell.find("{*}p") is not None:
-                text = self._text(cell, font)
-            else:
-                text = next((facts[each] for each in _VALUES if each in facts), "")
-                if "formula" in facts and "value-type" not in facts and not text:
-                    self._unread.append(("uncomputed formula", COMPUTE))
-            if text:
+            if text := self._text(cell, font) or self._stored_value(cell, facts):
                 cells |= dict.fromkeys(columns, text)
                 is_bold = is_bold and font.is_bold
                 down, across = (int(facts.get(f"number-{each}-spanned", 1)) for each in ("rows", "columns"))
@@ -125,7 +119,18 @@ class _Reader:
             column = columns.stop
         return cells, is_bold
 
-    def _text(self, parent: Element, font: Font = Font()) -> str:  # noqa: B008
+    def _stored_value(self, cell: Element, facts: dict[str, str]) -> str:
+        """Of a cell that has no text, as its program wrote none or its format hides it."""
+        value = next((facts[each] for each in _VALUES if each in facts), "")
+        if "formula" in facts and "value-type" not in facts and not value:
+            self._unread.append(("uncomputed formula", COMPUTE))
+        if cell.find("{*}p") is None or (self._reading.hidden and value != "0"):
+            return value
+        if value not in ("", "0"):
+            self._unread.append(("hidden cell", READ_HIDDEN))
+        return ""
+
+    def _text(self, parent: Element, font: Font) -> str:
         return "\n".join(joined(self._runs(line, font)) for line in parent if local(line.tag) == "p").strip()
 
     def _runs(self, element: Element, font: Font) -> Iterator[Run]:
