@@ -3,7 +3,7 @@ import io
 import unicodedata
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from jupyter_llm import LLMWarning, PromptError, read
@@ -66,9 +66,8 @@ def test_a_file_that_is_saved_in_another_way_gives_the_same_text(saved, separato
         assert read(saved(content, encoding)).text.tolist() == texts
 
 
-@settings(max_examples=60)
 @given(
-    st.lists(st.lists(st.from_regex(r'[a-z][a-z ,;|"\\\n]{0,6}[a-z]', fullmatch=True), min_size=2, max_size=2)),
+    st.lists(st.lists(st.text('a ,;|"\\\n', max_size=6).map("a{}z".format), min_size=2, max_size=2), max_size=5),
     st.sampled_from(",;\t|"),
 )
 def test_every_field_that_python_writes_is_read_back(rows, separator):
@@ -122,6 +121,7 @@ def test_quotes_neither_swallow_nor_split_rows(content, second_column):
         ),
         ("name,salary\nAnn,5000\n\nBob,n/a\nCy,7000\n", "name: Cy\nsalary: 7000"),
         ("name,salary\nAnn,5000\nname,salary\nCy,7000\n", "name: Cy\nsalary: 7000"),
+        ("id,town\nEurope,\n1,Rome\n", "id: 1\ntown: Rome"),
         ("Land,2023,2024\nPeru,10,12\n", "Land: Peru\n2023: 10\n2024: 12"),
         ("Planet,Q1,Q2\nMars,10,12\n", "Planet: Mars\nQ1: 10\nQ2: 12"),
         ("Question,Answer\nWhy?,Because.\n", "Question: Why?\nAnswer: Because."),

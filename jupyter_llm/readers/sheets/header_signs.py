@@ -5,19 +5,12 @@ import statistics
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
+from jupyter_llm.readers.sheets.blocks import columns_of
 from jupyter_llm.readers.sheets.cell_kinds import is_label, kind_of, kind_of_column, label_words
 from jupyter_llm.readers.sheets.sheet import Row
 
 _LONG_NUMBER = re.compile(r"\d{5}")
 _IDENTIFIER = re.compile(r"[^\W\d_]+(?:_[^\W_]+)+|[a-z]+(?:[A-Z][a-z]+)+")
-
-
-def columns_of(rows: Sequence[Row]) -> dict[int, list[str]]:
-    columns: dict[int, list[str]] = {}
-    for row in rows:
-        for column, cell in row.cells.items():
-            columns.setdefault(column, []).append(cell)
-    return columns
 
 
 def header_score(row: Row, body: Sequence[Row]) -> int:

@@ -5,14 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from jupyter_llm.readers import reading
-from jupyter_llm.readers.sheets.headers import (
-    ROWS_LOOKED_AT,
-    Header,
-    first_header,
-    header_at,
-    later_header,
-    may_be_header,
-)
+from jupyter_llm.readers.sheets.header_search import ROWS_LOOKED_AT, first_header, later_header, may_be_header
+from jupyter_llm.readers.sheets.headers import Header, given_header
 from jupyter_llm.readers.sheets.sheet import Row
 
 
@@ -49,7 +43,7 @@ def _header_in_row(number: int, ahead: deque[Row]) -> Header | None:
     if ahead[0].number <= number <= ahead[min(len(ahead) - 1, ROWS_LOOKED_AT // 2)].number:
         for place, row in enumerate(ahead):
             if row.number == number:
-                return header_at(list(ahead), place)
+                return given_header(list(ahead), place)
     return None
 
 
