@@ -10,7 +10,7 @@ from jupyter_llm.notebook.magics.invocation import Invocation
 from jupyter_llm.notebook.magics.serve import llm_serve
 from jupyter_llm.notebook.render.front_end import has_front_end, is_vs_code
 from jupyter_llm.notebook.session.variables import lines_of
-from jupyter_llm.settings.declared import FILTERS, SETTINGS, STRUCTURED_OUTPUTS
+from jupyter_llm.settings.declared import FILTERS, SETTINGS
 from jupyter_llm.settings.resolve import merge_settings, resolve_settings
 
 
@@ -40,7 +40,11 @@ def llm(call: Invocation) -> object:
 
     flags, prompt = call.flags_and_text()
     with assigned_output(flags, call.state.shell.user_ns) as result:
-        if "each" in flags:
+        if "table" in flags:
+            from jupyter_llm.notebook.magics.table import ask_table
+
+            ask_table(call, prompt, flags)
+        elif "each" in flags:
             from jupyter_llm.notebook.magics.each import ask_each
 
             ask_each(call.state, prompt, flags, call.fields.namespace, call.out)
@@ -49,17 +53,17 @@ def llm(call: Invocation) -> object:
     return result.value
 
 
-def llm_fix(call: Invocation) -> None:
-    from jupyter_llm.notebook.magics.ask import ask
+def llm_fix(call: Invocation) -> object:
+    from jupyter_llm.notebook.magics.fix import fix
 
     if call.state.failed_cell is None:  # As an error, it would stop Run All once the failure is fixed.
         call.out.notice("No cell has failed since the extension was loaded, so there is nothing to fix.")
-        return
+        return None
     has_hint = call.line.words or (call.body or call.line.rest.partition("#")[0]).strip()
-    given, hint = call.flags_and_text() if has_hint else (call.flags(), "")
-    flags = {**dict.fromkeys((*STRUCTURED_OUTPUTS, "tools")), **given, "format": "code", "repair": True}
-    prompt = call.state.failed_cell.repair_prompt(call.state.shell.user_global_ns, hint)
-    ask(call.state, prompt, flags | {"model": [flags.get("model")]})
+    flags, hint = call.flags_and_text() if has_hint else (call.flags(), "")
+    with assigned_output(flags, call.state.shell.user_ns) as result:
+        fix(call.state, call.state.failed_cell, hint, flags)
+    return result.value
 
 
 def llm_cache(call: Invocation) -> None:
@@ -102,7 +106,8 @@ def llm_embed(call: Invocation) -> None:
     lines = lines_of(call.body or "")
     if not lines and not call.line.code:
         raise PromptError("There is nothing to embed. Name a list or a column, or put texts below a %%llm_embed line.")
-    embed(call.state, lines or call.fields.evaluate(call.line.code), flags, call.out)
+    expression = repr(lines) if lines else call.line.code
+    embed(call.state, lines or call.fields.evaluate(expression), expression, flags, call.out)
 
 
 def llm_models(call: Invocation) -> None:

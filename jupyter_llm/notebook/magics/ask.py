@@ -1,6 +1,6 @@
 """`%%llm`: from checked flags and a prompt to streamed answers, variables and a turn."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,13 +14,16 @@ from jupyter_llm.common.reporting import counted, reporter, reporting_to
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.common.texts import shortened
 from jupyter_llm.errors import AnswerError
+from jupyter_llm.notebook.fixing.checks import CodeCheck
 from jupyter_llm.notebook.magics.cell import CellRequest
+from jupyter_llm.notebook.magics.code import CodeAttempts, usual_check
 from jupyter_llm.notebook.render.answer import RenderedAnswer
 from jupyter_llm.notebook.render.answer_view import answer_view
 from jupyter_llm.notebook.render.display import CellReporter
 from jupyter_llm.notebook.render.thumbnails import show_thumbnails
 from jupyter_llm.notebook.session.background import run_in_background
-from jupyter_llm.notebook.session.code_cells import code_in, is_same_code
+from jupyter_llm.notebook.session.code_cells import code_in
+from jupyter_llm.notebook.session.history import history_notices
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.pictures import marks
 from jupyter_llm.prompts.messages import Message, shown_content
@@ -30,9 +33,17 @@ from jupyter_llm.runtime.response import Response, raise_for
 from jupyter_llm.settings.declared import PASSAGES
 
 
-def ask(state: NotebookState, text: str, flags: Mapping[str, Any]) -> None:
+def ask(
+    state: NotebookState,
+    text: str,
+    flags: Mapping[str, Any],
+    check: CodeCheck | None = None,
+    example: Sequence[dict[str, Any]] = (),
+) -> None:
+    """`%llm_fix` gives its own `check` of the code, and the messages of a worked `example` to go before the text."""
     request = CellRequest(state, flags)
-    cell, models = _Cell(state, text, request), [loaded.model for loaded in request.models]
+    request.conversation.messages += example
+    cell, models = _Cell(state, text, request, check), [loaded.model for loaded in request.models]
     if not flags.get("quiet"):
         show_thumbnails(state.shell, cell.pictures)
     if flags.get("show_prompt"):
@@ -54,16 +65,16 @@ def show_prompt(out: CellReporter, model: Model, prompt: Any, settings: Mapping[
 
 
 class _Cell:
-    def __init__(self, state: NotebookState, text: str, request: CellRequest) -> None:
+    def __init__(self, state: NotebookState, text: str, request: CellRequest, check: CodeCheck | None) -> None:
         self._state, self._text, self._request, self._sender = state, text, request, state.sender
         self.pictures = marks.pictures_in(text)
         self.view = answer_view(state.shell, request.flags.get("quiet", False))
         self._responses: list[Response] = []
-        self._later_turns = request.conversation.count_dropped_by(self._sender)
-        self._is_rerun = any(turn.sender.id == self._sender.id for turn in request.conversation.turns)
-        self._is_placed = self._sender.id is None or self._sender.id in state.cell_order
-        """Whether the order of the turns is known to be that of the cells."""
-        self._history = "" if self._is_placed else _describe(request.conversation.seen_by(self._sender).messages)
+        self._code = CodeAttempts(check or usual_check(state, text)) if request.style == "code" else None
+        self._history_notices = history_notices(state, request.chat, request.conversation) if request.chat else []
+        # Where the turns are known to follow the order of the cells, they need no naming.
+        is_placed = not request.chat or self._sender.id is None or self._sender.id in state.cell_order
+        self._history = "" if is_placed else _describe(request.conversation.seen_by(self._sender).messages)
 
     def show_prompt(self) -> None:
         request = self._request
@@ -74,32 +85,44 @@ class _Cell:
 
     def rewind(self) -> None:
         self._request.conversation.rewind(self._sender)
-        self._report_dropped_turns()
+        self._report_history()
 
     def run(self) -> None:
         try:
             for loaded in self._request.models:
                 streams = self._streams(loaded)
                 for _ in range(self._request.samples):
-                    # Begun first, so that it shows the tools that run as its stream is made.
-                    self.view.begin(answer := RenderedAnswer(loaded.name, loaded.model, self._request.style))
-                    answer.history = self._history
-                    if self._request.flags.get("background"):  # A reload or a restart can leave it as it stands.
-                        answer.footer = f"{printable(loaded.name)} · incomplete so far"
-                    self._show(next(streams), answer, loaded.model)
+                    self._answer(loaded, streams)
+                while self._code and self._code.asks_again(self._responses[-1]):
+                    self._take_back()
+                    self._answer(loaded, self._streams(loaded))
         finally:
             with interrupts.deferred():
                 self._keep()
         for response in self._responses:
             raise_for(response, self._responses)
 
+    def _answer(self, loaded: Loaded, streams: Iterator[Stream]) -> None:
+        # Begun first, so that it shows the tools that run as its stream is made.
+        self.view.begin(answer := RenderedAnswer(loaded.name, loaded.model, self._request.style))
+        answer.history = self._history
+        if self._request.flags.get("background"):  # A reload or a restart can leave it as it stands.
+            answer.footer = f"{printable(loaded.name)} · incomplete so far"
+        self._show(next(streams), answer, loaded.model)
+
+    def _take_back(self) -> None:
+        """The next answer takes the last one's place, on the screen and in the conversation."""
+        self._responses.pop()
+        self.view.answers.pop()
+        self._request.conversation.take_back(self._sender)
+
     def _question(self, loaded: Loaded) -> Message:
-        request = self._request
+        request, text = self._request, self._text + (self._code.correction if self._code else "")
         if request.index is None:
-            return Message.of("user", self._text)
+            return Message.of("user", text)
         count, mode = request.flags.get("passages", PASSAGES), request.flags.get("mode", "hybrid")
         closest = passages_for(request.index, marks.replaced(self._text, ""), count, mode, request.flags.get("rerank"))
-        return grounded(loaded.model, self._text, closest, request.settings)
+        return grounded(loaded.model, text, closest, request.settings)
 
     def _streams(self, loaded: Loaded) -> Iterator[Stream]:
         request, question = self._request, self._question(loaded)
@@ -109,7 +132,9 @@ class _Cell:
                 loaded.model.stream, question, request.settings, self._sender, request.lasting
             )
         else:
-            yield from loaded.model.stream_samples([question], request.samples, **request.settings)
+            yield from loaded.model.stream_samples(
+                [*request.conversation.messages, question], request.samples, **request.settings
+            )
 
     def _show(self, stream: Stream, answer: RenderedAnswer, model: Model) -> None:
         try:
@@ -126,7 +151,8 @@ class _Cell:
                 text = stream.response.text.strip()
                 answer.is_bare_code = self._request.style == "code" and text != "" and code_in(text) == text
                 answer.finish(stream.response)
-                self.view.end(is_last=len(self._responses) == len(self._request.models) * self._request.samples)
+                is_last = len(self._responses) == len(self._request.models) * self._request.samples
+                self.view.end(is_last=is_last and self._code is None)
 
     def _keep(self) -> None:
         request, responses = self._request, self._responses
@@ -140,32 +166,15 @@ class _Cell:
         (response,) = responses
         request.store(response=response)
         if makes_a_turn(response):
-            self._report_dropped_turns()
+            self._report_history()
             if response.finish_reason != "interrupted" or response.value is not None:
-                request.store(output=response.value)
-        if request.style == "code" and response.finish_reason != "interrupted":
-            self._propose(response)
+                request.store(output=(self._code and self._code.code_of(response)) or response.value)
+        if self._code and response.finish_reason != "interrupted":
+            self._code.propose(response, self._state.proposed, is_shown=not request.flags.get("quiet"))
 
-    def _propose(self, response: Response) -> None:
-        failed = self._state.failed_cell if self._request.flags.get("repair") else None
-        code = code_in(response.text, is_repair=failed is not None)
-        if not code:
-            reporter().notice("The answer holds no code, so there is nothing to accept.")
-        elif failed is not None and is_same_code(code, failed.code):
-            reporter().notice("The model's code is that of the failing cell, so it is not proposed. Give it a hint.")
-        else:
-            if response.finish_reason == "length":
-                reporter().notice("The answer was cut off, so its code may be incomplete. See --max-tokens.")
-            self._state.proposed.offer(code, is_shown=not self._request.flags.get("quiet") and code in response.text)
-
-    def _report_dropped_turns(self) -> None:
-        count, self._later_turns = self._later_turns, 0
-        if count:
-            turns = "turn was" if count == 1 else f"{count} turns were"
-            cause = "This cell ran again" if self._is_rerun else "This cell stands before others of its conversation"
-            reporter().notice(
-                f"{cause}, so the later {turns} dropped from {self._request.chat}. Run those cells again."
-            )
+    def _report_history(self) -> None:
+        while self._history_notices:
+            reporter().notice(self._history_notices.pop(0))
 
 
 def _describe(messages: list[dict[str, Any]]) -> str:

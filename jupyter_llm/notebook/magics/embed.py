@@ -12,7 +12,8 @@ from jupyter_llm.common.reporting import reporter
 from jupyter_llm.common.texts import as_list, as_texts, in_order_of, is_null
 from jupyter_llm.errors import LLMError, SettingError
 from jupyter_llm.notebook.render.display import CellReporter
-from jupyter_llm.notebook.render.front_end import has_front_end
+from jupyter_llm.notebook.render.front_end import cell_source, has_front_end
+from jupyter_llm.notebook.session.replay import note_embedding
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.variables import check_variable_name, describe_vectors
 from jupyter_llm.retrieval import maps
@@ -21,7 +22,8 @@ from jupyter_llm.settings.declared import EMBED_OPTIONS
 _PLOTLY = "application/vnd.plotly.v1+json"
 
 
-def embed(state: NotebookState, given: Any, flags: Mapping[str, Any], out: CellReporter) -> None:
+def embed(state: NotebookState, given: Any, expression: str, flags: Mapping[str, Any], out: CellReporter) -> None:
+    """`expression` is Python that gives the texts again, for "Copy as code"."""
     name, plots = flags.get("output"), flags.get("plot") or flags.get("color") is not None
     if name is None and not plots:
         raise SettingError("The vectors would go nowhere. Add -o vectors to keep them, or --plot to draw them.")
@@ -40,11 +42,19 @@ def embed(state: NotebookState, given: Any, flags: Mapping[str, Any], out: CellR
     vectors = loaded.model.embed(given if isinstance(given, str) else texts, **options)
     if name is not None:
         state.shell.user_ns[name] = vectors
+        if _is_typed(expression, cell_source(state.shell)):
+            note_embedding(state, name, expression, loaded, options)
     figure = maps.figure(np.atleast_2d(vectors), texts, colours) if plots else None
     out.say(describe_vectors(name, vectors, loaded.name))
     if figure is not None:
         # Plotly's own display would add a copy of its script to the notebook, or fetch one.
         display({_PLOTLY: maps.as_json(figure), "text/plain": f"A map of {len(texts):,} texts."}, raw=True)
+
+
+def _is_typed(expression: str, source: str) -> bool:
+    """A magic inside a block or a call may name variables that do not last, or texts that no cell shows."""
+    lines = (line for line in source.split("\n") if line.startswith("%llm_embed"))
+    return source.lstrip().startswith("%%llm_embed") or any(set(expression.split()) <= set(it.split()) for it in lines)
 
 
 def _check_plot(state: NotebookState, texts: list[Any], given: Any, flags: Mapping[str, Any]) -> list[Any] | None:

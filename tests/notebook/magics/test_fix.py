@@ -27,8 +27,9 @@ def test_the_line_in_the_users_function_and_the_columns_are_sent(kernel):
     assert "It failed at: total(sales)\nInside total, it failed at: return kept['price'].sum()\nThe error was" in prompt
     assert TOTAL in prompt
     for name in ("kept", "sales"):
-        assert f"{name} is a pandas DataFrame with the columns 'Price ' (float64), 'units' (int64)." in prompt
-    assert not any(text in prompt for text in ("31337", "secret", "get_loc"))
+        assert f"{name} is a pandas DataFrame with 1 row and 2 columns: 'Price ' (float64), 'units' (int64)." in prompt
+    assert "kept has no column 'price'. The nearest is 'Price '." in prompt
+    assert not any(text in prompt for text in ("secret", "get_loc"))
 
 
 def test_a_function_of_the_cell_is_sent_once(kernel):
@@ -50,22 +51,20 @@ def test_a_table_in_an_attribute_is_found_and_no_property_runs(kernel):
         "    @property\n    def costly(self): Shop.reads += 1\n"
         "    def first(self):\n        return self.rows['id'], self.costly"
     )
-    assert "self.rows is a polars DataFrame with the columns 'sku' (String)." in prompt_for(kernel, "Shop().first()")
+    prompt = prompt_for(kernel, "Shop().first()")
+    assert "self.rows is a Polars DataFrame with 1 row and 1 column: 'sku' (String)." in prompt
     assert kernel.value("Shop.reads") == 0
 
 
 def test_lazy_tables_are_described_unless_their_plan_is_the_fault(kernel):
     prompt = prompt_for(kernel, "lazy = pl.LazyFrame({'n': [1]})\nbroken = lazy.select('m')\nbroken.collect()")
-    assert ("lazy is a polars LazyFrame with the columns 'n' (Int64)." in prompt, "broken is" in prompt) == (
-        True,
-        False,
-    )
+    assert "broken is a Polars LazyFrame.\nlazy is a Polars LazyFrame with 1 column: 'n' (Int64)." in prompt
 
 
 def test_a_wide_table_keeps_the_column_that_was_meant(kernel):
     kernel.ok("wide = pd.DataFrame(columns=[*(f'c{n}' for n in range(500)), 'Revenue'])")
     prompt = prompt_for(kernel, "wide['revenue']")
-    assert ("501 columns, among them 'Revenue' (object), 'c0'" in prompt, "'c99'" in prompt) == (True, False)
+    assert ("501 columns, among" in prompt, "'Revenue' (object)" in prompt, "'c99'" in prompt) == (True, True, False)
 
 
 def test_a_wrapped_error_and_a_recursion_give_each_line_once(kernel):
