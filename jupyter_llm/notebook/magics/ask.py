@@ -120,9 +120,10 @@ class _Cell:
         request, text = self._request, self._text + (self._code.correction if self._code else "")
         if request.index is None:
             return Message.of("user", text)
-        count, mode = request.flags.get("passages", PASSAGES), request.flags.get("mode", "hybrid")
-        closest = passages_for(request.index, marks.replaced(self._text, ""), count, mode, request.flags.get("rerank"))
-        return grounded(loaded.model, text, closest, request.settings)
+        flags = request.flags
+        search = flags.get("passages", PASSAGES), flags.get("mode", "hybrid"), flags.get("rerank"), flags.get("sources")
+        closest = passages_for(request.index, marks.replaced(self._text, ""), *search)
+        return grounded(loaded.model, text, closest, request.settings, flags.get("decline", True))
 
     def _streams(self, loaded: Loaded) -> Iterator[Stream]:
         request, question = self._request, self._question(loaded)
@@ -169,7 +170,7 @@ class _Cell:
             self._report_history()
             if response.finish_reason != "interrupted" or response.value is not None:
                 request.store(output=(self._code and self._code.code_of(response)) or response.value)
-        if self._code and response.finish_reason != "interrupted":
+        if self._code and response.finish_reason != "interrupted" and response.answered is not False:
             self._code.propose(response, self._state.proposed, is_shown=not request.flags.get("quiet"))
 
     def _report_history(self) -> None:
