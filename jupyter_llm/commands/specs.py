@@ -80,10 +80,16 @@ ASK_FLAGS = (
         repeats=True,
     ),
     Option("table", "expression", "Computes the answer to a question about this DataFrame, over all its rows."),
-    Option("with", "expression", "Answers from the closest passages of this Index, and lists them."),
+    Option(
+        "with",
+        "expression",
+        "Answers from the closest passages of this Index, or says that they hold no answer, and lists them.",
+    ),
     Option("passages", "int", "How many passages --with takes, at most.", PASSAGES, low=1),
     Option("mode", "text", "How --with searches.", "hybrid", choices=("hybrid", "vector", "keyword")),
     Option("rerank", "switch", "Orders the passages of --with by the last reranker, or by minilm-reranker.", False),
+    Option("sources", "texts", "Holds --with to this file, folder or glob. It may be repeated."),
+    Option("decline", "switch", "--no-decline has --with answer even if the passages seem to hold no answer.", True),
     _LITERAL,
 )
 REMOVE = Option("remove", "path", "Deletes our downloads and conversions of this source, at every precision.")

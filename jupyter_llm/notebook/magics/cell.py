@@ -115,7 +115,7 @@ def _chat_name(flags: Mapping[str, Any]) -> str | None:
 
 def _index(flags: Mapping[str, Any]) -> Index | None:
     if "with" not in flags:
-        if alone := next(filter(flags.__contains__, ("passages", "mode", "rerank")), None):
+        if alone := next(filter(flags.__contains__, ("passages", "mode", "rerank", "sources", "decline")), None):
             raise SettingError(f"--{alone} is for the passages of --with. Add --with and an index, or leave it out.")
         return None
     if not isinstance(index := flags["with"], Index):
