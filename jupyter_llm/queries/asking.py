@@ -8,14 +8,15 @@ from jupyter_llm.api.model import Model
 from jupyter_llm.errors import PromptError
 from jupyter_llm.prompts.messages import well_formed
 from jupyter_llm.queries.answer import TableAnswer
-from jupyter_llm.queries.description import describe
+from jupyter_llm.queries.description import assumptions, describe
 from jupyter_llm.queries.execution import execute
-from jupyter_llm.queries.linking import link
 from jupyter_llm.queries.pandas_code import pandas_code
 from jupyter_llm.queries.plan import Declined, Query
 from jupyter_llm.queries.profile import profile
-from jupyter_llm.queries.question import Question
-from jupyter_llm.queries.readings import Readings, lacking, readings_of
+from jupyter_llm.queries.reading.leftovers import lacking
+from jupyter_llm.queries.reading.linking import link
+from jupyter_llm.queries.reading.question import Question
+from jupyter_llm.queries.reading.readings import Readings, readings_of
 from jupyter_llm.queries.sources import Source, source_of
 from jupyter_llm.queries.sql import OPENING, Sql
 from jupyter_llm.runtime.response import Response
@@ -39,13 +40,15 @@ def ask(
     source = source_of(frame)
     try:
         linked = _link(source, question)
+        near = [each for each in linked.mentions if each.is_near]
         readings = readings_of(linked)
         query = _choose(model, linked, readings, settings or {})
         result = execute(source, query)
     except Declined as reason:
         return TableAnswer(str(reason))
     code = pandas_code(query, result.is_scalar, name, any(column.is_index for column in source.columns))
-    return TableAnswer(" ".join([describe(query, result), *_assumptions(linked, readings, query)]), result.value, code)
+    notes = assumptions(query, near, linked.guessed, readings.doubtful)
+    return TableAnswer(" ".join([describe(query, result), *notes]), result.value, code)
 
 
 def is_query(frame: Any, question: str) -> bool:
@@ -90,9 +93,5 @@ def _choose(model: Model, question: Question, readings: Readings, settings: Mapp
             "The model had no room to finish its query. Load it with a larger --n-ctx (n_ctx= in Python)."
         )
     if (query := sql.parse(response.text)) is None:
-        raise Declined(lacking(question, question.guessed or readings.doubtful))
+        raise Declined(lacking(question, [*question.guessed, *readings.doubtful]))
     return query
-
-
-def _assumptions(question: Question, readings: Readings, query: Query) -> list[str]:
-    return []

@@ -6,6 +6,7 @@ from typing import Any
 from jupyter_llm.common.reporting import counted, listed
 from jupyter_llm.queries.execution import Result
 from jupyter_llm.queries.plan import MONTHS, WEEKDAYS, Condition, Measure, Query, Where
+from jupyter_llm.queries.reading.question import Mention
 
 _MEASURES = {
     "count": "number of rows",
@@ -39,6 +40,22 @@ def describe(query: Query, result: Result) -> str:
     if gaps := list(dict.fromkeys(str(field.column.name) for field in fields if field.column.has_nulls)):
         sentences.append(f"Missing values of {' and '.join(gaps)} are left out.")
     return " ".join(sentences)
+
+
+def assumptions(query: Query, near: list[Mention], guessed: list[Mention], doubtful: list[Mention]) -> list[str]:
+    """How the words that are not the table's own were read."""
+    sentences = []
+    for mention in near:
+        for column in [each for each in mention.columns if each in query.used][:1]:
+            meant = (
+                listed([f'"{each}"' for each in mention.meaning[column]]) if mention.kind == "value" else column.name
+            )
+            sentences.append(f"“{mention.text}” is read as {meant}.")
+    if words := [f"“{each.text}”" for each in guessed if each not in doubtful]:
+        sentences.append(f"The model chose what is meant by {' and '.join(words)}.")
+    if words := [f"“{each.text}”" for each in doubtful]:
+        sentences.append(f"No condition was made of {' or '.join(words)}.")
+    return sentences
 
 
 def shown(value: Any) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 import narwhals as nw
 import regex
 
-from jupyter_llm.queries.names import is_identifier
 from jupyter_llm.queries.plan import Column
+from jupyter_llm.queries.reading.names import is_identifier
 from jupyter_llm.queries.sources import Source
 
 _MOST_VALUES = 2000

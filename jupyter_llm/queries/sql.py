@@ -8,10 +8,10 @@ import re
 from dataclasses import replace
 
 from jupyter_llm.common.texts import shortened
-from jupyter_llm.queries.names import words_of
 from jupyter_llm.queries.plan import Column, Condition, Field, Measure, Query, Where
-from jupyter_llm.queries.question import ANY, Question
-from jupyter_llm.queries.readings import Readings
+from jupyter_llm.queries.reading.names import words_of
+from jupyter_llm.queries.reading.question import ANY, Question
+from jupyter_llm.queries.reading.readings import Readings
 
 OPENING = "```sql\n"
 _TYPES = {"number": "REAL", "text": "TEXT", "boolean": "BOOLEAN", "date": "DATE"}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import regex
 
 from jupyter_llm.queries.plan import MONTHS, WEEKDAYS, Declined
-from jupyter_llm.queries.question import Mention
+from jupyter_llm.queries.reading.question import Mention
 
 _SCALES = {"k": 3, "thousand": 3, "hundred": 2, "m": 6, "million": 6, "bn": 9, "billion": 9}
 _SPELT = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million"

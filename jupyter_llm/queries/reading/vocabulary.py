@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple
 class Extreme(NamedTuple):
     direction: Literal["min", "max"]
     of: str = ""
-    """A word for what it measures: "age" for "oldest". "merit" is for "best", and "amount" for "most"."""
+    """A word for what it measures: "age" for "oldest". Or else "merit" for "best", "amount" for "most", and
+    "rows" for "most common"."""
 
 
 class Comparison(NamedTuple):
@@ -14,16 +15,12 @@ class Comparison(NamedTuple):
     of: str = ""
 
 
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
 _MEANINGS: dict[tuple[str, Any], str] = {
     ("filler", None): "the, a, an, all, any, our, my, we, us, i, you, me, they, their, them, it, its, his, her, there, "
     "this, these, those, please, can, could, would, tell, give, find, get, calculate, compute, work out, determine, "
     "want to know, like to know, need, know, overall, altogether, in all, just, only, both, either, also, ever, so far, "
-    "to date, currently, still, actually, exactly, then, s, data, dataset, data set, table, dataframe, data frame, frame, "
-    "df, column, field, here, whole, entire, out, up, single, of all time, than that, such, what about, how about",
+    "to date, currently, still, actually, exactly, then, data, dataset, data set, table, dataframe, data frame, frame, "
+    "df, column, field, here, whole, entire, out, up, single, of all time, such, what about, how about",
     (
         "be",
         None,
@@ -39,10 +36,11 @@ _MEANINGS: dict[tuple[str, Any], str] = {
     "record, recorded, logged, created, generate, generates, generated, bring, brings, brought, receive, receives, "
     "received, take, takes, took, taken, use, uses, used, using, given, gave, fall, falls, fell, represent, represents, "
     "represented, account for, accounts for, contribute, contributes, contributed, see, saw, seen, handle, handles, "
-    "handled, assigned, employ, employs, employed, hold, holds, offer, offers, named, called, reach, reached, done",
+    "handled, assigned, employ, employs, employed, hold, holds, offer, offers, named, called, reach, reached, done, opened, submitted, "
+    "issued, released, published, added, entered, collected, stored, included, listed, found, present, say, says",
     ("preposition", None): "in, into, on, at, from, for, of, during, within, among, amongst, out of, via, as, about",
     ("to", None): "to, through, thru, -, –",
-    ("relative", None): "that, where, whose, if, while",
+    ("relative", None): "that, where, whose, if, while, whenever",
     ("comma", None): ";, :",
     ("and", None): "and, &, but, plus, as well as, along with",
     ("or", None): "or, nor",
@@ -56,12 +54,12 @@ _MEANINGS: dict[tuple[str, Any], str] = {
     (
         "rows",
         None,
-    ): "row, rows, records, entry, entries, observations, cases, instances, items, ones, one of, times, people, "
+    ): "row, rows, records, entry, entries, observations, cases, instances, items, ones, times, people, "
     "person, persons, individuals, staff, transaction, transactions, purchases, data points, samples",
     (
         "values",
         None,
-    ): "value, values, kinds of, kind of, types of, type of, sorts of, names of, name of, group, groups, level",
+    ): "value, values, kind, kinds, type, types, name, names, group, groups, level, levels, category, categories, status",
     ("which", None): "which, what, whats, which one",
     ("who", None): "who, whom",
     ("when", None): "when",
@@ -84,8 +82,10 @@ _MEANINGS: dict[tuple[str, Any], str] = {
         Extreme("max"),
     ): "highest, max, maximum, largest, biggest, greatest, peak, longest, farthest, furthest, strongest",
     ("extreme", Extreme("min")): "lowest, min, minimum, smallest, shortest, nearest, closest, weakest, bottom",
-    ("extreme", Extreme("max", "amount")): "most, best selling, bestselling, top selling",
-    ("extreme", Extreme("min", "amount")): "least, fewest, worst selling",
+    ("extreme", Extreme("max", "amount")): "most",
+    ("extreme", Extreme("max", "sales")): "best selling, bestselling, top selling, most sold",
+    ("extreme", Extreme("min", "amount")): "least, fewest",
+    ("extreme", Extreme("min", "sales")): "worst selling, least sold",
     (
         "extreme",
         Extreme("max", "rows"),
@@ -153,7 +153,7 @@ _MEANINGS: dict[tuple[str, Any], str] = {
     (
         "sort",
         None,
-    ): "sort, sorted, sort by, sorted by, order by, ordered by, rank, ranked, ranked by, ranking, in order of, "
+    ): "sort, sorted, sort by, sorted by, ordered by, rank, ranked, ranked by, ranking, in order of, "
     "based on, in terms of, according to",
     ("order", "max"): "descending, desc, descending order, decreasing, highest first, largest first, biggest first, "
     "highest to lowest, high to low, largest to smallest, most to least",
@@ -187,7 +187,11 @@ _MEANINGS: dict[tuple[str, Any], str] = {
         "A query does no arithmetic between columns or figures",
     ): "ratio, difference, gap, minus, divided, multiplied, "
     "*, /, ×, twice, double, half, growth, grow, grew, change, changed, increase, increased, decrease, decreased, trend, "
-    "cumulative, running, rolling, moving, weighted, range, spread, same, than, more, less, fewer, higher, lower, squared",
+    "cumulative, running, rolling, moving, weighted, range, spread, same, than, squared",
+    ("comparative", Extreme("max", "amount")): "more",
+    ("comparative", Extreme("min", "amount")): "less, fewer",
+    ("comparative", Extreme("max")): "higher, larger, bigger, greater",
+    ("comparative", Extreme("min")): "lower, smaller",
     (
         "beyond",
         "A query has no such statistic",
@@ -203,43 +207,3 @@ _MEANINGS: dict[tuple[str, Any], str] = {
 PHRASES = {phrase: entry for entry, phrases in _MEANINGS.items() for phrase in phrases.split(", ")} | {
     ",": ("comma", None)
 }
-
-SYNONYMS = tuple(
-    map(
-        _set,
-        (
-            "salary pay paid wage earn earner income compensation payroll",
-            "price cost fare fee charge expensive",
-            "revenue sales turnover amount spend spent spender worth",
-            "quantity qty units",
-            "age old",
-            "weight weigh heavy mass",
-            "height tall",
-            "gender sex",
-            "customer client buyer",
-            "employee worker",
-            "rating score stars",
-            "department dept division",
-            "country nation",
-            "city town",
-            "category type",
-        ),
-    )
-)
-VALUE_SYNONYMS = tuple(map(_set, ("female woman women f", "male man men m")))
-ADDITIVE = _set("revenue sales turnover amount spend profit quantity qty units count total")
-"""What a group has the sum of, when the question names no other function."""
-LOWER_IS_BETTER = _set(
-    "rank position delay time duration wait latency price cost error loss seconds minutes hours days"
-)
-UNITS = tuple(
-    {spelling: unit.split()[0] for unit in family.split(", ") for spelling in unit.split()}
-    for family in (
-        "ms milliseconds, seconds second sec secs, minutes minute min mins, hours hour hr hrs, days day, weeks week, "
-        "months month, years year yr yrs",
-        "grams gram g, kg kilograms kilos, lb lbs pounds, tonnes tons",
-        "mm, cm, metres meters, km kilometres kilometers, miles mile mi, feet ft, inches",
-        "usd dollars dollar, eur euros euro, gbp",
-    )
-)
-"""For each kind of quantity, the unit that each spelling stands for."""
