@@ -8,12 +8,17 @@ import {
   EditorExtensionRegistry,
   IEditorExtensionRegistry
 } from '@jupyterlab/codemirror';
+import { ICompletionProviderManager } from '@jupyterlab/completer';
 import { INotebookTracker } from '@jupyterlab/notebook';
+import { ISettingRegistry } from '@jupyterlab/settingregistry';
 import { IStatusBar } from '@jupyterlab/statusbar';
 import { insertCells } from './cells';
+import { InlineCompletion } from './completion';
+import { CompletionSwitch } from './completion-switch';
 import { FixOffer } from './fix';
 import { ActiveNotebook } from './model';
 import { CellOrder } from './order';
+import { BackgroundOutputs } from './outputs';
 import { Proposals } from './proposals';
 import { proseCells } from './prose';
 import { Sidebar } from './sidebar';
@@ -65,21 +70,35 @@ const panel: JupyterFrontEndPlugin<void> = {
   description: "Shows the active notebook's language model panel.",
   autoStart: true,
   requires: [INotebookTracker],
-  optional: [ICommandPalette, ILayoutRestorer, IStatusBar],
+  optional: [
+    ICommandPalette,
+    ILayoutRestorer,
+    IStatusBar,
+    ICompletionProviderManager,
+    ISettingRegistry
+  ],
   activate: (
     app: JupyterFrontEnd,
     tracker: INotebookTracker,
     palette: ICommandPalette | null,
     restorer: ILayoutRestorer | null,
-    statusBar: IStatusBar | null
+    statusBar: IStatusBar | null,
+    completers: ICompletionProviderManager | null,
+    settings: ISettingRegistry | null
   ) => {
     const open = () => app.shell.activateById(sidebar.id);
     const active = new ActiveNotebook(tracker, (notebook, link) => [
+      new BackgroundOutputs(notebook, link),
       new CellOrder(notebook, link),
       new FixOffer(notebook, link, open),
       new Proposals(notebook)
     ]);
     const sidebar = new Sidebar(active);
+    if (completers && settings) {
+      const completion = new InlineCompletion(active);
+      completers.registerInlineProvider(completion);
+      sidebar.addWidget(new CompletionSwitch(completion, active, settings));
+    }
     hearInsertButtons(active);
     app.shell.add(sidebar, 'left', { rank: 550 });
     restorer?.add(sidebar, sidebar.id);

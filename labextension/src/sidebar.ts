@@ -97,7 +97,7 @@ export class Sidebar extends Panel {
     }
     const view = new NotebookView(link, notebook);
     this._views.set(notebook, view);
-    this.addWidget(view);
+    this.insertWidget(1, view); // Below the heading, and above any footer.
     notebook.disposed.connect(() => {
       this._views.delete(notebook);
       view.dispose();

@@ -1,1 +1,2 @@
 import './index.css';
+import './completion.css';
