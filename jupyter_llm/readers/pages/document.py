@@ -22,7 +22,6 @@ from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import READ_HIDDEN, Reading
 
 _SCAN_DPI = 200
-_MOST_SCAN_PIXELS = 16_000_000
 _WORDS_OF_A_STAMP = 40
 _LARGE_PICTURE = 0.1
 
@@ -38,7 +37,7 @@ class Document:
         pages: list[list[Block]] = []
         for image, count in pixels.decode_pages(Path(self._path).read_bytes(), self._path):
             self._on_scan(count - len(pages))
-            pages.append(lay_out(scans.in_rows(scans.recognised(image)), [], pages[-1] if pages else []))
+            pages.append(lay_out(scans.in_rows(scans.recognised(scans.as_printed(image))), [], pages[-1] if pages else []))
         return list(parts_of(pages))
 
     def read_pdf(self) -> list[Part]:
@@ -110,7 +109,7 @@ def _with_recognised(words: list[Word], page: Any, edges: Box) -> list[Word]:
     """The words that the page has as text are exact, so OCR is not shown them."""
     for text in page.get_objects([pdfium.FPDF_PAGEOBJ_TEXT]) if words else ():
         pdfium.FPDFPageObj_SetIsActive(text, False)
-    scale = min(_SCAN_DPI / 72, (_MOST_SCAN_PIXELS / edges.area) ** 0.5)
+    scale = min(_SCAN_DPI / 72, (scans.MOST_PIXELS / edges.area) ** 0.5)
     image = page.render(scale, may_draw_forms=False, draw_annots=False).to_pil()
     return scans.in_rows(scans.recognised(image, scale), words)
 

@@ -13,9 +13,18 @@ if TYPE_CHECKING:
 
     from jupyter_llm.engines.onnx.ocr import TextLine
 
+MOST_PIXELS = 16_000_000
 # A line's box is about this many times as high as its type, and the rest is a margin on every side.
 _HEIGHT_IN_EMS = 1.3
 _USUAL_SIZE = 10
+
+
+def as_printed(image: "Image") -> "Image":
+    """A fax's pixels are twice as high as they are wide, and a camera's are more than OCR needs."""
+    across, down = image.info.get("dpi", (1, 1))
+    stretch = float(across / down) if 0 < down < across <= 4 * down else 1
+    scale = min(1, (MOST_PIXELS / (image.width * image.height * stretch)) ** 0.5)
+    return image.resize((math.ceil(image.width * scale), math.ceil(image.height * scale * stretch)))
 
 
 def recognised(image: "Image", pixels_per_point: float | None = None) -> list[Word]:
