@@ -17,7 +17,14 @@ import jupyter_llm
 
 DPI = 200
 # Matplotlib ships these, so every machine has them.
-FONTS = ["DejaVuSans.ttf", "DejaVuSerif.ttf", "DejaVuSansMono.ttf", "STIXGeneral.ttf", "STIXGeneralItalic.ttf", "cmss10.ttf"]
+FONTS = [
+    "DejaVuSans.ttf",
+    "DejaVuSerif.ttf",
+    "DejaVuSansMono.ttf",
+    "STIXGeneral.ttf",
+    "STIXGeneralItalic.ttf",
+    "cmss10.ttf",
+]
 DEGREES = [0, 1, -2, 3]
 POINTS = [9, 10, 11, 12]
 

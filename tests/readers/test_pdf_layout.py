@@ -101,6 +101,20 @@ def test_a_statement_has_wrapped_cells_and_numbers_at_the_right(text):
     ]
 
 
+def test_names_may_be_centred_and_a_tall_cell_may_start_above_its_row(text):
+    page = rows([["Date", "Details", "Out", "In"]], (50, 190, 320, 420)) + rows(
+        [["1 May", "Wages", "45"]], (50, 120, 460), y=120
+    )
+    page += at(50, 152, "2 May") + rows(
+        [["Payment to a shop with a"], ["rather long name that"], ["wraps"]], [120], 140, 12
+    )
+    assert cells(text(page + at(360, 152, "9.50"))) == [
+        ["Date", "Details", "Out", "In"],
+        ["1 May", "Wages", "", "45"],
+        ["2 May", "Payment to a shop with a rather long name that wraps", "9.50", ""],
+    ]
+
+
 def test_rules_between_columns_alone_still_give_rows(text):
     page = rows(LEDGER, step=20) + boxes(LEDGER[:1]) + boxes(LEDGER[:1], top=108, height=200)
     assert cells(text(page)) == LEDGER
@@ -227,6 +241,17 @@ def test_text_that_cannot_be_seen_is_left_out_and_counted(text, unseen):
 )
 def test_text_on_or_near_a_shape_is_read(text, page):
     assert text(page) == "Plain to see"
+
+
+@pytest.mark.parametrize(
+    ("y", "right", "seen"), [(97, 82, "~~Was 30~~ now"), (101, 82, "Was 30 now"), (97, 500, "Was 30 now")]
+)
+def test_words_that_are_struck_out_are_marked(text, y, right, seen):
+    assert text(lines(["Was 30 now"]) + frame(50, y, right, y + 0.5, "f")) == seen
+
+
+def test_a_shadow_is_not_read(text):
+    assert text(lines(LEFT * 3) + lines(LEFT * 3, 50.5, 100.5)).splitlines() == LEFT * 3
 
 
 def test_hidden_fields_and_comments_are_counted(text):

@@ -1,22 +1,24 @@
 """Tables without rules, whose cells only line up."""
 
 from collections.abc import Container, Iterator
-from itertools import groupby, pairwise
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
 import regex
 
-from jupyter_llm.readers.pages.geometry import Interval, Word, merged, overlap
+from jupyter_llm.readers.pages.geometry import Interval, merged, overlap
 from jupyter_llm.readers.pages.headers import group_headings, header_lines
 from jupyter_llm.readers.pages.spans import Row, Span, pitch, rows_of
-from jupyter_llm.readers.pages.table import Cells, Table, are_numbers, is_number, rows_from_lines, text_of
+from jupyter_llm.readers.pages.table import Cells, Table, are_numbers, is_number, text_of
+from jupyter_llm.readers.pages.wrapping import rows_from_lines, stacked
 
 _WIDEST_PITCH = 3.6
 _NARROWEST_GUTTER = 0.4
 _MOST_LOOSE_LINES = 8
 _MARKER = regex.compile(r"\(?(\d{1,2}(\.\d+)*|[a-zA-Z]|[ivx]+)[.)]|\d*(\.\d+)+|\[\w+\]")
 _BULLET = regex.compile(r"[^\w#%]|[a-z]")
+_OPERATOR = regex.compile(r"[=∑∫∈⊆→·]")
 _CURRENCY = regex.compile(r"\p{Sc}")
 
 
@@ -43,11 +45,10 @@ def aligned_tables(spans: list[Span]) -> Iterator[Candidate]:
         if len(columns := _columns(lines, names)) < 2:
             continue
         cells = [_cells(line, columns) for line in lines]
-        header = [[span for line in column for span in line] for column in zip(*cells[:names], strict=True)]
-        grid = (
-            [header, *rows_from_lines(cells[names:])] if start in starts and cells[names:] else rows_from_lines(cells)
-        )
-        is_table = _are_aligned(lines, columns) and not _is_list(grid)
+        has_header = start in starts and names < len(cells)
+        grid = [stacked(cells[:names]), *rows_from_lines(cells[names:])] if has_header else rows_from_lines(cells)
+        are_aligned = _are_aligned(lines, columns) or (has_header and _are_aligned(lines[names:], columns))
+        is_table = are_aligned and not _is_list(grid)
         if len(grid) > 1 and start - 1 in free and (groups := group_headings(rows[start - 1], grid[0], columns)):
             grid, start = [groups, *grid], start - 1
         table = Table.of(grid, columns, 1 + (start < min(block)))
@@ -78,18 +79,21 @@ def _grown(rows: list[Row], seed: int, free: set[int], starts: Container[int]) -
             distance = abs(pitch(rows[at], rows[at + step]))
             row = _divided(rows[at := at + step], reach)
             wider = merged([*reach, *(span.extent for span in row)], _NARROWEST_GUTTER * row[0].size)
-            if distance > _WIDEST_PITCH or any(sum(overlap(new, old) > 0 for old in reach) > 1 for new in wider):
+            if distance > _WIDEST_PITCH or _joins_cells(wider, reach, [*block.values(), *loose.values()]):
                 break
             # A line of one cell belongs only if another row follows, or if it ends a cell's text.
             loose[at], reach = row, wider
-            is_wrapped = step > 0 and len(loose) == 1 and distance < 1.5 and len(wider) == len(columns)
-            if (
-                len(row) > 1
-                or at in starts
-                or (is_wrapped and (row[0].left > columns[0][1] or row[0].text[0].islower()))
-            ):
+            is_close = step > 0 and len(loose) == 1 and distance < 1.5 and len(wider) == len(columns)
+            is_wrapped = is_close and (row[0].left > columns[0][1] or row[0].text[0].islower())
+            if len(row) > 1 or at in starts or is_wrapped:
                 block, columns, loose = block | loose, reach, {}
     return dict(sorted(block.items()))
+
+
+def _joins_cells(wider: list[Interval], columns: list[Interval], lines: list[Row]) -> bool:
+    """Columns may grow together if no line has both, as when a centred heading stands beside short cells."""
+    groups = ([column for column in columns if overlap(new, column) > 0] for new in wider)
+    return any(sum(map(bool, _cells(line, group))) > 1 for group in groups if len(group) > 1 for line in lines)
 
 
 def _divided(row: Row, columns: list[Interval]) -> Row:
@@ -97,24 +101,29 @@ def _divided(row: Row, columns: list[Interval]) -> Row:
     if len(row) < 2:
         return row
 
-    def place(word: Word) -> int:
-        return max(range(len(columns)), key=lambda at: overlap(columns[at], (word.left, word.right)))
-
     found = []
     for span in row:
+        words = span.words
         is_bridge = sum(overlap(span.extent, column) > 0 for column in columns) > 1
-        found += [Span(list(words)) for _, words in groupby(span.words, place)] if is_bridge else [span]
+        gaps = [after.left - word.right for word, after in pairwise(words)] if is_bridge else []
+        cuts = [at for at, gap in enumerate(gaps, 1) if gap > _NARROWEST_GUTTER * span.size]
+        found += [Span(words[start:stop]) for start, stop in pairwise([0, *cuts, None])] if cuts else [span]
     return found
 
 
 def _columns(lines: list[Row], names: int) -> list[Interval]:
-    """A heading at the left of its column may not reach the numbers at the right."""
+    """The first lines have the names. One may stand beside its cells, as when they are set to the right."""
     columns = merged(span.extent for line in lines for span in line)
-    named = [any(overlap(span.extent, column) > 0 for line in lines[:names] for span in line) for column in columns]
-    filled = [any(overlap(span.extent, column) > 0 for line in lines[names:] for span in line) for column in columns]
-    for at in range(len(columns) - 1, 0, -1):
-        if (named[at - 1], filled[at - 1], named[at], filled[at]) == (True, False, False, True):
+    named, filled = (
+        [bool(cell) for cell in _cells([span for line in some for span in line], columns)]
+        for some in (lines[:names], lines[names:])
+    )
+    at = len(columns) - 1
+    while at > 0:
+        if named[at - 1] == filled[at] != named[at] == filled[at - 1]:
             columns[at - 1 : at + 1] = [(columns[at - 1][0], columns[at][1])]
+            at -= 1
+        at -= 1
     return columns
 
 
@@ -125,16 +134,23 @@ def _cells(line: Row, columns: list[Interval]) -> Cells:
 def _are_aligned(lines: list[Row], columns: list[Interval]) -> bool:
     """The words of a formula or a chart leave gaps too, but share no edges."""
     spans = [span for line in lines for span in line]
-    aligned = 0
-    for column in _cells(spans, columns):
-        edges = [[(s.left, s.right, (s.left + s.right) / 2)[side] for s in column] for side in range(3)]
-        counts = [sum(abs(edge - middle) < 0.4 * spans[0].size for edge in e) for e in edges for middle in [median(e)]]
-        aligned += max(counts) if max(counts) > 1 else 0
+    if sum(bool(_OPERATOR.search(span.text)) for span in spans) > 0.3 * len(spans):
+        return False
+    aligned = sum(_most_aligned(column) for column in _cells(spans, columns) if len(column) > 1)
     return aligned >= 0.6 * len(spans) and len(spans) >= 0.4 * len(columns) * sum(len(line) > 1 for line in lines)
 
 
+def _most_aligned(column: list[Span]) -> int:
+    """How many share their left, their right or their middle."""
+    counts = []
+    for edges in zip(*((*span.extent, sum(span.extent) / 2) for span in column), strict=True):
+        usual = median(edges)
+        counts.append(sum(abs(edge - usual) < 0.4 * column[0].size for edge in edges))
+    return max(counts)
+
+
 def _is_list(grid: list[Cells]) -> bool:
-    firsts = [text_of(row[0]) for row in grid if row[0]]
+    firsts = [text_of(row[0]) for row in grid if row[0] and any(row[1:])]
     markers = sum(bool(_MARKER.fullmatch(text)) for text in firsts)
     labels = sum(": " in f"{text} " for text in firsts)
     return markers == len(firsts) or 2 * (labels + markers * (len(grid[0]) == 2)) > len(firsts)

@@ -37,7 +37,9 @@ class Document:
         pages: list[list[Block]] = []
         for image, count in pixels.decode_pages(Path(self._path).read_bytes(), self._path):
             self._on_scan(count - len(pages))
-            pages.append(lay_out(scans.in_rows(scans.recognised(scans.as_printed(image))), [], pages[-1] if pages else []))
+            pages.append(
+                lay_out(scans.in_rows(scans.recognised(scans.as_printed(image))), [], pages[-1] if pages else [])
+            )
         return list(parts_of(pages))
 
     def read_pdf(self) -> list[Part]:

@@ -45,6 +45,7 @@ class Word:
     is_bold: bool = False
     is_attached: bool = False
     """Whether it follows the word before with no space, as an exponent does."""
+    is_struck: bool = False
     is_turned: bool = False
     """Whether it runs in another direction than the page's text."""
 

@@ -21,7 +21,8 @@ def header_lines(block: dict[int, Row]) -> dict[int, int]:
         above = block.get(start - 1)
         # Within a table, words such as "closed" may stand for a row's numbers.
         is_apart = not above or len(above) == 1 or pitch(above, block[start]) > 1.3 * pitch(row, below[0])
-        if is_apart or row[0].is_bold or not found:
+        is_under_groups = start - 1 in found and len(row) > len(block[start - 1])
+        if is_apart or is_under_groups or row[0].is_bold or not found:
             found = {each: lines for each, lines in found.items() if each < start} | {start: at - start + 1}
     return found
 
@@ -32,6 +33,8 @@ def group_headings(row: Row, names: Cells, columns: list[Interval]) -> Cells | N
     corner = [span for span in row if span.left < columns[0][1]]
     groups = row[len(corner) :]
     if pitch(row, [highest]) > 2.2 or not groups or (corner and names[0]) or len(groups) >= len(columns) - 1:
+        return None
+    if any(group.text.count(" ") > 5 or group.text.endswith(".") for group in groups):
         return None
     texts = [text_of(cell) for cell in names[1:]]
     period = len(texts) // len(groups)
@@ -47,11 +50,17 @@ def _is_header(row: Row, below: list[Row]) -> bool:
     if len(row) < 2 or not below or not all(_is_name(span.text) or is_year(span.text) for span in row):
         return False
     spans = [span for line in below for span in line]
-    if numbers := merged(span.extent for span in spans if is_number(span.text) and not is_year(span.text)):
-        is_single_year = sum(is_year(span.text) for span in row) == 1
-        named = [any(overlap(each, span.extent) > -span.size for span in row) for each in numbers]
-        return 2 * sum(named) > len(named) and not is_single_year and not _has_no_values(row, numbers)
-    return all(span.is_bold for span in row) and not any(span.is_bold for span in below[0][1:])
+    if row[-1].is_bold and row[0].is_bold and not any(span.is_bold for span in below[0][1:]):
+        return True
+    numbers = merged(span.extent for span in spans if is_number(span.text) and not is_year(span.text))
+    # A name may stand beside its numbers, anywhere short of the next column.
+    lefts = [max((span.right for span in spans if span.right < left), default=0) for left, _ in numbers]
+    named = [
+        any(overlap((left, right + span.size), span.extent) > 0 for span in row)
+        for left, (_, right) in zip(lefts, numbers, strict=True)
+    ]
+    is_single_year = sum(is_year(span.text) for span in row) == 1
+    return 2 * sum(named) > len(named) and not is_single_year and not _has_no_values(row, numbers)
 
 
 def _has_no_values(row: Row, numbers: list[Interval]) -> bool:

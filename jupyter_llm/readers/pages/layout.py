@@ -1,5 +1,6 @@
 """A page's words as lines and tables, in the order to read them."""
 
+from bisect import bisect
 from typing import NamedTuple
 
 from jupyter_llm.readers.pages.aligned import aligned_tables
@@ -11,6 +12,7 @@ from jupyter_llm.readers.pages.table import Table
 
 # A page's footer and the next one's header may stand within a table.
 _LINES_AT_A_BREAK = 5
+_HIGHEST_STRIKE = 8
 
 
 class Line(NamedTuple):
@@ -25,6 +27,7 @@ Block = Line | Table
 
 
 def lay_out(words: list[Word], rules: list[Box], page_before: list[Block]) -> list[Block]:
+    _mark_struck(words, rules)
     ruled, words = ruled_tables(words, rules)
     spans = spans_of(words)
     candidates = [(table, list[Span](), True) for table in ruled]
@@ -44,6 +47,20 @@ def lay_out(words: list[Word], rules: list[Box], page_before: list[Block]) -> li
             spans = list(set(spans).difference(taken))
     items: list[Span | Table] = [*spans, *tables]
     return _blocks(sorted(items, key=lambda item: item.order))
+
+
+def _mark_struck(words: list[Word], rules: list[Box]) -> None:
+    """A rule that strikes words out runs through their middle, and ends where they do."""
+    by_baseline = sorted(words, key=lambda word: word.baseline) if rules else []
+    for rule in (rule for rule in rules if rule.width > rule.height):
+        first = bisect(by_baseline, y := (rule.top + rule.bottom) / 2, key=lambda word: word.baseline)
+        last = bisect(by_baseline, y + _HIGHEST_STRIKE, key=lambda word: word.baseline)
+        level = [word for word in by_baseline[first:last] if 0.15 * word.size < word.baseline - y < 0.45 * word.size]
+        crossed = [word for word in level if rule.left < word.middle[0] < rule.right]
+        if crossed and rule.width > (em := crossed[0].size):
+            left, right = min(word.left for word in crossed), max(word.right for word in crossed)
+            for word in crossed if max(abs(rule.left - left), abs(rule.right - right)) < 0.4 * em else ():
+                word.is_struck = not word.is_turned
 
 
 def _move_values_to_labels(flow: list[Span]) -> None:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from jupyter_llm.readers.pages.geometry import Box, Interval, Word, merged
 from jupyter_llm.readers.pages.spans import Span, rows_of, spans_of
-from jupyter_llm.readers.pages.table import Cells, Table, is_number, is_year, rows_from_lines, text_of
+from jupyter_llm.readers.pages.table import Cells, Table, is_number, is_year, text_of
+from jupyter_llm.readers.pages.wrapping import rows_from_lines
 
 Place = tuple[int, int]
 

@@ -1,6 +1,7 @@
 """Words that stand together, and their text as it would be typed."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from operator import attrgetter
 
@@ -52,7 +53,7 @@ def spans_of(words: Iterable[Word]) -> list[Span]:
             groups[-1].append(word)
         else:
             groups.append([word])
-    return [Span(group) for group in groups]
+    return _without_overprints(Span(group) for group in groups)
 
 
 def rows_of(spans: Iterable[Span]) -> list[Row]:
@@ -86,13 +87,24 @@ def _follows(before: Word, word: Word) -> bool:
     return abs(word.baseline - before.baseline) < 0.6 * em and gap < _WIDEST_SPACE * em
 
 
+def _without_overprints(spans: Iterable[Span]) -> list[Span]:
+    """Bold type and shadows are sometimes made by drawing a line again, a little aside."""
+    kept, earlier = [], defaultdict[str, list[Span]](list)
+    for span in spans:
+        same = earlier[span.text]
+        if all(abs(span.left - each.left) + abs(span.baseline - each.baseline) > 0.2 * span.size for each in same[-5:]):
+            kept.append(span)
+            same.append(span)
+    return kept
+
+
 def _main_word(words: list[Word]) -> Word:
     """One of the largest, leaving aside bullets and brackets."""
     return max([word for word in words if len(word.text) > 2 or word.text.isalnum()] or words, key=attrgetter("size"))
 
 
 def _text_of(words: list[Word], main: Word) -> str:
-    if all(word.size == main.size and not word.is_attached for word in words):
+    if all(word.size == main.size and not (word.is_attached or word.is_struck) for word in words):
         return _as_typed(" ".join(word.text for word in words))
     runs: list[Run] = []
     before = words[0]
@@ -102,8 +114,8 @@ def _text_of(words: list[Word], main: Word) -> str:
         # PDFium may put a space where the baseline moves.
         touches = (shift or (runs and runs[-1].shift)) and abs(word.left - before.right) < 0.12 * main.size
         if runs and not (word.is_attached or touches):
-            runs.append(Run(" "))
-        runs.append(Run(word.text, shift))
+            runs.append(Run(" ", struck=before.is_struck and word.is_struck))
+        runs.append(Run(word.text, shift, word.is_struck))
         before = word
     return _as_typed(typography.joined(runs))
 

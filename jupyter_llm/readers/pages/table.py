@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from statistics import median
 
 import regex
 
 from jupyter_llm.readers.pages.geometry import Interval, overlap
-from jupyter_llm.readers.pages.spans import Row, Span, joined_lines, pitch
+from jupyter_llm.readers.pages.spans import Span, joined_lines
 
 Cells = list[list[Span]]
 """For each column, its spans in one line or row."""
@@ -72,35 +70,6 @@ def is_year(text: str) -> bool:
 def are_numbers(cells: Iterable[str]) -> bool:
     filled = [cell for cell in cells if any(map(str.isalnum, cell))]
     return sum(map(is_number, filled)) > 0.6 * len(filled)
-
-
-def rows_from_lines(lines: list[Cells]) -> list[Cells]:
-    """With no rules between rows, a line that only carries on some cells' text belongs to the row above."""
-    spans: list[Row] = [[span for cell in line for span in cell] for line in lines]
-    pitches = [pitch(upper, lower) for upper, lower in pairwise(spans)]
-    fullest = max(sum(map(bool, line)) for line in lines)
-    starts = [each for each, line in zip(pitches, lines[1:], strict=True) if line[0] and sum(map(bool, line)) > 1]
-    usual = median(starts or pitches or [0])
-    rows = [[list(cell) for cell in lines[0]]]
-    for line, distance in zip(lines[1:], pitches, strict=True):
-        if _carries_on(rows[-1], line, distance, usual, fullest):
-            for cell, more in zip(rows[-1], line, strict=True):
-                cell += more
-        else:
-            rows.append([list(cell) for cell in line])
-    return rows
-
-
-def _carries_on(row: Cells, line: Cells, distance: float, usual: float, fullest: int) -> bool:
-    pairs = [(text_of(cell), text_of(more)) for cell, more in zip(row, line, strict=True) if more]
-    if distance < 0.85:
-        return not any(is_number(above) and is_number(text) for above, text in pairs)
-    if distance > 1.7 or any(is_number(text) and (not above or is_number(above)) for above, text in pairs):
-        return False
-    if len(pairs) == fullest or not all(above for above, _ in pairs):
-        return False
-    is_lower_case = all(text[0].islower() and not above[0].islower() for above, text in pairs)
-    return distance < 0.88 * usual or is_lower_case or (not line[0] and 2 * len(pairs) <= fullest)
 
 
 def _is_value(cell: str, row: list[str], below: Sequence[str]) -> bool:
