@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from jupyter_llm.notebook.fixing.column_checks import ColumnCheck
-from jupyter_llm.notebook.fixing.lookup import is_frame
 from jupyter_llm.notebook.fixing.scopes import bound_in, set_by
-from jupyter_llm.notebook.fixing.source import parse_cell, without_magics
+from jupyter_llm.notebook.fixing.source import called_name, parse_cell, without_magics
 from jupyter_llm.notebook.fixing.spelling import nearest
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -25,7 +24,7 @@ class CodeCheck:
     """The cell that the code is to replace."""
 
     def problems(self, code: str) -> list[str]:
-        """A sentence for each, which suits the model and the user alike. Doubt is no problem."""
+        """A sentence for each, which suits the model and the user alike. What cannot be told passes."""
         if problem := _syntax_problem(code):
             return [problem]
         if (tree := parse_cell(code)) is None:
@@ -43,9 +42,7 @@ class CodeCheck:
         replaced: list[str] = []
         for each in reversed(tree.body if tree else ()):
             read = {node.id for node in ast.walk(each) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-            names = [
-                name for name in set_by(each) - own - read if name in self.kept and is_frame(self.variables.get(name))
-            ]
+            names = [name for name in set_by(each) - own - read if name in self.kept]
             first, last = each.lineno - 1, each.end_lineno or each.lineno
             if names and _makes_a_table(each) and ";" not in lines[first] + lines[last - 1]:
                 has_comment = first > 0 and lines[first - 1].startswith("#")
@@ -109,6 +106,5 @@ def _syntax_problem(code: str) -> str | None:
 
 
 def _makes_a_table(statement: ast.stmt) -> bool:
-    function = getattr(statement.value, "func", None) if isinstance(statement, ast.Assign) else None
-    name = str(getattr(function, "attr", None) or getattr(function, "id", ""))
+    name = called_name(statement.value) if isinstance(statement, ast.Assign) else ""
     return name in ("DataFrame", "createDataFrame") or name.startswith("read_")

@@ -12,7 +12,7 @@ from jupyter_llm.common.objects import is_a
 from jupyter_llm.common.reporting import listed
 from jupyter_llm.notebook.fixing.lookup import columns_of, index_names
 from jupyter_llm.notebook.fixing.scopes import bound_in
-from jupyter_llm.notebook.fixing.source import literals_in, text_of
+from jupyter_llm.notebook.fixing.source import called_name, literals_in, text_of
 from jupyter_llm.notebook.fixing.spelling import nearest
 from jupyter_llm.templating.tables import shown_columns, table_kind
 
@@ -21,16 +21,8 @@ _KEEP_COLUMNS = {
     *("nlargest", "nsmallest", "orderBy", "query", "sample", "sort", "sort_index", "sort_values", "tail", "where"),
 }
 _GROUPING = {"groupby", "group_by", "groupBy"}
-_NAME_COLUMNS_FIRST = {
-    *_GROUPING,
-    "drop_duplicates",
-    "explode",
-    "orderBy",
-    "select",
-    "set_index",
-    "sort",
-    "sort_values",
-}
+_SORTING = {"orderBy", "sort", "sort_values"}
+_NAME_COLUMNS_FIRST = {*_GROUPING, *_SORTING, "drop_duplicates", "explode", "select", "set_index"}
 _COLUMN_KEYWORDS = {"by", "subset", "on", "left_on", "id_vars", "value_vars", "x", "y"}
 _MORE_KEYWORDS = {"drop": {"columns"}, "nlargest": {"columns"}, "nsmallest": {"columns"}}
 _MORE_KEYWORDS |= {name: {"index", "columns", "values"} for name in ("pivot", "pivot_table")}
@@ -65,9 +57,8 @@ class ColumnCheck:
                 result = self._table(value) if isinstance(statement, ast.Assign) else None
                 self._note_changes(statement)
                 self._tables |= dict.fromkeys(bound_in(statement))
-                self._tables |= {
-                    each.id: result for each in getattr(statement, "targets", ()) if isinstance(each, ast.Name)
-                }
+                targets = getattr(statement, "targets", ())
+                self._tables |= {each.id: result for each in targets if isinstance(each, ast.Name)}
 
     def _problems_in(self, statement: ast.stmt) -> Iterator[str]:
         tests = [each for each in ast.walk(statement) if isinstance(each, ast.Compare)]
@@ -79,19 +70,16 @@ class ColumnCheck:
 
     def _has(self, table: _Table, name: str) -> bool:
         if table_kind(table.value) == "Spark DataFrame":  # It ignores case, and reads a.b and *.
-            return "*" in name or name.strip("`").partition(".")[0].lower() in map(
-                str.lower, [*table.columns, *self._made]
-            )
+            known = [each.lower() for each in (*table.columns, *self._made)]
+            return "*" in name or not {name.lower(), name.lower().strip("`").partition(".")[0]}.isdisjoint(known)
         return name in table.columns or name in self._made or name == "*" or name.startswith("^")
 
     def _asked_for(self, node: ast.AST) -> Iterator[tuple[_Table, str, str]]:
         match node:
             case ast.Subscript(ast.Attribute(owner, "loc" | "at"), ast.Tuple([_, key]), ast.Load()):
-                if (
-                    (table := self._table(owner))
-                    and is_a(table.value, "pandas", "DataFrame")
-                    and table.value.index.nlevels == 1
-                ):
+                table = self._table(owner)
+                # With several levels, the second key may be a row's too.
+                if table and is_a(table.value, "pandas", "DataFrame") and table.value.index.nlevels == 1:
                     yield from ((table, name, "column") for name in _names(key))
             case ast.Subscript(owner, key, ast.Load()) if table := self._table(owner):
                 yield from ((table, name, "column") for name in _names(key))
@@ -109,9 +97,7 @@ class ColumnCheck:
                     columns = columns_of(value := self._variables.get(name))
                     self._tables[name] = None if columns is None else _Table(name, value, columns)
                 return self._tables[name]
-            case ast.Subscript(
-                ast.Attribute(owner, "loc") | owner, ast.Compare() | ast.BinOp(op=ast.BitAnd() | ast.BitOr())
-            ):
+            case ast.Subscript(ast.Attribute(owner, "loc") | owner, key) if _is_mask(key):
                 return self._table(owner)
             case ast.Call(ast.Attribute(owner, method)) if (table := self._table(owner)) and not table.is_grouped:
                 if method in _GROUPING:
@@ -142,6 +128,10 @@ class ColumnCheck:
             self._tables[name] = None if table and any(table.value is each for each in lost) else table
 
 
+def _is_mask(node: ast.expr) -> bool:
+    return isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
+
+
 def _names(node: ast.AST) -> list[str]:
     items = node.elts if isinstance(node, ast.List) else [node]
     return [name for item in items if (name := text_of(item)) is not None]
@@ -152,10 +142,7 @@ def _named_by(call: ast.Call, method: str, is_grouped: bool) -> Iterator[str]:
         return
     if method in _TAKE_EXPRESSIONS:
         for node in (each for part in (*call.args, *call.keywords) for each in ast.walk(part)):
-            if isinstance(node, ast.Call) and "col" in (
-                getattr(node.func, "attr", None),
-                getattr(node.func, "id", None),
-            ):
+            if called_name(node) == "col":
                 yield from (str(literal.value) for literal in literals_in(node))
     if is_grouped:
         return

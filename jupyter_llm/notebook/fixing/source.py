@@ -25,6 +25,12 @@ def text_of(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
+def called_name(node: ast.AST | None) -> str:
+    """Of a call's function or method, without what stands before its last dot. Empty for any other node."""
+    function = getattr(node, "func", None)
+    return str(getattr(function, "attr", None) or getattr(function, "id", ""))
+
+
 def literals_in(node: ast.AST) -> Iterator[ast.Constant]:
     return (each for each in ast.walk(node) if isinstance(each, ast.Constant) and isinstance(each.value, str))
 

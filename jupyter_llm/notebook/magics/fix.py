@@ -10,6 +10,7 @@ from jupyter_llm.common.terminal import printable
 from jupyter_llm.notebook.fixing.causes import causes_of
 from jupyter_llm.notebook.fixing.checks import CodeCheck
 from jupyter_llm.notebook.fixing.failure import Cause, Failure
+from jupyter_llm.notebook.fixing.lookup import is_frame
 from jupyter_llm.notebook.fixing.prompt import fix_prompt, worked_example
 from jupyter_llm.notebook.magics.ask import ask
 from jupyter_llm.notebook.render.display import LiveOutput
@@ -25,7 +26,8 @@ _FLAGS_FOR_A_MODEL = ("model", "response", "show_prompt")
 def fix(state: NotebookState, failed: FailedCell, hint: str, flags: Mapping[str, Any]) -> None:
     namespace = state.shell.user_global_ns
     failure = Failure(failed.code, failed.error, namespace)
-    causes, check = causes_of(failure), CodeCheck(namespace, kept=namespace.keys(), failed=failure.code)
+    tables = [name for name, value in list(namespace.items()) if is_frame(value)]
+    causes, check = causes_of(failure), CodeCheck(namespace, kept=tables, failed=failure.code)
     code = None if hint or any(map(flags.get, _FLAGS_FOR_A_MODEL)) else next((each.fix for each in causes), None)
     problems = check.problems(code) if code else []
     if code and not (problems and registry.current("chat")):
@@ -39,13 +41,12 @@ def fix(state: NotebookState, failed: FailedCell, hint: str, flags: Mapping[str,
         return
     if causes and not flags.get("show_prompt"):
         _show(state, causes, "Found without a model.")
+    chosen = state.defaults.chosen() | dict(flags)
     # There is one right fix, so the likeliest answer is wanted, unless the user has chosen a temperature.
-    usual = dict.fromkeys((*STRUCTURED_OUTPUTS, "tools")) | {
-        "temperature": state.defaults.chosen().get("temperature", 0)
-    }
+    usual = {"temperature": chosen.get("temperature", 0), **dict.fromkeys((*STRUCTURED_OUTPUTS, "tools"))}
+    example = [] if chosen.get("raw") else worked_example(bool(causes))
     asked = {**usual, **flags, "format": "code", "model": [flags.get("model")]}
-    is_raw = flags.get("raw", state.defaults.chosen().get("raw"))
-    ask(state, fix_prompt(failure, causes, hint), asked, check, [] if is_raw else worked_example(bool(causes)))
+    ask(state, fix_prompt(failure, causes, hint), asked, check, example)
 
 
 def _show(state: NotebookState, causes: Sequence[Cause], source: str) -> None:

@@ -10,7 +10,7 @@ from jupyter_llm.common.objects import is_a
 from jupyter_llm.common.reporting import listed
 from jupyter_llm.notebook.fixing.failure import Cause, Failure
 from jupyter_llm.notebook.fixing.lookup import columns_of, index_names, is_frame
-from jupyter_llm.notebook.fixing.source import literal_like, literals_in, text_of
+from jupyter_llm.notebook.fixing.source import called_name, literal_like, literals_in, text_of
 from jupyter_llm.notebook.fixing.spelling import nearest
 from jupyter_llm.templating.samples import FIRST_VALUES, brief
 from jupyter_llm.templating.tables import table_kind
@@ -30,12 +30,13 @@ def several_in_single_brackets(failure: Failure) -> Iterator[Cause]:
 def missing_columns(failure: Failure) -> Iterator[Cause]:
     if not _NOT_FOUND.search(failure.message):
         return
+    is_merge = called_name(failure.node) in ("merge", "merge_asof", "join")
     tables = {name: columns for name, table in failure.tables.items() if (columns := columns_of(table)) is not None}
     if is_a(failure.receiver, "pandas", "Series"):
         # In apply with axis=1, a row is a Series whose labels are the columns.
         labels = [label for label in failure.receiver.index[:_MOST_KEYS] if isinstance(label, str)]
         tables = {"The Series": labels} if labels else {}
-    elif not _is_merge(failure) and is_frame(failure.receiver):
+    elif not is_merge and is_frame(failure.receiver):
         tables = dict(islice(tables.items(), 1))
     causes, meant = [], {}
     for word in _missing_words(failure):
@@ -48,7 +49,7 @@ def missing_columns(failure: Failure) -> Iterator[Cause]:
         elif near is None:
             causes.append(Cause(f"{lacks} It has {listed([brief(each) for each in tables[name]])}."))
         elif len(lacking) < len(tables):
-            advice = "The tables name the key differently, so give left_on and right_on." * _is_merge(failure)
+            advice = "The tables name the key differently, so give left_on and right_on." * is_merge
             causes.append(Cause(f"{lacks} The nearest is {near.name!r}.", advice))
         else:
             causes.append(Cause(f"{lacks} The nearest is {near.name!r}.", f"Write {near.name!r} in its place."))
@@ -124,11 +125,6 @@ def _missing_words(failure: Failure) -> list[str]:
         typed += [each for each in (value[:100] if type(value) is list else [value]) if type(each) is str]
     quoted = (word for word in typed if re.search(rf"""(['"`]|: ){re.escape(word)}(['"`]|$)""", first_line))
     return list(dict.fromkeys(filter(None, quoted)))
-
-
-def _is_merge(failure: Failure) -> bool:
-    node = failure.node
-    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) in ("merge", "merge_asof", "join")
 
 
 FINDERS = (several_in_single_brackets, missing_key, missing_columns, missing_in_query, missing_row)
