@@ -11,7 +11,6 @@ const FIX = { code: '%llm_fix', store_history: false, stop_on_error: false };
 /** A button under the cell that `%llm_fix` would fix, which is the last one that failed. */
 export class FixOffer {
   private _offer: Widget | null = null;
-  private _cellId: string | null = null;
   private _answers = new WeakMap<CodeCell, OutputArea>();
 
   constructor(
@@ -20,17 +19,18 @@ export class FixOffer {
     private _openSidebar: () => void
   ) {
     _link.changed.connect(this._update, this);
+    // A cell that is moved is made anew, without its button.
+    _panel.model?.cells.changed.connect(this._update, this);
   }
 
   private _update(): void {
-    if (this._cellId === this._link.fixable) {
+    const cell = this._panel.content.widgets.find(
+      each => each.model?.id === this._link.fixable
+    );
+    if (cell && cell === this._offer?.parent) {
       return;
     }
-    this._cellId = this._link.fixable;
     this._offer?.dispose();
-    const cell = this._panel.content.widgets.find(
-      each => each.model.id === this._cellId
-    );
     if (cell instanceof CodeCell) {
       const fix = async () => {
         press.disabled = true;

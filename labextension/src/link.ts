@@ -211,7 +211,7 @@ export class KernelLink implements IDisposable {
     };
     this._comm = comm;
     this._wantsPanes = false;
-    void onOwnSubshell(comm).then(() => {
+    void onOwnSubshell(comm, this._kernel).then(() => {
       if (life === this._life) {
         this._enter('ready');
         this.connected.emit();
@@ -274,8 +274,14 @@ export class KernelLink implements IDisposable {
 }
 
 /** A message sent before a comm's subshell has started would wait for the running cells. Not every kernel has one. */
-function onOwnSubshell(comm: Kernel.IComm): Promise<unknown> {
-  const { subshellStarted } = comm as { subshellStarted?: Promise<void> };
-  const timeout = new Promise(resolve => window.setTimeout(resolve, 500));
-  return Promise.race([subshellStarted?.catch(() => null), timeout]);
+async function onOwnSubshell(
+  comm: Kernel.IComm,
+  kernel: Kernel.IKernelConnection | null
+): Promise<void> {
+  await kernel?.info.catch(() => null);
+  const isWanted = String(kernel?.commsOverSubshells) !== 'disabled';
+  if (kernel?.supportsSubshells && isWanted) {
+    const { subshellStarted } = comm as { subshellStarted?: Promise<void> };
+    await subshellStarted?.catch(() => null);
+  }
 }

@@ -21,7 +21,10 @@ export class Proposals {
       },
       0
     );
-    void panel.context.ready.then(() => commentOutHeldCells(panel));
+    // A notebook cannot be changed while it reports a change, such as a paste.
+    const checkCells = () => queueMicrotask(() => commentOutHeldCells(panel));
+    panel.model?.cells.changed.connect(checkCells, this);
+    checkCells();
   }
 }
 
