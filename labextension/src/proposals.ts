@@ -6,8 +6,7 @@ import { button, element } from './dom';
 import { commentOutHeldCells } from './held';
 
 const PROPOSAL = 'application/vnd.jupyter-llm.proposal+json';
-const TOOLTIP = 'Put this code in a new cell below, without running it';
-const NOT_RUN = 'This code has not been run.';
+const EFFECT = 'Puts this code in a new cell, without running it.';
 
 /** A model's code stays in an output, where nothing can run it, until Accept puts it in a cell. */
 export class Proposals {
@@ -37,8 +36,10 @@ class Proposal extends Widget implements IRenderMime.IRenderer {
   renderModel({ data, trusted }: IRenderMime.IMimeModel): Promise<void> {
     const proposal = data[PROPOSAL] as { code: string; is_shown: boolean };
     const code = String(proposal.code);
-    const accept = button('Accept', TOOLTIP, () => this._accept(code), '');
-    this.node.replaceChildren(element('footer', '', accept, NOT_RUN));
+    const accept = button('Accept', '', () => this._accept(code), '');
+    // The notebook would move the cursor back to this cell.
+    accept.ondblclick = event => event.stopPropagation();
+    this.node.replaceChildren(element('footer', '', accept, EFFECT));
     // In somebody else's notebook, the answer above may show other code.
     if (!proposal.is_shown || !trusted) {
       this.node.prepend(element('pre', '', code));

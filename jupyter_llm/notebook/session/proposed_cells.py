@@ -24,7 +24,7 @@ class ProposedCells:
         # Control characters are shown as symbols, and what is accepted must be what was shown.
         self._last = code = printable(code)
         place = "in a cell of its own" if has_front_end(self._shell) else "next"
-        step = f"This code has not been run. To accept it, run %llm_accept {place}."
+        step = f"To accept this code, run %llm_accept {place}."
         plain, formatted = [fitted(self._shell, step)], [small(escape(step))]
         if not is_shown:
             plain, formatted = [code, *plain], [fenced(code, "python"), *formatted]
