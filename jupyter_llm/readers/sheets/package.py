@@ -1,4 +1,4 @@
-"""The XML files inside a workbook's zip. Names are compared without their namespaces, which vary between programs."""
+"""The XML files inside the zip of a workbook or a Word file. Namespaces vary between programs, and are ignored."""
 
 import posixpath
 from collections.abc import Container, Iterator
@@ -25,8 +25,11 @@ class Package:
     def __contains__(self, path: str) -> bool:
         return path.lower() in self._members
 
+    def read(self, path: str) -> bytes:
+        return self._archive.read(self._members[path.lower()])
+
     def tree(self, path: str) -> Element:
-        return fromstring(self._archive.read(self._members[path.lower()]))
+        return fromstring(self.read(path))
 
     def stream(self, path: str, names: Container[str]) -> Iterator[tuple[str, Element]]:
         """The elements of those names, each of which is emptied after its turn."""
@@ -36,14 +39,14 @@ class Package:
                     yield name, element
                     element.clear()
 
-    def related(self, path: str, kind: str) -> dict[str, str]:
-        """The paths, by their ids, of the files of one kind that this file refers to."""
+    def related(self, path: str, kind: str = "") -> dict[str, str]:
+        """The paths, by their ids, of the files that this file refers to: those of one kind, or all."""
         folder, name = posixpath.split(path)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
         links = self.tree(listing) if listing in self else []
         targets = {
             link.attrib["Id"]: posixpath.join(folder, unquote(link.attrib["Target"]).replace("\\", "/"))
             for link in links
-            if link.attrib["Type"].endswith(f"/{kind}")
+            if not kind or link.attrib["Type"].endswith(f"/{kind}")
         }
         return {key: posixpath.normpath(target).lstrip("/") for key, target in targets.items()}
