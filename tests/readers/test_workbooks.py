@@ -121,6 +121,14 @@ def test_text_boxes_are_read_and_what_else_is_on_a_sheet_is_counted(tmp_path):
         assert "Comment on B2: Too dear" in read(file, hidden=True).text.tolist()
 
 
+def test_a_file_that_is_embedded_in_a_sheet_is_counted(tmp_path):
+    with zipfile.ZipFile(file := write_xlsx(tmp_path / "a.xlsx", PRICES), "a") as archive:
+        archive.writestr("xl/worksheets/_rels/sheet1.xml.rels", '<r><r Id="1" Type="/package" Target="../a.docx"/></r>')
+        archive.writestr("xl/a.docx", "")
+    with pytest.warns(LLMWarning, match="1 embedded file"):
+        assert pages(file) == [(2, "item: lamp\nprice: 19")]
+
+
 @pytest.mark.parametrize("mark", ["bold", "filter", "table"])
 def test_a_header_of_unusual_words_is_known_by_how_it_is_set(tmp_path, mark):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:

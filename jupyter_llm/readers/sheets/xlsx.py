@@ -14,6 +14,7 @@ from jupyter_llm.readers.sheets.styles import Style
 from jupyter_llm.readers.sheets.xlsx_text import drawn, read_styles, rich_text
 
 _TRUE = ("1", "true")
+_UNREAD = {"oleObject": "embedded file", "package": "embedded file", "ctrlProp": "form control"}
 
 
 def sheets(package: Package, path: str, reading: Reading) -> Iterator[Sheet]:
@@ -65,6 +66,8 @@ class _Workbook:
                 filtered.add(_area(element.attrib["ref"]).rows.start)
         if filtered:
             sheet.rows = [row._replace(is_marked=True) if row.number in filtered else row for row in sheet.rows]
+        for kind, noun in _UNREAD.items():
+            self._reading.leave_out(noun, len(self._files(path, kind)))
         for each in self._files(path, "drawing"):
             sheet.text_boxes += drawn(self._package.tree(each), self._reading)
         for each in self._files(path, "comments"):
