@@ -43,7 +43,7 @@ class _Scored(NamedTuple):
 
 @dataclass
 class Ensemble:
-    """As in scikit-learn, the constructor only stores its arguments, and `fit` sets the attributes that end in `_`.
+    """It starts out fitted on no examples. As in scikit-learn, `fit` sets the attributes that end in `_`.
 
     What the members compute never depends on the examples, so fitting again reuses their stored scores.
     """
@@ -72,7 +72,7 @@ class Ensemble:
         if not rows or (len(self.labels) == 1 and not self.labels.multi):
             return self
         scored = self._score(rows)
-        usable = [at for at in range(len(rows)) if not any(at in each.errors for each in scored.by_member[:1])]
+        usable = [at for at in range(len(rows)) if at not in scored.by_member[0].errors]
         if usable:
             training = TrainingSet(
                 np.array([scores.logits[usable] for scores in scored.by_member]),

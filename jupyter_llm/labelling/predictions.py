@@ -56,8 +56,10 @@ def predict_proba(predictor: Predictor, texts: object) -> Probs:
 
 def report_collapse(labels: Labels, predictions: Sequence[Prediction]) -> None:
     """Give a notice if nearly all of the different texts get one label, at low confidence."""
+    if len(labels) < 2 or labels.multi:
+        return
     found = [(each.choice, each.probs[each.choice]) for each in predictions if each.probs is not None]
-    if len(labels) < 2 or labels.multi or len(found) < _FEWEST_TO_JUDGE:
+    if len(found) < _FEWEST_TO_JUDGE:
         return
     ((commonest, count),) = collections.Counter(choice for choice, _ in found).most_common(1)
     confidence = np.mean([confidence for choice, confidence in found if choice == commonest])

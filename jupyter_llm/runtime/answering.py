@@ -1,7 +1,7 @@
 """Finding the words that answer a question, in texts of any length, with an extractive model."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -16,7 +16,7 @@ from jupyter_llm.errors import PromptError
 from jupyter_llm.runtime.embedding import check_head
 from jupyter_llm.runtime.encoder_batches import EncoderBatches, Window
 from jupyter_llm.runtime.runner import Runner
-from jupyter_llm.runtime.stored_vectors import STEP, Computed, VectorStore
+from jupyter_llm.runtime.stored_vectors import Computed, VectorStore, compute_rows
 from jupyter_llm.runtime.text_windows import sentence_ends, spans
 from jupyter_llm.store.formats.heads import QuestionAnswering
 
@@ -82,17 +82,10 @@ def answer(runner: Runner, question: str, texts: list[str]) -> list[Span | None]
 def candidates(runner: Runner, questions: list[str], texts: list[str], cache: bool) -> list[list[Candidate]]:
     check_head(runner, QuestionAnswering)
     pairs, reader = list(zip(questions, texts, strict=True)), _Reader(runner)
-    distinct, found = list(dict.fromkeys(pairs)), {}
     store = VectorStore(runner, ANSWERING_VERSION, QuestionAnswering.kind, _WIDTH) if cache else None
     with reporter().progress("Reading", len(pairs), "question") as advance:
-        for start in range(0, len(distinct), STEP):
-            some = distinct[start : start + STEP]
-            compute = partial(reader.read, some, advance)
-            vectors, _ = store.get(list(map(ascii, some)), compute, advance) if store else compute([*range(len(some))])
-            for pair, records in zip(some, vectors.view(_RECORD), strict=True):
-                found[pair] = [Candidate(*each) for each in records[records["end"] > 0].tolist()]
-        advance(len(pairs) - len(distinct))
-    return [found[pair] for pair in pairs]
+        found = compute_rows(pairs, reader.read, store, _WIDTH, advance).view(_RECORD)
+    return [[Candidate(*each) for each in records[records["end"] > 0].tolist()] for records in found]
 
 
 class _Reader:

@@ -3,7 +3,7 @@
 import collections
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import cast
 
 import numpy as np
@@ -16,7 +16,7 @@ from jupyter_llm.prompts.messages import well_formed
 from jupyter_llm.runtime.embedding import check_head
 from jupyter_llm.runtime.encoder_batches import EncoderBatches, Window
 from jupyter_llm.runtime.runner import Runner
-from jupyter_llm.runtime.stored_vectors import STEP, Computed, VectorStore
+from jupyter_llm.runtime.stored_vectors import Computed, VectorStore, compute_rows
 from jupyter_llm.runtime.text_windows import sentence_ends, spans
 from jupyter_llm.store.formats.heads import Classifier, Nli, nli_order
 
@@ -92,21 +92,13 @@ class _Scorer(ABC):
         """A row's scores, from those of its windows."""
 
     def scores(self, rows: list[Row], cache: bool) -> Vectors:
-        positions = {row: position for position, row in enumerate(dict.fromkeys(rows))}
-        distinct, scores = list(positions), np.empty((len(positions), self._info.n_embd), np.float32)
         store = (
             VectorStore(self._runner, CLASSIFYING_VERSION, [self._info.kind, self._info.is_multi_label])
             if cache
             else None
         )
         with reporter().progress("Scoring", len(rows), "pair" if rows and len(rows[0]) > 1 else "text") as advance:
-            for start in range(0, len(distinct), STEP):
-                some = distinct[start : start + STEP]
-                compute = partial(self._compute, some, advance)
-                found = store.get(list(map(ascii, some)), compute, advance) if store else compute([*range(len(some))])
-                scores[start : start + STEP] = found[0]
-            advance(len(rows) - len(distinct))
-        return scores[[positions[row] for row in rows]]
+            return compute_rows(rows, self._compute, store, self._info.n_embd, advance)
 
     def _compute(self, rows: list[Row], advance: Advance, wanted: list[int]) -> Computed:
         parts: dict[int, dict[int, tuple[Vectors, int]]] = collections.defaultdict(dict)

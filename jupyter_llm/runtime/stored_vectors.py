@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,25 @@ def embed_stored(runner: Runner, texts: list[str], options: EmbedOptions, step: 
             )
             cut |= {start + row: limit for row, limit in limits.items()}
     return Embedded(vectors, cut, unread_rows(runner, texts, options))
+
+
+def compute_rows(
+    rows: Sequence[tuple[str, ...]],
+    compute: Callable[[list[Any], Advance, list[int]], Computed],
+    store: "VectorStore | None",
+    width: int,
+    advance: Advance,
+) -> Vectors:
+    """A vector for each row. `compute` gets some different rows, and the positions of those that are not stored."""
+    positions = {row: position for position, row in enumerate(dict.fromkeys(rows))}
+    distinct, vectors = list(positions), np.empty((len(positions), width), np.float32)
+    for start in range(0, len(distinct), STEP):
+        some = distinct[start : start + STEP]
+        missing = partial(compute, some, advance)
+        found, _ = store.get(list(map(ascii, some)), missing, advance) if store else missing([*range(len(some))])
+        vectors[start : start + STEP] = found
+    advance(len(rows) - len(distinct))
+    return vectors[[positions[row] for row in rows]]
 
 
 class VectorStore(answer_cache.Use):
