@@ -60,6 +60,10 @@ class Options:
     instructions: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """A chat model's settings, and an embedding model's options."""
+    has_student: bool = False
+    """Whether an embedding model learns from these models, and so uses the embedding options."""
+    takes_budget: bool = True
+    """Whether the verb has `budget=`, so that a long run may advise it."""
 
     @property
     def chat_settings(self) -> dict[str, Any]:
@@ -131,7 +135,7 @@ def for_claim(claim: Claim, options: Options) -> Ensemble:
             scorers[kind] = EmbeddingScorer(vectorizer, claim.sign * matrix)
         elif kind == "chat":
             scorers[kind] = ChatClaimScorer(
-                model, claim, options.calibrate, options.instructions, options.chat_settings
+                model, claim, options.calibrate, options.instructions, options.chat_settings, options.takes_budget
             )
         else:
             scorers[kind] = ClaimEntailmentScorer(model, claim, options.cache)
@@ -168,7 +172,8 @@ def _check_options(models: dict[str, Model], options: Options) -> None:
     names = " and ".join(model.info.source for model in models.values())
     if "chat" not in models and (unused := options.only_for_chat):
         raise SettingError(f"{unused[0]} is for a chat model, and this uses {names}. Load one, or leave it out.")
-    if "embedding" not in models and (unused := [name for name in options.settings if name in EMBED_OPTIONS]):
+    embeds = "embedding" in models or options.has_student
+    if not embeds and (unused := [name for name in options.settings if name in EMBED_OPTIONS]):
         raise SettingError(f"{unused[0]} is for an embedding model, and this uses {names}. Leave it out.")
     if options.instructions and len(models) > 1:
         reporter().notice(

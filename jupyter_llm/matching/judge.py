@@ -1,6 +1,6 @@
 """Judging a condition about each pair of candidates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -89,7 +89,8 @@ def make_judge(condition: object, options: Options) -> Judge:
         )
     template = RowTemplate(condition, _SIDES)
     claim = read_claim(template.fill(marks_for(template.fields)), len(template.fields))
-    return Judge(for_claim(claim, options), template, claim.relation == "same" and claim.sign > 0)
+    ensemble = for_claim(claim, replace(options, takes_budget=False))
+    return Judge(ensemble, template, claim.relation == "same" and claim.sign > 0)
 
 
 def warnings_of(verdict: Verdict) -> Warnings:

@@ -1,5 +1,7 @@
 """`join` and `dedupe`."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 
 import jupyter_llm.frames
 from jupyter_llm import LLMError, LLMWarning
+from jupyter_llm.labelling.scorers import continuations
 from jupyter_llm.matching import candidates, features
 from jupyter_llm.matching.candidates import Link, closest
 from jupyter_llm.matching.conflicts import NoCheck
@@ -296,3 +299,13 @@ def test_a_candidate_that_the_judge_cannot_read_is_told_of(embedder):
     with pytest.warns(LLMWarning):
         marked = pd.concat([left, right]).llm.dedupe("a", condition="{left} fits {right}", **models)
     assert all("could not be judged" in each for each in [*same.similarity_warning, *marked.duplicate_warning])
+
+
+def test_a_long_run_advises_a_budget_only_where_there_is_one(embedder):
+    table, model = pd.DataFrame({"name": ["Kettle", "Kettles"]}), judge(lambda statement: True)[0]
+    with mock.patch.object(continuations, "progress_of_rows", wraps=continuations.progress_of_rows) as progress:
+        with pytest.warns(LLMWarning, match="will judge"):
+            table.llm.dedupe("name", condition="{left} resembles {right}", model=model, embedder=embedder)
+        assert {call.args[2] for call in progress.call_args_list} == {""}
+        table.llm.verify("{name} is a kettle", model=model)
+        assert "budget=" in progress.call_args.args[2]

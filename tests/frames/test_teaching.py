@@ -224,3 +224,13 @@ def test_an_interrupt_while_the_student_is_fitted_is_one_line(embedder, monkeypa
     with pytest.raises(KeyboardInterrupt) as caught:
         tickets()[:9].llm.teach("text", LABELS, model=teacher()[0], embedder=embedder)
     assert caught.value._render_traceback_() == ["Interrupted."]
+
+
+def test_a_taught_classifier_heeds_long_and_refuses_any_other_setting(embedder):
+    taught = tickets()[:60].llm.teach("text", LABELS, budget=30, model=teacher()[0], embedder=embedder, long="cut")
+    rows = tickets()[:1].assign(text=lambda rows: (rows.text + " ") * 99)
+    with pytest.warns(LLMWarning, match="cut"):
+        assert "label_warning" in rows.llm.classify("text", taught, embedder=embedder)
+    assert "label_warning" not in rows.llm.classify("text", taught, embedder=embedder, long="mean")
+    with pytest.raises(SettingError, match="pooling does not apply"):
+        rows.llm.classify("text", taught, embedder=embedder, pooling="mean")

@@ -1,5 +1,6 @@
 """`classify`: a label for each row."""
 
+from dataclasses import replace
 from typing import Any
 
 from jupyter_llm.errors import SettingError
@@ -63,9 +64,11 @@ def classify(
     if isinstance(labels, Classifier):
         if examples is not None or other is not None or multi or not calibrate or goal:
             raise SettingError("A classifier has been taught already. Give that argument to teach.")
-        if unused := [name for name, value in call.given_settings.items() if name != "cache" and value != "mean"]:
+        if unused := [name for name in call.given_settings if name not in ("cache", "long")]:
             raise SettingError(f"A classifier has been taught already, so {unused[0]} does not apply. Leave it out.")
         student, its_model = student_of(labels), embedder_of(labels, next(iter(given_models(model).values()), embedder))
+        if "long" in call.given_settings:
+            student = replace(student, embed_options={**student.embed_options, "long": call.given_settings["long"]})
         return run(frame, student_plan(call, student, its_model, LabelColumns(student.labels, probabilities)))
 
     if labels is None:
@@ -74,6 +77,8 @@ def classify(
         labels, multi = list(trained.labels), multi or trained.info.multi_label
     columns = LabelColumns(read_labels(labels, multi, other), probabilities)
     labelled = read_labelled(examples, call.reader, columns.labels, into, codebook=labels)
-    options = Options(model, embedder, calibrate, call.options.instructions, call.settings)
+    options = Options(
+        model, embedder, calibrate, call.options.instructions, call.settings, has_student=goal is not None
+    )
     job = Job(frame, call, options, for_labels(columns.labels, options, labelled), labelled, columns)
     return run(frame, job.plan(goal))

@@ -64,7 +64,7 @@ def teach(
     call, goal = read_call("teach", frame, reader_of(frame, column), "label", settings), Goal(budget, agreement, seed)
     columns = LabelColumns(read_labels(labels, multi, other))
     labelled = read_labelled(examples, call.reader, columns.labels, "label", codebook=labels)
-    options = Options(model, embedder, calibrate, call.options.instructions, call.settings)
+    options = Options(model, embedder, calibrate, call.options.instructions, call.settings, has_student=True)
     job = Job(frame, call, options, for_labels(columns.labels, options, labelled), labelled, columns)
     student, its_model, _ = job.teach(goal)
     return Classifier(student, its_model)

@@ -57,7 +57,7 @@ def top(
         whole_table(frame, "top with a budget", "leave the budget out")
         if (budget := check_count(budget, "budget")) < k:
             raise SettingError(f"Each of the {k:,} rows must be read, so budget must be at least that.")
-    options = Options(model, embedder, True, call.options.instructions, call.settings)
+    options = Options(model, embedder, True, call.options.instructions, call.settings, has_student=budget is not None)
     judge = for_claim(statement, options)
 
     def compute(rows: list[Texts]) -> list[RowResult]:

@@ -57,7 +57,9 @@ def verify(
     call, goal = read_call("verify", frame, reader, into, settings), goal_of(budget, agreement, settings)
     if isinstance(threshold, bool) or not isinstance(threshold, numbers.Real) or not 0 <= threshold <= 1:
         raise SettingError(f"threshold is a probability from 0 to 1, not {threshold!r}.")
-    options = Options(model, embedder, calibrate, call.options.instructions, call.settings)
+    options = Options(
+        model, embedder, calibrate, call.options.instructions, call.settings, has_student=goal is not None
+    )
     arguments = {"claim": claim, "threshold": float(threshold)} | (
         {} if evidence is None else {"evidence": reader.fields[-1]}
     )

@@ -11,7 +11,7 @@ from jupyter_llm.api.model import Model
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.labelling.labels import Example, Labels
 from jupyter_llm.labelling.scorers.base import Logits, Mask, Scores
-from jupyter_llm.labelling.scorers.continuations import ContinuationScorer
+from jupyter_llm.labelling.scorers.continuations import BUDGET_ADVICE, ContinuationScorer
 from jupyter_llm.labelling.scorers.prompts import STAND_IN, LabelPrompt, QuotedLabelPrompt, are_short, as_shown
 from jupyter_llm.runtime.scoring import ScoringPrompt
 
@@ -63,7 +63,7 @@ class ChatScorer:
         self._format = form(labels, self._examples, instructions, calibrate, lists_labels)
 
     def score(self, rows: list[Texts], wanted: Mask) -> Scores:
-        scores = self._continuations.score(rows, wanted, "Classifying")
+        scores = self._continuations.score(rows, wanted, "Classifying", BUDGET_ADVICE)
         logits = np.zeros((len(rows), len(self._prior)))  # A label that has no continuation keeps its 0.
         logits[:, : scores.logits.shape[1]] = scores.logits
         logits = self._format.weight * (logits - self._prior)

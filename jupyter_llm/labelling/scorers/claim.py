@@ -10,7 +10,7 @@ from jupyter_llm.api.model import Model
 from jupyter_llm.common.texts import Texts
 from jupyter_llm.labelling.claims import TRUE, Claim
 from jupyter_llm.labelling.scorers.base import Mask, Scores
-from jupyter_llm.labelling.scorers.continuations import ContinuationScorer
+from jupyter_llm.labelling.scorers.continuations import BUDGET_ADVICE, ContinuationScorer
 from jupyter_llm.prompts.messages import Message
 from jupyter_llm.runtime.scoring import ScoringPrompt
 
@@ -45,14 +45,16 @@ class ChatClaimScorer:
         calibrate: bool = True,
         instructions: str | None = None,
         settings: Mapping[str, Any] = {},
+        takes_budget: bool = True,
     ) -> None:
         self.model, self._claim, self._calibrate, self._settings = model, claim, calibrate, settings
+        self._advice = BUDGET_ADVICE if takes_budget else ""
         self._task = f"{_TASK} {instructions}" if instructions else _TASK
         examples = _EXAMPLES[: _EXAMPLES_IN_A_SMALL_CONTEXT if model.info.n_ctx < _SMALL_CONTEXT else None]
         self._shown = "".join(f"Text: {text}\nThis text {verdict}\n\n" for text, verdict in examples)
 
     def score(self, rows: list[Texts], wanted: Mask) -> Scores:
-        scores = self._continuations.score(rows, np.ones_like(wanted), "Judging")
+        scores = self._continuations.score(rows, np.ones_like(wanted), "Judging", self._advice)
         log_odds = scores.logits[:, 0] - scores.logits[:, 1] - self._bar
         scores.logits = np.zeros(wanted.shape)
         scores.logits[:, TRUE] = self._claim.sign * log_odds

@@ -19,7 +19,7 @@ from jupyter_llm.labelling.scorers.base import Logits, Mask, Scores
 from jupyter_llm.runtime.scoring import ChoiceScores, ScoringPrompt
 from jupyter_llm.settings.declared import STRUCTURED_OUTPUTS
 
-_BUDGET_ADVICE = "budget=400 would have the chat model read only 400 rows"
+BUDGET_ADVICE = "budget=400 would have the chat model read only 400 rows"
 _SPELT_IN_BYTES = RowWarning(
     "unreadable",
     "The chat model has no tokens for most of this text, so this is a guess. Load one that knows its script.",
@@ -64,7 +64,7 @@ class ContinuationScorer:
         logprobs: Any = self.raw_logprobs([(text,) for text in _CONTENT_FREE_TEXTS])
         return np.asarray(np.logaddexp.reduce(log_softmax(logprobs), axis=0))
 
-    def score(self, rows: list[Texts], wanted: Mask, activity: str) -> Scores:
+    def score(self, rows: list[Texts], wanted: Mask, activity: str, advice: str) -> Scores:
         """A column for each continuation. Those past the end of `wanted` are always computed."""
         count = len(self._continuations)
         # One call to the model computes one set of continuations, so the rows are grouped by theirs.
@@ -73,7 +73,7 @@ class ContinuationScorer:
             by_subset[(*np.flatnonzero(wanted[row, :count]).tolist(), *range(wanted.shape[1], count))].append(row)
 
         scores, total = Scores(np.full((len(rows), count), np.nan)), sum(map(len, by_subset.values()))
-        with progress_of_rows(activity, total, _BUDGET_ADVICE, self._settings["cache"]) as advance:
+        with progress_of_rows(activity, total, advice, self._settings["cache"]) as advance:
 
             def receive(among: tuple[int, ...], position: int, found: ChoiceScores) -> None:
                 row = by_subset[among][position]
