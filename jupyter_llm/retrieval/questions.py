@@ -7,7 +7,7 @@ from jupyter_llm.common.terms import Analyzer, stop_terms
 _AUXILIARY = r"(?:is|are|was|were|am|do|does|did|can|could|may|must|should|will|would|has|have|had)(?:n['’]t)?"
 _ASKS_WHAT = r"(?:what|which|who|whom|whose|when|where|why|how)"
 # The stop in "Dr. Lee" or "U.S. law" ends no sentence.
-_BETWEEN_SENTENCES = regex.compile(r"(?<=[?!]|\p{Ll}{3}\.|\d\.)\s+(?=\p{Lu})|\s*\n\s*")
+_BETWEEN_SENTENCES = regex.compile(r"(?<=[?!]|\b\p{Ll}{2}\.|\p{Ll}{3}\.|\d\.)\s+(?=\p{Lu})|\s*\n\s*")
 _COURTESY = regex.compile(
     r"(?i)^(?:(?:please|so|and|ok|hi|hello),? )*+(?:(?:can|could|would|will|do) you (?:please )?)?+"
     r"(?:(?:tell me|let me know|know|find out|I(?:['’]d| would)? (?:like|want|need) to know) )?"

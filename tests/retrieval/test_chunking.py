@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jupyter_llm.readers import markdown
+from jupyter_llm.readers.grids import as_table
 from jupyter_llm.retrieval.chunking import split
 
 
@@ -47,3 +48,29 @@ def test_a_character_is_tokenized_only_a_few_times(text):
 
     passages_of(text, 200, count)
     assert sum(counted) < 10 * len(text)
+
+
+HEAD = "| city | limit |\n| --- | --- |\n"
+ROWS = [f"| town {number} | {number}0 |" for number in range(30)]
+
+
+def test_a_table_that_is_split_repeats_its_caption_and_header():
+    *tables, rest = passages_of("Hotels:\n\n" + HEAD + "\n".join(ROWS) + "\n\nAsk first.", 120)
+    assert (len(tables) > 1, rest) == (True, "Ask first.")
+    assert "\n".join(each.removeprefix(f"Hotels:\n\n{HEAD}") for each in tables) == "\n".join(ROWS)
+    assert all(each.startswith(f"Hotels:\n\n{HEAD}") for each in tables)
+
+
+def test_a_table_too_wide_for_a_passage_names_each_values_row_and_column():
+    cells = [["id", *(f"question {each}" for each in range(20))], ["---"] * 21, ["A7", *map(str, range(20))]]
+    passages = passages_of("\n".join(f"| {' | '.join(row)} |" for row in cells), 100)
+    assert all(each.startswith("id: A7\n") for each in passages)
+    assert [line for each in passages for line in each.split("\n")[1:]] == [f"question {n}: {n}" for n in range(20)]
+
+
+@given(st.lists(st.lists(st.integers(0, 30), min_size=1, max_size=5), min_size=2, max_size=8), st.integers(1, 99))
+def test_a_tables_passages_fit_and_keep_every_value(lengths, limit):
+    grid = [[f"{'h' if row == 0 else 'v'}" * (length + 1) for length in each] for row, each in enumerate(lengths)]
+    passages = passages_of(f"Note\n\n{as_table(grid)}", limit)
+    assert all(0 < len(passage) <= limit for passage in passages)
+    assert "".join(passages).count("v") >= "".join(map("".join, grid)).count("v")

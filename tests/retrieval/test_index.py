@@ -66,7 +66,7 @@ def test_a_folder_gives_its_texts_and_notebooks_and_skips_the_rest(embedder, tmp
     (tmp_path / "sub/trip.ipynb").write_text(json.dumps({"cells": [{"source": [FACTS[1]], "outputs": ["noise"]}]}))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
     (tmp_path / "b.pdf").write_bytes(b"%PDF-1.4\n\xe2\xe3")
-    with pytest.warns(LLMWarning, match=r"Skipped: .*(a.png is not|b.pdf is damaged)") as notices:
+    with pytest.warns(LLMWarning, match=r"Skipped: .*(a.png|b.pdf) is damaged") as notices:
         found = Index(tmp_path, model=embedder).search("railway")
     assert found[["text", "source"]].to_numpy().tolist() == [
         [FACTS[1], str(tmp_path / "sub/trip.ipynb")],
@@ -107,7 +107,7 @@ def test_an_index_opens_with_a_named_model_finds_five_and_answers_from_four(embe
     index, pieces = Index.open(tmp_path / "facts.index", model="minilm"), []
     assert len(index.search("tea")) == 5
     with scripted(says("Four."), n_ctx=1000)[0] as model:
-        response = index.ask("Where does the train leave?", model=model, on_text=pieces.append, max_tokens=9)
+        response = index.ask("Where does the train leave?", model=model, on_text=pieces.append, decline=False)
     assert (len(response.sources), "".join(pieces)) == (4, "Four.")
     assert (FACTS[1] in response.sources[0]["text"], response.sources[0]["similarity"] > 0.4) == (True, True)
 
@@ -171,7 +171,7 @@ def test_a_wrong_file_is_neither_opened_nor_replaced(index, embedder, tmp_path):
 def test_an_answer_takes_the_passages_that_fit(index):
     model, _ = scripted(says("Five days."), n_ctx=260)
     with pytest.warns(LLMWarning, match="Only 2 of the 3"):
-        response = index.ask("When is my refund?", model=model, max_tokens=20)
+        response = index.ask("When is my refund?", model=model, max_tokens=20, decline=False)
     assert [passage["source"] for passage in response.sources] == list(
         index.search("When is my refund?", 2, "hybrid").source
     )

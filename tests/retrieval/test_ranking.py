@@ -119,7 +119,7 @@ def test_a_reranker_orders_the_candidates(invoices, reranker):
     assert found.score.tolist() == pytest.approx(reranker.rerank(query, found.text).tolist())
 
 
-def test_an_answer_says_when_nothing_is_close(invoices):
+def test_an_answer_says_when_nothing_is_close(invoices, reader):
     model, _ = scripted(says("Yes."), n_ctx=1000)
     assert invoices.ask("0173?", model=model, max_tokens=9).sources[0]["is_close"]
     with pytest.warns(LLMWarning, match="Nothing in the index is close"):

@@ -39,7 +39,7 @@ def test_refreshing_embeds_only_what_is_new(embedder, embedded):
     os.utime(NOTES / "old/c.md", (1, 1))
     embedded.clear()
     assert index.refresh()._asdict() == {"added": 1, "changed": 1, "deleted": 1, "unchanged": 1}
-    assert (index.refresh(), embedded) == ((0, 0, 0, 3), ["Bees dance.", "Rivers freeze."])
+    assert (index.refresh(), embedded) == ((0, 0, 0, 3), ["a.pdf\nBees dance.", "d.txt\nRivers freeze."])
     found, anew = (each.search("tea", 9) for each in (index, Index([NOTES, "A text."], model=embedder)))
     pd.testing.assert_frame_equal(found, anew, atol=1e-5)
     assert found.page[0] == 2
@@ -177,4 +177,5 @@ def test_format_3_opens_with_its_pages_folders_and_removals(embedder):
     index = Index.open(FORMATS / "index-3.zip", model=embedder)
     assert index.search("trains", 1, "keyword")[["source", "page"]].to_numpy().tolist() == [["notes/a.pdf", 2]]
     (NOTES / "d.txt").write_text("Rivers freeze.")
-    assert index.refresh() == (1, 0, 0, 2)
+    assert index.refresh() == (1, 2, 0, 0)
+    assert index.search("owls", 1).context[0] == "b.md"
