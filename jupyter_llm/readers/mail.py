@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from email import message_from_bytes
 from email.message import Message
 from pathlib import Path
@@ -17,7 +18,7 @@ from jupyter_llm.readers.reading import Reading
 _HEADERS = ("Subject", "From", "To", "Cc", "Bcc", "Date")
 _TEXTS = ("text/plain", "text/html")
 _SEALED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
-_PGP_MESSAGE = re.compile(r"\s*-----BEGIN PGP MESSAGE-----")
+_PGP_MESSAGE = "-----BEGIN PGP MESSAGE-----"
 _SAVE_ATTACHMENTS = "Save an attachment as a file to add it."
 _SAVE_SEALED = "Open a sealed message in your mail program, and save its text."
 _BEFORE_HEADERS = re.compile(rb"\A(\xef\xbb\xbf)?\s*")
@@ -47,8 +48,8 @@ class MessageReader:
     def _texts(self, part: Message) -> Iterator[str]:
         kind = part.get_content_type()
         children: Any = part.get_payload() if part.is_multipart() else []
-        if kind in _SEALED or (not children and _PGP_MESSAGE.match(str(part.get_payload()))):
-            self._reading.leave_out("encrypted or sealed message", advice=_SAVE_SEALED)
+        if kind in _SEALED:
+            self._leave_out_sealed()
         elif kind == "message/rfc822":
             yield from (f"Forwarded message:\n{self._message(_unpacked(child, part))}" for child in children)
         elif kind == "multipart/alternative" and children:
@@ -66,6 +67,9 @@ class MessageReader:
         name = header_text(attachment.get_filename(""), attachment, self._name, self._reading.encoding)
         self._reading.leave_out("attachment", [name or attachment.get_content_type()], _SAVE_ATTACHMENTS)
 
+    def _leave_out_sealed(self) -> None:
+        self._reading.leave_out("encrypted or sealed message", advice=_SAVE_SEALED)
+
     def _best_alternative(self, versions: list[Message]) -> list[str]:
         """Mail programs show HTML if there is any, and the plain version may be only a stub that says so."""
         readable = []
@@ -74,14 +78,19 @@ class MessageReader:
                 readable.append(version)
             else:
                 self._leave_out(version)
-        for version in sorted(readable, key=lambda each: each.get_content_type() == "text/plain"):
-            if any(texts := list(self._texts(version))):
-                return texts
-        return []
+        readable.sort(key=lambda each: each.get_content_type() == "text/plain")
+        for version in readable[:-1]:
+            with suppress(RecursionError):  # Each reply in a long thread nests its HTML deeper.
+                if any(texts := list(self._texts(version))):
+                    return texts
+        return list(self._texts(readable[-1])) if readable else []
 
     def _text(self, part: Message) -> str:
         data: Any = part.get_payload(decode=True) or b""
         text = decoded(data, part.get_content_charset(), self._name, self._reading.encoding)
+        if text.lstrip().startswith(_PGP_MESSAGE):
+            self._leave_out_sealed()
+            return ""
         if part.get_content_type() == "text/html":
             return as_markdown(text, self._reading)
         if str(part.get_param("format")).lower() == "flowed":

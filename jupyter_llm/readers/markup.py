@@ -8,6 +8,7 @@ from jupyter_llm.readers.reading import Reading
 # Browsers read on after these tags, and lxml does not.
 _END_OF_PAGE = re.compile(r"</(body|html)\s*>", re.IGNORECASE)
 _BODY = re.compile(r"<body\b", re.IGNORECASE)
+# lxml refuses to store control characters, whether they are written as such or by number.
 _CONTROLS = re.compile(
     r"[\0-\x08\x0b\x0c\x0e-\x1f]|&#0*([0-8]|1[124-9]|2[0-9]|3[01]);|&#x0*([0-8bcef]|1[0-9a-f]);", re.I
 )

@@ -6,25 +6,28 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from jupyter_llm.readers import markdown, office
-from jupyter_llm.readers.ooxml.package import Element, Member, is_on, stated_title, value
+from jupyter_llm.readers.ooxml.package import Element, Member, is_on, parse, stated_title, value
 from jupyter_llm.readers.ooxml.word_body import BodyReader
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
+from jupyter_llm.readers.sheets.package import Package
 
 _LARGEST_XML = 30_000_000
 _PAGE_NUMBER = re.compile(r"\W*(page )?\d{1,4}(\s*(of|/)\s*\d{1,4})?\W*", re.IGNORECASE)
+_FIELDS = ".//fldSimple | .//fldChar"
 
 
 def read(file: Path, reading: Reading) -> list[Part]:
     office.check(file, "mammoth", _LARGEST_XML)
     with ZipFile(file) as archive:
-        package = Member(archive)
-        document = package.related("officeDocument")
-        (body,) = document.root().iterchildren("body")
+        package = Package(archive)
+        (path,) = package.related("", "officeDocument").values()
+        document = Member(package, path)
+        (body,) = parse(package.read(path)).iterchildren("body")
         sections = body.xpath("sectPr | .//pPr/sectPr")
         reader = BodyReader(document, sections[-1] if sections else body.makeelement("sectPr"), reading)
         text = reader.text(body)
-        title = reader.title or stated_title(package.related_root("core-properties").findtext("title"))
+        title = reader.title or stated_title(Member(package).by_kind("core-properties").findtext("title"))
         headers, footers = (_margins(kind, sections, document, reader) for kind in ("header", "footer"))
     return markdown.parts("\n\n".join(filter(None, [*headers, text, *footers])), title)
 
@@ -32,13 +35,13 @@ def read(file: Path, reading: Reading) -> list[Part]:
 def _margins(kind: str, sections: list[Element], document: Member, reader: BodyReader) -> list[str]:
     """The text of each different header or footer, unless it is only a page number."""
     keys = dict.fromkeys(_shown_margins(kind, sections, document))
-    texts = dict.fromkeys(reader.text(document.related_root(key)) for key in keys)
-    return [text for text in texts if not _PAGE_NUMBER.fullmatch(text)]
+    texts = {reader.text(margin): margin for margin in map(document.by_id, keys)}
+    return [text for text, margin in texts.items() if not (_PAGE_NUMBER.fullmatch(text) and margin.xpath(_FIELDS))]
 
 
 def _shown_margins(kind: str, sections: list[Element], document: Member) -> Iterator[str]:
     """A file keeps those for the first page and for even pages after they are switched off."""
-    has_even = is_on(value(document.related_root("settings"), "evenAndOddHeaders"))
+    has_even = is_on(value(document.by_kind("settings"), "evenAndOddHeaders"))
     keys: dict[str, str] = {}  # A section without its own has those of the section before it.
     for section in sections:
         keys |= {link.get("type"): link.get("id") for link in section.iterchildren(f"{kind}Reference")}

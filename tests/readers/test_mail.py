@@ -33,6 +33,7 @@ def multipart(kind, *parts):
         ("From: JÃ¼rgen <j@\nDate: soon\nTo: a@b.c\nTo: d@e.f", "From: Jürgen <j@\nTo: a@b.c, d@e.f\nDate: soon", ""),
         (multipart("alternative", text("Use HTML."), text("<p>It ships.", "html")), "It ships.", ""),
         (multipart("alternative", text("It ships."), text("<p>", "html")), "It ships.", ""),
+        (multipart("alternative", text("Re: re"), text("<div>" * 999, "html")), "Re: re", ""),
         (multipart("alternative", text("Meet."), text("BEGIN", "calendar")), "Meet.", "1 attachment (text/calendar)"),
         (multipart("mixed", text("See:"), PHOTO, text("I cancel.")), "See:\n\nI cancel.", "1 attachment (ä.png)"),
         (

@@ -29,6 +29,7 @@ from jupyter_llm.readers.reading import Reading
         ("<font>x" * 600, "x" * 600),
         ('<div style="display:flex"><span>Total</span><b>5</b></div>', "Total\n\n5"),
         ('<table><tr style="text-decoration:line-through"><td>a<td>1', "| ~~a~~ | ~~1~~ |\n| --- | --- |"),
+        ("<ul><li>#1 choice</ul><ol><li><h2><button>Why?</button></h2>So.</ol>", "* #1 choice\n\n## 1. Why?\n\nSo."),
         ("<!-- nothing -->", ""),
     ],
     ids=lambda value: value[:20],
@@ -65,6 +66,7 @@ def test_what_is_hidden_is_counted_and_read_only_on_request(html):
         "<style>.panel{display:none}</style><button class=accordion>Gifts</button><div class=panel>Yes</div>",
         "<h3><button aria-controls=a>Gifts</button></h3><hr><div id=a hidden>Yes</div>",
         "<button>Gifts too?</button><div hidden>Yes</div>",
+        "<div role=tab aria-controls=a>Gifts<div role=tabpanel id=a hidden>Yes</div></div>",
         "<details><summary>Gifts</summary>Yes</details>",
     ],
 )

@@ -4,7 +4,7 @@ import pytest
 from jupyter_llm.readers import word
 from jupyter_llm.readers.reading import Reading
 from support.documents import write_docx
-from support.office import paragraph, run, write_word
+from support.office import NAMESPACES, paragraph, run, write_word
 
 RAISED, LOWERED = '<w:vertAlign w:val="superscript"/>', '<w:vertAlign w:val="subscript"/>'
 
@@ -194,11 +194,12 @@ def test_headers_and_footers_are_read_once_if_they_are_shown(tmp_path):
     first, second = document.sections[0], document.add_section()
     first.header.add_paragraph("DRAFT")
     first.first_page_header.add_paragraph("Switched off")
-    first.footer.add_paragraph("Page 1 of 2")
+    number = f'<w:fldSimple {NAMESPACES} w:instr="PAGE">{run("1")}</w:fldSimple>'
+    first.footer.add_paragraph("Page ")._element.append(docx.oxml.parse_xml(number))
     second.footer.is_linked_to_previous = False
-    second.footer.add_paragraph("Annex")
+    second.footer.add_paragraph("2024")
     document.save(tmp_path / "a.docx")
-    assert [part.text for part in word.read(tmp_path / "a.docx", Reading())] == ["DRAFT\n\nBody.\n\nAnnex"]
+    assert [part.text for part in word.read(tmp_path / "a.docx", Reading())] == ["DRAFT\n\nBody.\n\n2024"]
 
 
 def test_a_value_keeps_the_headings_of_merged_cells(tmp_path):

@@ -1,10 +1,9 @@
 """The XML of Word and PowerPoint files, which is read without its namespaces, as each dialect has its own."""
 
-import posixpath
 import re
 from typing import Any, TypeAlias
-from urllib.parse import unquote
-from zipfile import ZipFile
+
+from jupyter_llm.readers.sheets.package import Package, local
 
 Element: TypeAlias = Any
 """One of lxml's elements."""
@@ -17,33 +16,22 @@ _STOCK_TITLE = re.compile(
 
 
 class Member:
-    """A file inside the zip, and the files that it refers to. The name "" stands for the zip itself."""
+    """A file inside the zip, and the files that it refers to. The path "" stands for the zip itself."""
 
-    def __init__(self, archive: ZipFile, name: str = "") -> None:
-        self._archive, self._name = archive, name
-        folder, own_name = posixpath.split(name)
-        try:
-            links = parse(archive.read(posixpath.join(folder, "_rels", f"{own_name}.rels")))
-        except KeyError:
-            links = []
-        self._targets: dict[str, str] = {}
-        for link in links:
-            target = posixpath.normpath(posixpath.join("/", folder, unquote(link.get("Target")))).lstrip("/")
-            self._targets[link.get("Id")] = self._targets[posixpath.basename(link.get("Type"))] = target
+    def __init__(self, package: Package, path: str = "") -> None:
+        self._package, self._path = package, path
+        self._targets = package.related(path)
 
-    def root(self) -> Element:
-        return parse(self._archive.read(self._name))
+    def by_id(self, key: str) -> Element:
+        return self._root(self._targets.get(key, ""))
 
-    def related(self, key: str) -> "Member":
-        """The `key` is a relationship's id, or the last word of its type, such as "styles"."""
-        return Member(self._archive, self._targets[key])
+    def by_kind(self, kind: str) -> Element:
+        """The `kind` is the last word of a relationship's type, such as "styles"."""
+        return self._root(next(iter(self._package.related(self._path, kind).values()), ""))
 
-    def related_root(self, key: str) -> Element:
+    def _root(self, path: str) -> Element:
         """An empty element if there is no such file, as most are optional."""
-        try:
-            return parse(self._archive.read(self._targets[key]))
-        except KeyError:
-            return parse(b"<missing/>")
+        return parse(self._package.read(path) if path in self._package else b"<missing/>")
 
 
 def parse(xml: bytes) -> Element:
@@ -51,16 +39,15 @@ def parse(xml: bytes) -> Element:
 
     root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True))
     for element in root.iter(etree.Element):
-        element.tag = element.tag.rpartition("}")[2]
+        element.tag = local(element.tag)
         for name, text in element.items():
             if name.startswith("{"):
                 del element.attrib[name]
-                element.set(name.rpartition("}")[2], text)
+                element.set(local(name), text)
     for versions in list(root.iter("AlternateContent")):
         # The same thing is stored for new programs and for old ones.
-        versions[:] = [each for each in versions if next(each.iter("t", "graphicData"), None) is not None][
-            :1
-        ] or versions[-1:]
+        readable = [each for each in versions if next(each.iter("t", "graphicData"), None) is not None]
+        versions[:] = readable[:1] or versions[-1:]
     return root
 
 
@@ -86,6 +73,5 @@ def in_font(text: str, font: str) -> str:
         return text
     from mammoth.docx.dingbats import dingbats
 
-    return "".join(
-        chr(dingbats.get((font, code - 0xF000 if code >= 0xF000 else code), code)) for code in map(ord, text)
-    )
+    # Word may store such a letter 0xF000 higher, among Unicode's private ones.
+    return "".join(chr(dingbats.get((font, code % 0xF000), code)) for code in map(ord, text))

@@ -20,13 +20,13 @@ class BodyReader:
         self.title = ""
         """The first paragraph in the style Title."""
         self._document, self._section, self._reading = document, last_section, reading
-        self._styles = Styles(document.related_root("styles"))
-        self._numbering = Numbering(document.related_root("numbering"), self._styles)
+        self._styles = Styles(document.by_kind("styles"))
+        self._numbering = Numbering(document.by_kind("numbering"), self._styles)
         self._runs = RunReader(self._styles, reading, self._mark_of, lambda drawing: self._drawings.append(drawing))
         self._notes = {
             (kind, note.get("id")): note
             for kind in ("footnote", "endnote", "comment")
-            for note in document.related_root(f"{kind}s")
+            for note in document.by_kind(f"{kind}s")
         }
         self._notes_counted: Counter[str] = Counter()
         self._notes_due: list[tuple[str, Element]] = []
@@ -91,7 +91,7 @@ class BodyReader:
         elif element.tag == "pic" or (element.tag == "imagedata" and element.get("id")):
             self._reading.leave_out("picture")
         elif element.find("chart") is not None or element.find("relIds") is not None:
-            yield drawings.graphic(element, self._document.related_root, self._reading)
+            yield drawings.graphic(element, self._document.by_id, self._reading)
         else:
             for child in element:
                 yield from self._drawing(child)

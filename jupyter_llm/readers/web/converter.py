@@ -1,5 +1,6 @@
 """markdownify, with our own tables, list labels and raised text."""
 
+import re
 from collections import defaultdict
 from textwrap import indent
 from typing import Any
@@ -56,7 +57,7 @@ class Converter(MarkdownConverter):
     def convert_li(self, el: Any, text: str, parent_tags: set[str]) -> str:
         label = el.get("data-label", "*") + " "
         text = struck(text.strip()) if el.has_attr("data-struck") else text.strip()
-        if text.startswith("#"):  # An item that opens with a heading is a section.
+        if re.match("#+ ", text):  # An item that opens with a heading is a section.
             return f"\n\n{text if label == '* ' else text.replace(' ', f' {label}', 1)}\n\n"
         return f"{label}{indent(text, ' ' * len(label)).lstrip()}\n" if text else ""
 
