@@ -13,7 +13,7 @@ from jupyter_llm.prompts.tokenizer import Tokenizer
 
 _HEADING = "# A Jupyter notebook, in Python\n\n"
 # The most tokens of each part. A small context scales them all down.
-_BUDGETS = {"above": 640, "variables": 288, "before": 512, "after": 96}
+_BUDGETS = {"above": 608, "variables": 384, "before": 448, "after": 96}
 _CHARACTERS_PER_TOKEN = 4
 
 
@@ -58,7 +58,7 @@ def _stable_tail(text: str, budget: int, encode: Callable[[str], list[int]]) -> 
     jump = budget  # In characters, so about a third of what fits.
     first = max(0, math.ceil((len(text) - _CHARACTERS_PER_TOKEN * budget) / jump) * jump)
     for start in range(first, len(text), jump):
-        line_start = text.find("\n", start, start + jump) + 1 if start else 0
+        line_start = text.find("\n", start, len(text) - 1) + 1 if start else 0
         if len(encode(tail := text[line_start or start :])) <= budget:
             return tail
     # No character takes more than four tokens.

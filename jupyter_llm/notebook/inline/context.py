@@ -6,16 +6,18 @@ from collections.abc import Iterable, Mapping
 from types import ModuleType
 from typing import Any, TypedDict
 
+from jupyter_llm.common.texts import shortened
 from jupyter_llm.prompts.completion import CodeContext
 from jupyter_llm.templating.descriptions import headline
 
 # The body of any other cell magic, such as `%%llm` or `%%sql`, is not Python.
 _OTHER_LANGUAGE = re.compile(r"\s*%%(?!(time|timeit|capture|prun)\s)")
 # A line magic or a shell command, perhaps with an assignment before it.
-_COMMAND = re.compile(r"\s*([\w, ]+=\s*)?(%|!(?!=))")
+_COMMAND = re.compile(r"\s*+([\w, ]+=\s*)?(%|!(?!=))")
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 # The descriptions are prefilled again after each cell that runs, so they are kept to about this many characters.
 _MOST_DESCRIBED = 600
+_LONGEST_DESCRIPTION = 800
 _MOST_MARKDOWN = 200
 
 
@@ -52,7 +54,7 @@ def _as_python(cell: Cell) -> str:
 
 def _described(variables: Mapping[str, Any], above: str, before: str) -> str:
     """The variables that were used last come last, nearest to the cursor. A key can only add to them."""
-    data = {name: value for name, value in variables.items() if not isinstance(value, ModuleType | type)}
+    data = {name: value for name, value in variables.items() if not issubclass(type(value), ModuleType | type)}
     by_last_use = [name for name in dict.fromkeys(reversed([*data, *_NAME.findall(above)])) if name in data]
     recent = _comments(data, by_last_use)
     typed = _comments(data, (name for name in _NAME.findall(before) if name in data and name not in recent))
@@ -64,5 +66,5 @@ def _comments(variables: Mapping[str, Any], names: Iterable[str]) -> dict[str, s
     for name in dict.fromkeys(names):
         if sum(map(len, comments.values())) >= _MOST_DESCRIBED:
             break
-        comments[name] = f"# {headline(variables[name], name)}\n"
+        comments[name] = f"# {shortened(headline(variables[name], name), _LONGEST_DESCRIPTION)}\n"
     return comments

@@ -2,13 +2,13 @@
 
 import queue
 import threading
+from types import SimpleNamespace
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.events import EventManager, available_events
 
 import jupyter_llm
 from jupyter_llm.api import registry
@@ -19,6 +19,7 @@ from jupyter_llm.notebook.inline.completer import Completer
 from jupyter_llm.notebook.inline.context import context_at
 from jupyter_llm.notebook.inline.endings import suggestion_of
 from jupyter_llm.notebook.inline.suggesting import suggestions
+from jupyter_llm.prompts.completion import completion_prompt
 from support.completion import cursor, knows, write_coder
 from support.marks import on_one_engine
 from support.scripted import START, babble, scripted
@@ -85,12 +86,13 @@ def test_a_variable_that_is_typed_is_described_after_the_others_however_many_the
     assert typed == usual + "# v3 is the int 3.\n"
 
 
-def test_a_control_token_ends_it_and_is_never_shown():
+def test_a_control_token_ends_it_and_never_completes_what_was_typed():
     def script(tokens):
-        return knows("é = 'ü'")(tokens) + 99 * np.eye(259, dtype=np.float32)[START] * (tokens[-1] != ord("\n"))
+        logits = knows("é = '<ü> and more'")(tokens)
+        logits[START] = 99 * (tokens[-1] in b"'>")
+        return logits
 
-    assert suggest(scripted(script)[0], "é = '<") == ""
-    assert suggest(scripted(knows("é = 'ü'"))[0], "é") == " = 'ü'"
+    assert suggest(scripted(script)[0], "é = '<") == "ü>"
 
 
 @on_one_engine
@@ -98,6 +100,13 @@ def test_a_real_model_goes_on_from_the_middle_of_a_token(model):
     for typed in ("import numpy as np\nimport pan", "import numpy as np\nimport panda", "import matplotlib.pyp"):
         assert (typed + suggest(model, typed)).endswith(("pandas as pd", "pyplot as plt"))
     assert suggest(model, "df['unit_‸']", variables={"df": pd.DataFrame({"unit_weight": [1]})}) == "weight"
+
+
+@on_one_engine
+def test_a_wide_table_keeps_its_name_in_the_prompt(model):
+    variables = {"n": 3, "wide": pd.DataFrame(columns=[f"monthly_total_{chr(97 + at % 26)}{at}" for at in range(200)])}
+    context, tokenizer = context_at(cursor("wide.", ["wide"]), variables), model._runner.tokenizer
+    assert "\n# wide is a pandas DataFrame" in tokenizer.decode(completion_prompt(tokenizer, context, 2048))
 
 
 def test_completions_and_conversations_keep_each_others_prefixes(empty_home):
@@ -129,9 +138,10 @@ class Session:
     """A completer whose model stops in each forward step until it is let go, or interrupted."""
 
     def __init__(self, model, engine):
-        self.model, self.engine, self.shell = model, engine, InteractiveShell()
+        self.model, self.engine, self.events = model, engine, EventManager(None, available_events)
         self.news, self.in_step, self.gate = queue.SimpleQueue(), threading.Event(), threading.Event()
-        self.completer = Completer(self.shell, self.news.put)
+        shell = SimpleNamespace(events=self.events, user_ns={}, user_ns_hidden={})
+        self.completer = Completer(shell, self.news.put)
         engine.before_forward = self._wait
 
     def _wait(self):
@@ -171,9 +181,10 @@ def test_the_next_key_cancels_it_and_keeps_what_was_prefilled(session):
 def test_a_cell_aborts_its_step_and_none_starts_beside_a_cell(session):
     session.ask("x")
     session.in_step.wait()
-    session.shell.user_ns["session"] = session
-    assert session.shell.run_cell("session.ask('y', 2); ended = session.endings(2)").success
-    assert (session.shell.user_ns["ended"], session.engine.computed) == ({1: "", 2: ""}, 0)
+    session.events.trigger("pre_run_cell", None)
+    session.ask("y", 2)
+    assert (session.endings(2), session.engine.computed) == ({1: "", 2: ""}, 0)
+    session.events.trigger("post_run_cell", None)
     session.gate.set()
     session.ask("y", 3)
     assert session.endings() == {3: " = 34"}
