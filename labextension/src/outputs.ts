@@ -31,7 +31,7 @@ export class BackgroundOutputs {
     private _link: KernelLink
   ) {
     _panel.sessionContext.iopubMessage.connect(this._onMessage, this);
-    _link.connected.connect(this._onConnected, this);
+    _link.connected.connect(() => void this._onConnected(), this);
     NotebookActions.executionScheduled.connect((_, { cell }) => {
       this._scheduled.add(cell.model.id);
     }, this);

@@ -18,7 +18,7 @@ class Computed:
     html: str
 
     def as_attachment(self, question: str) -> Attachment:
-        return Attachment(f"Computed: {question}", f"I asked about {self.table}: {question}\nThe result: {self.text}")
+        return Attachment(f"Computed: {question}", f"I asked about {self.table}: {question}\nThe result:\n{self.text}")
 
 
 def compute(namespace: Mapping[str, Any], table: str, question: str, model: Model) -> Computed | str:

@@ -60,24 +60,20 @@ class Transcript:
 
     def entries(self) -> list[Exchange | dict[str, Any]]:
         """Our exchanges, among the messages that cells or a file have added."""
-        opened, waiting = self.open, dict(self._exchanges)
-        conversation = self.conversation.seen_by(opened.sender if opened else Sender())
-        ours = {id(message): turn.sender.id for turn in conversation.turns for message in turn.messages}
-        ours = {
-            key: sender for key, sender in ours.items() if sender in waiting or (opened and sender == opened.sender.id)
-        }
+        opened, conversation = self.open, self.conversation.seen_by(Sender())
+        exchanges = self._exchanges | ({opened.sender.id: opened} if opened else {})
+        our_turns = {turn.sender.id: turn for turn in conversation.turns if turn.sender.id in exchanges}
+        senders = {id(message): sender for sender, turn in our_turns.items() for message in turn.messages}
+        # A turn that a cell has dropped from the conversation is gone from here too.
+        waiting = {sender: each for sender, each in exchanges.items() if sender in our_turns or not each.footer}
         entries: list[Exchange | dict[str, Any]] = []
         for message in conversation.messages:
-            if id(message) not in ours:
+            if id(message) not in senders:
                 entries.append(message)
-            while ours.get(id(message), "") in waiting:
+                continue
+            while senders[id(message)] in waiting:  # Its exchange, after any earlier ones that made no turn.
                 entries.append(waiting.pop(next(iter(waiting))))
-        entries += waiting.values()
-        # A turn that a cell has dropped from the conversation is gone from here too.
-        kept = [it for it in entries if isinstance(it, dict) or not it.footer or it.sender.id in ours.values()]
-        if opened:
-            return [*(it for it in kept if isinstance(it, dict) or it.sender.id != opened.sender.id), opened]
-        return kept
+        return [*entries, *waiting.values()]
 
     def attachments_for(self, exchange: Exchange) -> tuple[Attachment, ...]:
         """The model is told what was computed since it last spoke, and is shown a table only once."""

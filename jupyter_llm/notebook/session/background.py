@@ -30,12 +30,14 @@ def run_in_background(
     if not has_front_end(state.shell):
         raise SettingError("A terminal has no cell to go on writing in. Leave out --background.")
     # Above the answer, where it stays still as that grows.
-    control, above = _stop_control(lambda: work.stop()), KeptOutput(state)
-    view.output = answer = KeptOutput(state)
+    control, above = _stop_control(lambda: work.stop()), KeptOutput(state.shell, state.sender.id)
+    view.output = answer = KeptOutput(state.shell, state.sender.id)
     shown = {"version_major": 2, "version_minor": 0, "model_id": control.model_id}
     above.begin({"text/plain": _UNFINISHED, WIDGET: shown})
     answer.begin({"text/plain": "Running in the background…"})
     first = answer.version
+    if state.sender.id is not None:
+        state.kept_outputs += [above, answer]
 
     def end(problem: str | None) -> None:
         if answer.version == first:

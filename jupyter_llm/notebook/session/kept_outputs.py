@@ -7,24 +7,23 @@ output carries its display id in its metadata, which is saved, and our extension
 import time
 from typing import Any
 
+from IPython.core.interactiveshell import InteractiveShell
+
 from jupyter_llm.notebook.render.display import Bundle, LiveOutput
 from jupyter_llm.notebook.render.front_end import cell_source, is_vs_code
-from jupyter_llm.notebook.session.state import NotebookState
 
 _UNFINISHED = "jupyter_llm_unfinished"
 
 
 class KeptOutput(LiveOutput):
-    def __init__(self, state: NotebookState) -> None:
-        super().__init__(state.shell)
-        self.cell_id = state.sender.id
-        self._origin = {"cell": self.cell_id, "source": cell_source(state.shell), "startedAt": time.time()}
+    def __init__(self, shell: InteractiveShell, cell_id: str | None) -> None:
+        super().__init__(shell)
+        self.cell_id = cell_id
+        self._origin = {"cell": cell_id, "source": cell_source(shell), "startedAt": time.time()}
         # VS Code has no use for the mark, and redraws the whole cell when metadata changes.
-        self._mark = {} if is_vs_code(state.shell) else {_UNFINISHED: self._id}
+        self._mark = {} if is_vs_code(shell) else {_UNFINISHED: self._id}
         self.latest: dict[str, Any] = {}
         """What the extension is told."""
-        if self.cell_id is not None:
-            state.kept_outputs.append(self)
 
     def begin(self, bundle: Bundle) -> None:
         """Show it in the running cell. All that follows may come after the cell has ended."""

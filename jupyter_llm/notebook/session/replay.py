@@ -2,12 +2,12 @@
 
 import re
 import weakref
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 from jupyter_llm.api import registry
 from jupyter_llm.notebook.render.front_end import cell_source
-from jupyter_llm.notebook.session.state import NotebookState
+from jupyter_llm.notebook.session.state import Embedding, NotebookState
 from jupyter_llm.runtime.as_code import imports_for, python_value
 from jupyter_llm.settings.declared import EMBED_OPTIONS, LOAD_OPTIONS, SETTINGS, is_template_text
 from jupyter_llm.settings.options import Option
@@ -15,16 +15,6 @@ from jupyter_llm.settings.options import Option
 _BARE = re.compile(r"[\w./:@~+][\w./:@~+-]*")
 _QUOTABLE = re.compile(r'[^"“”{}\\]*')
 _TEXTS = "llm_texts"
-
-
-class Embedding(NamedTuple):
-    expression: str
-    """Python that gives its texts."""
-    source: str
-    load_options: Mapping[str, Any]
-    options: Mapping[str, Any]
-    array: Callable[[], object]
-    """A weak reference, which tells whether the variable still holds it."""
 
 
 def note_embedding(

@@ -15,12 +15,11 @@ from jupyter_llm.notebook.render.front_end import cell_source, request_metadata
 from jupyter_llm.notebook.session.defaults import LLM
 from jupyter_llm.notebook.session.failed_cell import FailedCell
 from jupyter_llm.notebook.session.flag_origins import FlagOrigins
+from jupyter_llm.notebook.session.kept_outputs import KeptOutput
 from jupyter_llm.notebook.session.proposed_cells import ProposedCells
 from jupyter_llm.settings.declared import SETTINGS
 
 if TYPE_CHECKING:
-    from jupyter_llm.notebook.session.kept_outputs import KeptOutput
-    from jupyter_llm.notebook.session.replay import Embedding
     from jupyter_llm.notebook.session.work import Work
     from jupyter_llm.server.server import Server
 
@@ -38,6 +37,16 @@ class BackgroundRun(NamedTuple):
     work: "Work"
     withdraw: Callable[[], object]
     """After this the work sets no variable."""
+
+
+class Embedding(NamedTuple):
+    expression: str
+    """Python that gives its texts."""
+    source: str
+    load_options: Mapping[str, Any]
+    options: Mapping[str, Any]
+    array: Callable[[], object]
+    """A weak reference, which tells whether the variable still holds it."""
 
 
 class NotebookState:
