@@ -1,9 +1,11 @@
-"""Ctrl-C at the moment when one of our threads starts."""
+"""Ctrl-C at the moment when one of our threads starts, or is waited for."""
 
 import signal
 import socket
 import threading
+import time
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -54,3 +56,15 @@ def test_a_server_gives_its_port_back(interrupted_start):
         jupyter_llm.serve(port=port)
     with jupyter_llm.serve(port=port) as server:
         assert f":{port}/" in server.url
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="It needs a signal that ends a wait")
+def test_a_server_whose_closing_is_interrupted_is_not_taken_for_closed():
+    with jupyter_llm.serve() as server:
+        while not server._uvicorn.started:
+            time.sleep(0.01)
+        interrupt = threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+        with mock.patch.object(server, "_uvicorn"), pytest.raises(KeyboardInterrupt):  # It is not told to end.
+            interrupt.start(), server.close()
+        assert not server.closed
+    assert server.closed

@@ -118,6 +118,9 @@ def test_from_no_code_to_a_real_answer_and_vectors_and_back_to_code(notebook):
     lab.run_all(page)
     expect(lab.cell_at(page, 2)).to_contain_text("(2, 384) (3, 384)")
     assert value(page, CHOSEN) == {"system": "Be very brief.", "temperature": 0}
+    press(open_sidebar(page, "Embeddings"), "Copy as code")
+    expect(sidebar.get_by_role("button", name="Copied")).to_be_visible()
+    assert lab.clipboard(page) == code
 
 
 def test_it_fits_follows_the_theme_and_takes_keys(notebook):
