@@ -12,7 +12,7 @@ from types import TracebackType
 from typing import Any
 
 from jupyter_llm.notebook.fixing.lookup import UNKNOWN, column_of, columns_of, is_frame, look_up
-from jupyter_llm.notebook.fixing.source import edited, literals_in, parse_cell
+from jupyter_llm.notebook.fixing.source import Node, edited, literals_in, parse_cell
 from jupyter_llm.notebook.fixing.steps import Step, own_places, own_steps, places_from
 from jupyter_llm.templating.tables import table_kind
 
@@ -86,7 +86,7 @@ class Failure:
         named = map(self.namespace.get, re.findall(r"\w+", self.code))
         return {name for table in (*self.tables.values(), *named) for name in columns_of(table) or ()}
 
-    def rewritten(self, edits: Mapping[ast.expr | ast.keyword, str]) -> str | None:
+    def rewritten(self, edits: Mapping[Node, str]) -> str | None:
         """The cell with new text for some nodes. A function from an earlier cell is defined again above it."""
         first = min(node.lineno for node in edits) - 1
         last = max(node.end_lineno or node.lineno for node in edits)

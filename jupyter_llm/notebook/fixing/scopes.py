@@ -14,8 +14,8 @@ def bound_in(tree: ast.AST) -> set[str]:
                 names.add(other or name.partition(".")[0])
             case ast.MatchMapping(rest=str(name)):
                 names.add(name)
-            case _ if isinstance(name := getattr(node, "name", None), str):  # As of a function, a class or an except.
-                names.add(name)
+            case _ if isinstance(own := getattr(node, "name", None), str):  # As of a function, a class or an except.
+                names.add(own)
     return names
 
 

@@ -3,8 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 from jupyter_llm.templating.expressions import parse_python
+
+Node = TypeVar("Node", bound=ast.expr | ast.keyword)
 
 _TIMED = re.compile(r"^([ \t]*)%time ", re.MULTILINE)
 _MAGIC = re.compile(r"^([ \t]*(?:[\w, ]+= *)?)(?:%%?[A-Za-z]|![^=\n]).*", re.MULTILINE)
@@ -40,7 +43,7 @@ def literal_like(old: str, text: str) -> str:
     return f'"{repr(text)[1:-1]}"' if old.endswith('"') and '"' not in text else repr(text)
 
 
-def edited(code: str, edits: Mapping[ast.expr | ast.keyword, str]) -> str:
+def edited(code: str, edits: Mapping[Node, str]) -> str:
     """The code with new text for some nodes, none of which holds another."""
     data = code.encode()  # A node's columns count bytes.
     starts = [0, *(found.end() for found in re.finditer(rb"\r\n?|\n", data))]

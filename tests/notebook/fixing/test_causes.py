@@ -85,6 +85,7 @@ def test_a_misspelt_file_is_found(tmp_path, monkeypatch):
         ("df.groupby('city').count()['city']", "'city' as its index"),
         ("df.merge(shops, on='city')", "shops has no column 'city'. The nearest is 'City'. The tables name the key"),
         ("df.merge(shops, on='id')", "df['id'] is int64 (1, 2, 3); shops['id'] is"),
+        ("pd.merge(shops, df, on='id')", "Write shops.astype({'id': 'int64'}) in place of shops."),
         ("df['Unit Price'].astype(float)", "3 of its 3 values cannot be read as a number: '$1,200', '$5', 'n/a'."),
         ("df['Unit Price'].mean()", ".str.replace('$', '').str.replace(',', ''), errors='coerce')"),
         (

@@ -38,7 +38,8 @@ def missing_columns(failure: Failure) -> Iterator[Cause]:
         tables = {"The Series": labels} if labels else {}
     elif not is_merge and is_frame(failure.receiver):
         tables = dict(islice(tables.items(), 1))
-    causes, meant = [], {}
+    causes: list[Cause] = []
+    meant: dict[str, str] = {}
     for word in _missing_words(failure):
         if not (lacking := [name for name, columns in tables.items() if word not in columns]):
             continue

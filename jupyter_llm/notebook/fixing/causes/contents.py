@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import permutations
 from typing import Any
 
 from jupyter_llm.common.objects import is_a
@@ -30,18 +31,14 @@ def merge_keys(failure: Failure) -> Iterator[Cause]:
     if not _KEYS_DIFFER.search(failure.message):
         return
     words = re.findall(r"for key '(.*?)'", failure.message) or [str(each.value) for each in literals_in(failure.node)]
-    keys = {
-        f"{name}[{word!r}]": column
-        for name, table in failure.tables.items()
-        for word in words
-        if (column := column_of(table, word)) is not UNKNOWN
-    }
-    keys = keys if len(keys) > 1 else _columns(failure)
-    described = [f"{name} is {key.dtype} ({_some(key.head(_SHOWN).to_list())})" for name, key in keys.items()]
+    found = ((name, word, column_of(table, word)) for name, table in failure.tables.items() for word in words)
+    keys = [(name, word, key) for name, word, key in found if key is not UNKNOWN]
+    named = {f"{name}[{word!r}]": key for name, word, key in keys} if len(keys) > 1 else _columns(failure)
+    described = [f"{name} is {key.dtype} ({_some(key.head(_SHOWN).to_list())})" for name, key in named.items()]
     advice = "Convert one of them to the other's type, before the merge."
-    for name, key in keys.items():
-        if is_a(key, "pandas", "Series") and (function := TextColumn(name, key).converter()):
-            advice = f"Before the merge, run: {name} = {function}({name})"
+    for (name, word, key), (_, _, other) in permutations(keys, 2):
+        if is_a(key, "pandas", "Series") and other.dtype.kind in "iufM" and TextColumn(name, key).converts_whole():
+            advice = f"Write {name}.astype({{{word!r}: {str(other.dtype)!r}}}) in place of {name}."
     yield Cause(f"The keys' types differ: {'; '.join(described)}.", advice)
 
 
@@ -103,7 +100,7 @@ def text_in_a_statistic(failure: Failure) -> Iterator[Cause]:
             if takes_numbers and is_a(table, "pandas", "DataFrame"):
                 others = [repr(name) for name, dtype in table.dtypes.items() if dtype.kind not in "biufc"]
                 fact = f"{method} needs numbers, and these columns hold none: {listed(others)}."
-                yield from [Cause(fact, f"Write .{method}(numeric_only=True).")] if others else []
+                yield from [Cause(fact, f"Add numeric_only=True to the call of {method}.")] if others else []
 
 
 def _columns(failure: Failure, or_all: bool = False) -> dict[str, Any]:

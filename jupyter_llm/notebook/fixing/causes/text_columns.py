@@ -36,11 +36,9 @@ class TextColumn:
     def no_dates(self, form: str | None = None) -> list[str]:
         return _no_dates(self._texts, form)
 
-    def converter(self) -> str | None:
-        """The function that reads all of its texts as they stand."""
-        if self.kind == "numbers" and not self.no_numbers():
-            return "pd.to_numeric"
-        return "pd.to_datetime" if self.kind == "dates" and not self.no_dates() else None
+    def converts_whole(self) -> bool:
+        """Whether its texts are all numbers, or all dates, as they stand."""
+        return (self.kind == "numbers" and not self.no_numbers()) or (self.kind == "dates" and not self.no_dates())
 
     def number_advice(self) -> str:
         """None is given where taking characters out could change a value, as with 2.5k or (300)."""
