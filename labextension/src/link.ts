@@ -43,7 +43,6 @@ export interface IMessage {
   panes?: Record<string, string>;
   code?: string;
   cells?: string[];
-  text?: string;
   taken?: boolean;
   /** More of an inline completion. It answers no request. */
   completion?: {

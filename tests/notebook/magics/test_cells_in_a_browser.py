@@ -2,12 +2,13 @@
 
 import re
 
+import nbformat
 import pytest
-from nbformat.v4 import new_code_cell
 from playwright.sync_api import expect
 
 from support import lab
 from support.lab import press, run_cell, run_command, scripted_setup, sources, value
+from support.paths import FORMATS
 from support.sidebar import enter
 
 pytestmark = lab.needs_browser
@@ -134,12 +135,15 @@ def test_explain_and_fix_runs_no_cell_and_leaves_none(notebook):
     expect(page.get_by_text("Explain and fix").or_(page.get_by_text("It is zero."))).to_have_count(0)
 
 
-def test_cells_that_an_earlier_release_held_stay_unrun_with_nothing_loaded(notebook):
-    held = {"jupyter_llm_from": "asking", "tags": ["skip-execution"]}
-    code = "ran = True\n\x0c%pwd\x0cran = True"
-    page = notebook(new_code_cell("%llm_fix", metadata=held), new_code_cell(code, metadata=held), "end = 1")
+def test_saved_code_stays_unrun_until_it_is_accepted_with_nothing_loaded(notebook):
+    held, proposal = (nbformat.read(FORMATS / f"{name}-1.ipynb", 4).cells for name in ("held-cells", "proposal"))
+    held[1].source += "\x0c%pwd\x0cran = True"  # IPython ends a line at a form feed too.
+    page = notebook(*held, "end = 1", *proposal)
+    expect(page.locator(".jp-LLM-proposal pre")).to_have_text("made = 1")  # The notebook is not trusted.
+    press(page, "Accept")
+    lab.edit(page, 3, "")
     lab.run_all(page)
-    assert value(page, "'ran' in dir(), end, 'jupyter_llm' in get_ipython().meta") == (False, 1, False)
+    assert value(page, "'ran' in dir(), end, made, 'jupyter_llm' in get_ipython().meta") == (False, 1, 1, False)
     lab.cell_at(page, 1).locator(".cm-content").click()
     for keys in ("Control+a", "Control+/", "Shift+Enter"):
         page.keyboard.press(keys)
