@@ -89,7 +89,8 @@ FLIGHTS = {
     "What was the worst arrival delay?": lambda d: d.arr_delay.max(),
     "Which carrier flew the most passengers?": lambda d: d.groupby("carrier").pax.sum().idxmax(),
     "What is the most common destination?": lambda d: d.dest.mode().item(),
-    "How many Delta flights were longer than 2000 miles?": lambda d: ((d.carrier == "Delta") & (d.distance > 2000)).sum(),
+    "How many Delta flights were longer than 2000 miles?":
+        lambda d: ((d.carrier == "Delta") & (d.distance > 2000)).sum(),
     "What proportion of flights had an arrival delay of at least 15 minutes?": lambda d: (d.arr_delay >= 15).mean(),
     "Total distance flown by United in July":
         lambda d: d.distance[(d.carrier == "United") & (d.flightDate.dt.month == 7)].sum(),
@@ -171,7 +172,8 @@ TICKETS = {
     "What is the mean of metric_117?": lambda d: d.metric_117.mean(),
     "How many tickets mention refund in the subject?": lambda d: d.subject.str.contains("refund", case=False).sum(),
     "Monthly ticket volume": lambda d: _month(d.created_at).value_counts(),
-    "How many high priority tickets came in by phone?": lambda d: ((d.priority == "High") & (d.channel == "phone")).sum(),
+    "How many high priority tickets came in by phone?":
+        lambda d: ((d.priority == "High") & (d.channel == "phone")).sum(),
     "Average satisfaction score for the billing team": lambda d: d.csat[d.team == "Billing"].mean(),
     "How many tickets took longer than 48 hours to resolve?": lambda d: (d.resolution_hours > 48).sum(),
     "How many tickets were opened on 2024-05-14?": lambda d: (d.created_at.dt.strftime("%F") == "2024-05-14").sum(),

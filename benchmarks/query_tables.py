@@ -33,11 +33,11 @@ def orders(rows=3000):
 
 def employees(rows=400):
     random = np.random.default_rng(2)
-    given = "Ada Ben Cleo Dev Eva Finn Gia Hugo Ines Jon Kira Leo Mia Nils Omar Pia Quin Rosa Sam Tess".split()
-    family = "Abe Bell Cruz Diaz Egan Fox Gray Holt Ito Jung Kemp Lund Moss Nash Orr Park Reed Shaw Tate Voss".split()
+    given = "Ada Ben Cleo Dev Eva Finn Gia Hugo Ines Jon Kira Leo Mia Nils Omar Pia Quin Rosa Sam Tess"
+    family = "Abe Bell Cruz Diaz Egan Fox Gray Holt Ito Jung Kemp Lund Moss Nash Orr Park Reed Shaw Tate Voss"
     return pd.DataFrame(
         {
-            "Name": [f"{first} {last}" for first in given for last in family][:rows],
+            "Name": [f"{first} {last}" for first in given.split() for last in family.split()][:rows],
             "Department": random.choice(["Engineering", "Sales", "Marketing", "HR", "IT"], rows),
             "Gender": random.choice(["F", "M"], rows),
             "Age": random.integers(21, 66, rows),

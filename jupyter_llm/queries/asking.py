@@ -3,23 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jupyter_llm.api.batch import generate_each
 from jupyter_llm.api.model import Model
 from jupyter_llm.errors import PromptError
 from jupyter_llm.prompts.messages import well_formed
 from jupyter_llm.queries.answer import TableAnswer
+from jupyter_llm.queries.choosing import choose
 from jupyter_llm.queries.description import assumptions, describe
 from jupyter_llm.queries.execution import execute
 from jupyter_llm.queries.pandas_code import pandas_code
-from jupyter_llm.queries.plan import Declined, Query
+from jupyter_llm.queries.plan import Declined
 from jupyter_llm.queries.profile import profile
-from jupyter_llm.queries.reading.leftovers import lacking
 from jupyter_llm.queries.reading.linking import link
 from jupyter_llm.queries.reading.question import Question
-from jupyter_llm.queries.reading.readings import Readings, readings_of
+from jupyter_llm.queries.reading.readings import readings_of
 from jupyter_llm.queries.sources import Source, source_of
-from jupyter_llm.queries.sql import OPENING, Sql
-from jupyter_llm.runtime.response import Response
 
 LONGEST_QUESTION = 500
 _COMPUTING = ("function", "extreme", "rate", "compare", "between", "distinct", "breakdown", "sort")
@@ -42,7 +39,7 @@ def ask(
         linked = _link(source, question)
         near = [each for each in linked.mentions if each.is_near]
         readings = readings_of(linked)
-        query = _choose(model, linked, readings, settings or {})
+        query = choose(model, linked, readings, settings or {})
         result = execute(source, query)
     except Declined as reason:
         return TableAnswer(str(reason))
@@ -77,21 +74,3 @@ def _link(source: Source, question: object) -> Question:
             f"The question has {len(text):,} characters, and the most is {LONGEST_QUESTION}. Ask one thing at a time."
         )
     return link(text, profile(source, text))
-
-
-def _choose(model: Model, question: Question, readings: Readings, settings: Mapping[str, Any]) -> Query:
-    sql, responses = Sql(question, readings), list[Response]()
-    settings = {"temperature": 0, "think": False, **settings, "prefill": OPENING}
-    generate_each(
-        model, [sql.prompt], settings, lambda _, response: responses.append(response), grammar_at=lambda _: sql.grammar
-    )
-    (response,) = responses
-    if response.error:
-        raise PromptError(response.error)
-    if response.finish_reason != "stop":
-        raise PromptError(
-            "The model had no room to finish its query. Load it with a larger --n-ctx (n_ctx= in Python)."
-        )
-    if (query := sql.parse(response.text)) is None:
-        raise Declined(lacking(question, [*question.guessed, *readings.doubtful]))
-    return query

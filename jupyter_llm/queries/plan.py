@@ -1,4 +1,4 @@
-"""A query: all that can be computed about a table. Its parts come from the table and the question, never from a model."""
+"""A query. Its parts come from the table and the question, and never from a model's text."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,18 +10,8 @@ Function = Literal["count", "filled", "distinct", "share", "sum", "mean", "media
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = (
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
 )
 
 
@@ -123,7 +113,7 @@ class Query:
 
     @property
     def used(self) -> set[Column]:
-        fields = [*self.groups, *(each.field for each in (*self.measures, *self.conditions))]
+        fields = [*self.groups, *(each.field for each in self.measures), *(each.field for each in self.conditions)]
         return {*self.columns, *(each.column for each in fields if each), *filter(None, [self.order])}
 
     @property

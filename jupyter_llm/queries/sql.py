@@ -5,6 +5,7 @@ No SQL is ever run. The text only says which of our own queries the model chose.
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 from jupyter_llm.common.texts import shortened
@@ -28,8 +29,9 @@ VALUE: /'[^'\n]{1,30}'|[0-9]{1,9}|TRUE|FALSE/
 
 
 class Sql:
-    def __init__(self, question: Question, readings: Readings) -> None:
+    def __init__(self, question: Question, readings: Readings, hidden: Collection[Column] = ()) -> None:
         self._question, self._names = question, {ANY: _ANY_NAME}
+        self._shown = [column for column in question.shown if column not in hidden]
         for column in question.columns:
             name = "_".join(words_of(column.name))[:40]
             self._names[column] = name if name and name not in self._names.values() else f"{name}_{column.position}"
@@ -39,7 +41,7 @@ class Sql:
     @property
     def prompt(self) -> str:
         """The table comes first, so that the next question about it reuses the computed prefix."""
-        columns = "\n".join(map(self._declaration, self._question.shown))
+        columns = "\n".join(map(self._declaration, self._shown))
         return f"CREATE TABLE data (\n{columns}\n);\n\nWrite one SQL query that answers: {self._question.text}"
 
     @property
@@ -60,9 +62,9 @@ class Sql:
         conditions = {where.replace("\n", " "): pair for where, pair in self._conditions.items()}
         for parts, query in self._selections.items():
             head, tail = (part.replace("\n", " ") for part in parts)
-            if text.startswith(head) and text.endswith(tail):
-                if pair := conditions.get(text[len(head) : len(text) - len(tail)]):
-                    return replace(query, where=pair[0], share_where=pair[1])
+            pair = conditions.get(text[len(head) : len(text) - len(tail)])
+            if pair and text.startswith(head) and text.endswith(tail):
+                return replace(query, where=pair[0], share_where=pair[1])
         return None
 
     def _declaration(self, column: Column) -> str:

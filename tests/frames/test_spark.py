@@ -24,6 +24,9 @@ from jupyter_llm.frames.pipeline.call import read_call
 from jupyter_llm.frames.pipeline.inputs import reader_of
 from jupyter_llm.frames.pipeline.plan import Plan
 from jupyter_llm.frames.run import run
+from support.queries import AMOUNT, DAY, FLAG, NAMES, TEXT, awkward, plain
+from support.queries import run as run_code
+from support.scripted import scripted
 from support.studies import reviewed, study, with_sample
 from support.tiny import checkpoint as tiny_checkpoint
 
@@ -100,6 +103,17 @@ class TestLocalMode:
     def local(cls):
         with session("local[1]", **{"spark.task.cpus": "1"}) as both:
             yield both
+
+    def test_a_question_gets_the_value_that_pandas_gives(self, local):
+        frame, model = awkward(), scripted(n_ctx=2000, batch_tokens=512)[0]
+        frame = frame[[NAMES[at] for at in (TEXT, AMOUNT, FLAG, DAY)]].set_axis(
+            ["a.b", "net price", "`paid`", "sent"], axis=1
+        )
+        table = local[0].createDataFrame(frame)
+        for question in ("Median net price by month, if not paid", "Show the 3 latest rows where a.b is missing"):
+            ours, theirs = (each.llm.ask(question, model=model) for each in (table, frame))
+            assert len(theirs.value) >= 3
+            assert plain(ours.value) == plain(theirs.value) == plain(run_code(ours.code, frame))
 
     def test_the_default_models_and_what_they_learnt_reach_the_partitions(self, local, embedder):
         examples = pd.DataFrame({"text": ["Somebody took my Visa.", "Pay me back."], "label": LABELS})
@@ -258,6 +272,7 @@ def connected(tmp_path_factory):
 
 def test_spark_connect_gets_the_model_once_and_gives_what_pandas_does(connected, checkpoint, embedder, monkeypatch):
     spark, table = connected
+    assert table.llm.ask("What share of the texts contain 'card'?", model=scripted()[0]).value == 2 / 6
     sent, send = [], spark.addArtifacts
     monkeypatch.setattr(spark, "addArtifacts", lambda path, file: sent.append(Path(path).name) or send(path, file=file))
     spark.conf.set("spark.jupyter_llm.shared", "true")

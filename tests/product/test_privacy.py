@@ -128,7 +128,8 @@ for library in (pandas, polars):
         kept = out[[each for each in out.columns if not each.startswith(("text", "redacted", "cluster_name"))]]
         (kept.to_parquet if library is pandas else kept.write_parquet)(f"{library.__name__} {name}.parquet")
         Path(f"{library.__name__} {name}.json").write_text(repr(out.llm.provenance))
-    others = {"agreement", "compare", "estimate", "evaluate", "highlight", "provenance", "report", "review"}
+    assert big.llm.ask(f"How many rows have the text '{texts[0]}'?").value == 1
+    others = {"agreement", "ask", "compare", "estimate", "evaluate", "highlight", "provenance", "report", "review"}
     assert {each for each in dir(df.llm) if each[0] != "_"} <= {*results[library], *others}
 """
 PYTHON = """
@@ -152,6 +153,7 @@ MAGICS = [
     "%llm -n 2 --regex {mark.answer}|{mark.setting} --temperature 0 {mark.variable}",
     "%llm --each rows --system {mark.setting} {item} {mark.variable}",
     "%llm --each texts[:2] -q {item}",
+    "%llm --table big -q How many rows have the text '{texts[0]}'?",
     "%llm --with public --system {mark.setting} {mark.variable}",
     "%llm_embed texts -o vectors\n%llm_embed rows --plot\n%llm_tokens {mark.shown}",
     "%llm_set --system {mark.setting}\n%llm_panel",

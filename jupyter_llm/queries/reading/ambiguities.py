@@ -2,6 +2,7 @@
 
 import regex
 
+from jupyter_llm.queries.reading.lexicon import DIMENSIONS
 from jupyter_llm.queries.reading.literals import Number
 from jupyter_llm.queries.reading.names import holds_classes, stem, telling_words, words_of
 from jupyter_llm.queries.reading.question import Mention, Question, use
@@ -48,6 +49,11 @@ def settle(question: Question, exact: list[Mention]) -> None:
     for mention in question.unused("column"):
         if mention.columns[0].flag:
             _settle_flag(question, mention)
+    for mention in question.unused("word", "rate", "function"):
+        name = question.before(mention, "column")
+        is_in_use = name and (mention.kind == "word" or question.before(name, "function", "extreme"))
+        if name and name.is_quantity and is_in_use and mention.says(*DIMENSIONS):
+            question.mentions.remove(mention)
     for mention in question.unused("when", "which", "who"):
         follows_noun = question.before(mention, "column", "rows", "word", "value", "period")
         if follows_noun and (mention.kind == "when" or question.before(mention, "function", over=_PHRASE)):

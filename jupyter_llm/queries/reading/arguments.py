@@ -5,7 +5,7 @@ from typing import Any
 from jupyter_llm.queries.plan import Column, Declined
 from jupyter_llm.queries.reading.lexicon import LOWER_IS_BETTER
 from jupyter_llm.queries.reading.names import columns_like, has_word, holds_years, is_participle
-from jupyter_llm.queries.reading.question import Mention, Question, use
+from jupyter_llm.queries.reading.question import ANY, Mention, Question, use
 from jupyter_llm.queries.reading.vocabulary import Extreme
 
 _PASSED = ("preposition", "condition", "values", "function", "extreme", "and", "comma", "number", "be", "verb", "rows")
@@ -20,7 +20,8 @@ def argument_of(question: Question, cue: Mention) -> Mention | None:
     for mention in question.mentions[question.mentions.index(cue) + 1 :]:
         if mention.kind == "column" and any(each.kind in kinds for each in mention.columns):
             return mention
-        if mention.kind == "condition" and not spare and (name := mention.meaning.name) and name.is_quantity:
+        name: Mention | None = mention.meaning.name if mention.kind == "condition" else None
+        if name and name.is_quantity and not spare:
             return name  # As in "the total amount over 100".
         if mention.kind not in _PASSED and not (
             mention.kind in ("word", "column") and question.after(mention, "column")
@@ -37,7 +38,14 @@ def columns_of(question: Question, cue: Mention, name: Mention | None) -> list[C
     if name is not None:
         use(name)
         dates = [each for each in name.columns if each.kind == "date" and cue.kind == "extreme"]
-        return dates if dates and (scale == "date" or not name.is_quantity) else numeric(name)
+        if dates and (scale == "date" or not name.is_quantity):
+            return dates
+        qualifier = question.before(name, "word") if name in question.mentions else None
+        if qualifier and not qualifier.is_used and not qualifier.is_plural:
+            # A house price is the price, and a shipping price is another column.
+            question.guessed.append(qualifier)
+            return [*numeric(name), ANY]
+        return numeric(name)
     if scale not in (*OPEN_SCALES, "date") and (implied := _implied(question, scale)):
         return implied
     if scale in ("date", "age"):

@@ -1,6 +1,7 @@
 """How a question negates its conditions, and joins them with "and" and "or"."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from jupyter_llm.queries.plan import Condition, Declined
@@ -31,15 +32,17 @@ def clauses_in(question: Question) -> list[Clause]:
             clauses.append([slot])
             continue
         use(*(each for each in gap if each.kind in ("or", "and")))
-    if len(clauses) > 1 and any(len({slot.options[0].field for slot in clause}) > 1 for clause in clauses):
-        if any(
-            each.kind == "and" and not each.is_used
-            for each in question.between(clauses[0][0].last, clauses[-1][-1].first)
-        ):
-            raise Declined("It is unclear whether “and” or “or” binds first. Ask for one part at a time.")
+    _check_precedence(question, clauses)
     for slot in (slot for clause in clauses for slot in clause):
         _collapse(question, slot)
     return clauses
+
+
+def _check_precedence(question: Question, clauses: list[Clause]) -> None:
+    has_or = any(len({slot.options[0].field for slot in clause}) > 1 for clause in clauses)
+    gaps = [question.between(first[-1].last, second[0].first) for first, second in pairwise(clauses)]
+    if has_or and any(each.kind == "and" for gap in gaps for each in gap):
+        raise Declined("It is unclear whether “and” or “or” binds first. Ask for one part at a time.")
 
 
 def _negate(question: Question, slot: Slot) -> None:

@@ -67,7 +67,9 @@ def _missing(question: Question) -> Iterator[Slot]:
             after=["values", "preposition", "be", "verb"],
         )
         if name and name.columns[0].kind in _USABLE:
-            yield _slot(mention, name, [_is_missing(each, is_negated=not mention.meaning) for each in name.columns])
+            yield _slot(
+                mention, name, [_is_missing(each, is_negated=mention.meaning == "present") for each in name.columns]
+            )
 
 
 def _flags(question: Question) -> Iterator[Slot]:
@@ -82,7 +84,7 @@ def _flags(question: Question) -> Iterator[Slot]:
         truth = (
             truth if truth and (truth.kind == "truth" or (truth.says("no") and question.before(truth, "be"))) else None
         )
-        is_set = truth is None or truth.meaning is True
+        is_set = truth is None or truth.meaning == "yes"
         yield _slot(
             truth or mention, mention, [Condition(Field(each), "is", (flag[is_set],)) for each, flag in flags.items()]
         )

@@ -20,6 +20,7 @@ _HARMLESS = (
     "who",
     "list",
     "how much",
+    "exclusive",
     "word",
 )
 SOMETHING_ELSE = Condition(Field(ANY), "is", (ANY,))

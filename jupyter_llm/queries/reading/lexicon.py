@@ -27,6 +27,8 @@ PEOPLE = _set("employee worker customer client user member student patient passe
 """The rows of a table of people may be called so."""
 TRAITS = _set("age gender sex salary email birth surname")
 """A table with one of these is a table of people."""
+DIMENSIONS = _set("time duration length amount size score figure figures number numbers rate percentage")
+"""After a column's name these add nothing, as in "the wait time"."""
 ADDITIVE = _set("revenue sales turnover amount spend profit quantity qty units count total")
 """A group has the sum of these, if the question names no other function."""
 LOWER_IS_BETTER = _set(

@@ -7,7 +7,7 @@ import regex
 
 from jupyter_llm.queries.plan import Column
 from jupyter_llm.queries.reading.ambiguities import is_meant, settle
-from jupyter_llm.queries.reading.literals import QUOTED, literals_in
+from jupyter_llm.queries.reading.literals import QUOTED, Period, literals_in
 from jupyter_llm.queries.reading.names import WORD, entity_of, is_misspelling, singular, stem, telling_words, words_of
 from jupyter_llm.queries.reading.near_matches import link_other_words
 from jupyter_llm.queries.reading.question import Mention, Question
@@ -28,10 +28,11 @@ def link(text: str, columns: list[Column]) -> Question:
     """The longest match wins, and among equals the one that is listed first."""
     lowered = "".join(letter if len(letter.lower()) > 1 else letter.lower() for letter in text)
     exact = list(_exact(lowered, columns))
+    has_dates = any(column.kind == "date" for column in columns)
     candidates = [
         *(Mention("filler", *found.span()) for found in _CLITIC.finditer(lowered)),
         *(each for each in exact if is_meant(each, text, exact)),
-        *literals_in(lowered),
+        *(each for each in literals_in(lowered) if has_dates or not _is_part_of_a_year(each)),
         *(Mention("not", *found.span()) for found in _CONTRACTION.finditer(lowered)),
         *_vocabulary(lowered),
         *(each for each in _inflected(text, columns) if is_meant(each, text, exact)),
@@ -52,6 +53,12 @@ def link(text: str, columns: list[Column]) -> Question:
     link_other_words(question)
     settle(question, exact)
     return question
+
+
+def _is_part_of_a_year(mention: Mention) -> bool:
+    """With no dates in the table, "May 2024" is a month and a year, which may each have a column."""
+    period = mention.meaning
+    return isinstance(period, Period) and bool(period.year) and period.years == 1 and not period.day
 
 
 def _vocabulary(lowered: str) -> Iterator[Mention]:

@@ -12,39 +12,47 @@ from jupyter_llm.queries.plan import MONTHS, WEEKDAYS, Declined
 from jupyter_llm.queries.reading.question import Mention
 
 _SCALES = {"k": 3, "thousand": 3, "hundred": 2, "m": 6, "million": 6, "bn": 9, "billion": 9}
-_SPELT = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million"
 _ORDINALS = ("first", "second", "third", "fourth")
 _NUMBER = regex.compile(
-    r"(?<![\w.])(?P<sign>(?<![\w%] ?)[-−]|(?<=[a-z]{2} )[-−])?[$€£¥]?(?P<digits>\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)"
-    r"(?:st|nd|rd|th)?(?: ?(?P<scale>k|thousand|hundred|million|bn|billion)\b|(?<=[$€£¥][\d.]+)(?P<scale>m)\b)?"
+    r"(?<![\w.])(?P<sign>(?<![\w%] ?)[-−]|(?<=[a-z]{2} )[-−])?(?P<money>[$€£¥])?"
+    r"(?P<digits>\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)(?:st|nd|rd|th)?"
+    # Only after a currency's sign is "m" a million, and not metres.
+    r"(?: ?(?P<scale>k|thousand|hundred|million|bn|billion|(?(money)m|(?!)))\b)?"
     r"(?P<percent> ?(?:%|percent\b|per cent\b))?"
 )
-_NUMBER_WORDS = regex.compile(
-    rf"\b(?:{_SPELT.replace(' ', '|')})(?:[ -](?:{_SPELT.replace(' ', '|')}))*\b|\b(?:second|third|fourth)\b"
+_NUMBER_WORD = (
+    "(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
+    "|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million)"
 )
+_NUMBER_WORDS = regex.compile(rf"\b(?:{_NUMBER_WORD}(?:[ -]{_NUMBER_WORD})*|second|third|fourth)\b")
 _MONTH = rf"(?P<name>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in map(str.lower, MONTHS))}|sept)\b\.?"
-_DAY, _YEAR = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?\b", r"(?P<year>[12]\d{3})\b"
-_PART = r"(?:(?P<size>[qh])(?P<nth>[1-4])\b|(?P<nth>first|second|third|fourth|last|1st|2nd|3rd|4th) (?P<size>quarter|half)\b)"
+_DAY, _YEAR = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?\b", r"(?P<year>[12]\d{3})"
+_PART = (
+    r"(?:(?P<size>[qh])(?P<nth>[1-4])|(?P<nth>first|second|third|fourth|last|1st|2nd|3rd|4th) (?P<size>quarter|half))"
+)
 _PERIODS = [
-    regex.compile(rf"\b{pattern}")
+    regex.compile(rf"\b{pattern}(?!\w)")
     for pattern in (
-        rf"{_YEAR}[-/](?P<month>\d\d?)\b(?:[-/]{_DAY})?",
+        rf"{_YEAR}[-/](?P<month>\d\d?)(?:[-/]{_DAY})?",
         rf"(?P<either>\d\d?)[/.](?P<either>\d\d?)[/.]{_YEAR}",
         rf"{_MONTH}(?: {_DAY})?(?:,? (?:of )?{_YEAR})?",
         rf"{_DAY} (?:of )?{_MONTH}(?:,? {_YEAR})?",
         rf"{_PART}(?: (?:of )?{_YEAR})?",
-        rf"(?P<year>[12]\d{{3}})[ -]?{_PART}",
+        rf"{_YEAR}[ -]?{_PART}",
+        _MONTH,
+        _PART,
     )
 ]
+_BEFORE_A_MONTH = regex.compile(r"\b(in|of|for|to|from|and|or|since|before|after|until|during|between|through) $")
 _WEEKDAY = regex.compile(rf"\b({'|'.join(map(str.lower, WEEKDAYS))}|weekend|(?<=on (?:a )?)weekday|weekday(?=s))s?\b")
 _DECADE = regex.compile(r"\b([12]\d\d0)'?s\b")
-QUOTED = (
-    r"""(?<!\w)(?:"(?P<text>[^"]+)"|'(?P<text>[^']+)'|“(?P<text>[^”]+)”|‘(?P<text>[^’]+)’|`(?P<text>[^`]+)`)(?!\w)"""
+QUOTED = "(?<!\\w)(?:{})(?!\\w)".format(
+    "|".join(f"{opening}(?P<text>[^{closing}]+){closing}" for opening, closing in ('""', "''", "“”", "‘’", "``"))
 )
 _SEARCH = regex.compile(
-    r"\b(?:(?P<contains>contain|mention|includ(?=e))(?:e?s?|ed|ing)|(?:(?P<starts>start|begin|beginn)|(?P<ends>end))(?:s|ed|ing)? (?:with|in(?= ['\"]))"
-    r"|(?P<contains>)(?=the (?:word|phrase) ))"
-    rf" ?(?:the (?:word|phrase|text|letter|string) |an? (?=\w))?(?:{QUOTED}|(?<= )(?P<text>[\w@.-]*\w)(?! (?:or|and) ['\"]))"
+    r"\b(?:(?:contain|mention|include)(?:s|d|ed|ing)? |(?=the (?:word|phrase) )"
+    r"|(?:(?P<starts>start|beginn?)|(?P<ends>end))(?:s|ed|ing)? (?:with|in(?= ['\"])) )"
+    rf"(?:the (?:word|phrase|text|letter|string) |an? (?=\w))?(?:{QUOTED}|(?P<text>[\w@.-]*\w))"
 )
 
 
@@ -88,9 +96,7 @@ def literals_in(lowered: str) -> Iterator[Mention]:
             yield Mention("number", *found.span(), Number(spelt))
     for pattern in _PERIODS:
         for found in pattern.finditer(lowered):
-            if found[0] != "may" or regex.search(
-                r"\b(in|of|for|to|from|and|or|since|before|after|until|during|between) $", lowered[: found.start()]
-            ):
+            if found[0] != "may" or _BEFORE_A_MONTH.search(lowered[: found.start()]):
                 yield Mention("period", *found.span(), _period(found))
     for found in _DECADE.finditer(lowered):
         yield Mention("period", *found.span(), Period(int(found[1]), years=10))

@@ -1,11 +1,13 @@
 """The figures that a question asks for. Each function here returns the options for one, and uses its mentions."""
 
+from typing import Any
+
 from jupyter_llm.queries.plan import Column, Declined, Field, Function, Measure
 from jupyter_llm.queries.reading.arguments import argument_of, columns_of, direction_of, numeric
 from jupyter_llm.queries.reading.lexicon import ADDITIVE
 from jupyter_llm.queries.reading.names import has_word, is_identifier, is_plural, is_quantity, words_of
 from jupyter_llm.queries.reading.question import NOUNS, Mention, Question, use
-from jupyter_llm.queries.reading.vocabulary import PHRASES
+from jupyter_llm.queries.reading.vocabulary import PHRASES, Extreme
 
 COUNT = Measure("count")
 
@@ -89,9 +91,10 @@ def _counts_things(column: Column) -> bool:
 
 def _functions_for(name: Mention, column: Column) -> list[Function]:
     """A name such as `max_temp` brings its own function."""
-    kind, meaning = PHRASES.get("".join(words_of(name.text)[:1]), ("", None))
-    if kind == "extreme" or meaning in ("sum", "mean", "median"):
-        return [meaning.direction if kind == "extreme" else meaning]
+    kind, meaning = PHRASES.get("".join(words_of(name.text)[:1]), ("", ""))
+    function: Any = meaning.direction if isinstance(meaning, Extreme) else meaning
+    if kind in ("extreme", "function") and function in ("min", "max", "sum", "mean", "median"):
+        return [function]
     return ["sum"] if has_word(column, ADDITIVE) else ["sum", "mean"]
 
 
@@ -148,11 +151,11 @@ def _share(question: Question, cue: Mention) -> list[Measure]:
 def _statistics(question: Question, cue: Mention) -> list[list[Measure]]:
     names = [argument_of(question, cue)]
     noun = question.after(cue, "rows", "column", over=["preposition", "condition", "distinct"])
-    if names == [None] and cue.meaning == "sum" and noun and noun.is_plural:  # As in "total orders".
+    is_bare_total = names == [None] and cue.meaning == "sum"
+    if is_bare_total and noun and noun.is_plural:  # As in "total orders".
         return [counted(question, noun)]
-    if names == [None] and cue.meaning == "sum" and question.after(cue, "condition", over=["preposition"]):
-        if not question.unused("word", "how much"):  # As in "total cancelled".
-            return [[COUNT]]
+    if is_bare_total and question.after(cue, "condition") and not question.unused("word", "how much"):
+        return [[COUNT]]  # As in "total cancelled".
     while names[-1] and (
         joiner := question.after(names[-1], "and", "comma") if names[-1] in question.mentions else None
     ):
@@ -167,5 +170,5 @@ def _statistics(question: Question, cue: Mention) -> list[list[Measure]]:
         ]
         for name in names
     ]
-    is_open = cue.meaning == "sum" and names == [None] and any(each.is_plural for each in question.guessed)
+    is_open = is_bare_total and any(each.is_plural for each in question.guessed)
     return [[*figures[0], COUNT]] if is_open else figures

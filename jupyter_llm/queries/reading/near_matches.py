@@ -19,12 +19,13 @@ from jupyter_llm.queries.reading.names import (
 from jupyter_llm.queries.reading.question import Mention, Question
 
 _FEW_VALUES = 50
+_NEGATED = regex.compile(r"^(?:un|non|in)(\w{4,})")
 _DATE_WORDS = {"date", "dates", "time", "timestamp", "day", "datetime"}
 _NAME_PARTS = ("column", "word", "unit", "rows", "values", "verb", "function", "extreme", "rate", "periodic", "beyond")
 
 
 def link_other_words(question: Question) -> None:
-    for mention in question.unused("word", "verb", "rate", "values", "period", "unit", "rows"):
+    for mention in question.unused("word", "verb", "rate", "values", "period", "unit", "rows", "beyond"):
         own = tuple(column for column in question.columns if has_word(column, [mention.text.lower()]))
         if mention.kind == "period":
             _link_month(mention, question.columns)
@@ -74,10 +75,9 @@ def _link_word(question: Question, mention: Mention, own: tuple[Column, ...]) ->
         mention.kind, mention.columns = "rows", own
     elif values and not is_event:
         mention.kind, mention.meaning, mention.columns, mention.is_near = "value", values, tuple(values), True
-    elif negated := regex.fullmatch(r"(?:un|non|in)(\w{4,})", word):
-        if flags := tuple(column for column in columns if column.flag and has_word(column, [negated[1]])):
-            question.mentions.insert(question.mentions.index(mention), replace(mention, kind="not", end=mention.start))
-            mention.kind, mention.columns = "column", flags
+    elif flags := tuple(each for each in columns if each.flag and has_word(each, _NEGATED.findall(word))):
+        question.mentions.insert(question.mentions.index(mention), replace(mention, kind="not", end=mention.start))
+        mention.kind, mention.columns = "column", flags
 
 
 def _qualifies(word: str, column: Column) -> bool:

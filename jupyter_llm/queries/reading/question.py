@@ -51,6 +51,8 @@ class Question:
     columns: list[Column]
     guessed: list[Mention] = field(default_factory=list)
     """The words that the model is asked to find a column or a value for."""
+    offered: set[Column] = field(default_factory=set)
+    """The columns that it may choose for them."""
 
     def unused(self, *kinds: str) -> list[Mention]:
         return [each for each in self.mentions if each.kind in kinds and not each.is_used]
@@ -110,7 +112,9 @@ class Question:
         named = {each.columns[0] for each in self.mentions if each.kind == "column" and len(each.columns) == 1}
         use(word)
         self.guessed.append(word)
-        return [*(column for column in columns if column not in named and column in self.shown), ANY]
+        options = [column for column in columns if column not in named and column in self.shown]
+        self.offered.update(options)
+        return [*options, ANY]
 
     def dates(self, near: Mention, takes_years: bool = False) -> list[Column]:
         """The date columns that a period or a unit may refer to: the one that is named closest to it, or else all."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 
-from jupyter_llm.queries.plan import Declined, Query, Where
+from jupyter_llm.queries.plan import Column, Declined, Query, Where
 from jupyter_llm.queries.reading.clauses import Clause, clauses_in
 from jupyter_llm.queries.reading.leftovers import SOMETHING_ELSE, check_all_used, guessed_slot, lacking, unknown_words
 from jupyter_llm.queries.reading.question import ANY, Mention, Question
@@ -23,6 +23,14 @@ class Readings:
     conditions: list[tuple[Where, Where]]
     doubtful: list[Mention]
     """Words that may stand for a condition. If the model adds one, the question is declined."""
+
+    def without(self, columns: set[Column]) -> "Readings":
+        selections = [each for each in self.selections if not each.used & columns]
+        conditions = [each for each in self.conditions if not Query(where=each[0] + each[1]).used & columns]
+        return Readings(selections, conditions, self.doubtful)
+
+    def __bool__(self) -> bool:
+        return bool(self.selections and self.conditions)
 
 
 def readings_of(question: Question) -> Readings:
@@ -78,6 +86,7 @@ def _check_is_one_step(question: Question, slots: list[Slot], query: Query) -> N
     """A query's conditions are on rows, and its figures are of rows. These questions need a second step."""
     functions = {each.function for each in query.measures}
     lists_groups = (bool(query.groups) and not functions) or "distinct" in functions
+    cues = [each.start for each in question.mentions if each.kind in ("function", "extreme")]
     for condition in (each for each in question.mentions if each.kind == "condition"):
         slot = condition.meaning
         cue = question.before(condition, "function", over=["preposition"])
@@ -89,8 +98,16 @@ def _check_is_one_step(question: Question, slots: list[Slot], query: Query) -> N
         inner = {each.kind for each in question.between(slot.first, slot.last)}
         is_of_deeds = slot.first.says("never", "no") or (slot.first.kind == "not" and inner & {"verb", "word", "rows"})
         named = {each.options[0].field.column for each in slots}
-        if is_of_deeds and lists_groups and not all(each.is_unique for each in query.used - named):
-            raise Declined("A query cannot find the groups that lack a kind of row. Ask for those that have it.")
+        if (
+            (is_of_deeds or question.unused("exclusive"))
+            and lists_groups
+            and not all(each.is_unique for each in query.used - named)
+        ):
+            raise Declined(
+                "A query cannot pick groups by all their rows at once, as “never” or “both” would. Ask of rows."
+            )
+        if len(query.measures) > 1 and cues and cues[0] < condition.start < cues[-1]:
+            raise Declined("It is unclear which conditions go with which figure. Ask for one at a time.")
     if functions & {"mean", "median"} and any(each.kind == "periodic" for each in question.mentions):
         raise Declined(
             "That could be a mean for each period, or the mean of their totals. Write “mean … by month” or so."
