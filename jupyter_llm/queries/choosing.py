@@ -1,6 +1,7 @@
 """Having the model choose among a question's readings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from jupyter_llm.api.batch import generate_each
@@ -8,13 +9,17 @@ from jupyter_llm.api.model import Model
 from jupyter_llm.errors import PromptError
 from jupyter_llm.queries.plan import Declined, Query
 from jupyter_llm.queries.reading.leftovers import lacking
-from jupyter_llm.queries.reading.question import Question
+from jupyter_llm.queries.reading.question import ANY, Question
 from jupyter_llm.queries.reading.readings import Readings
 from jupyter_llm.queries.sql import OPENING, Sql
 from jupyter_llm.runtime.response import Response
 
 
 def choose(model: Model, question: Question, readings: Readings, settings: Mapping[str, Any]) -> Query:
+    (first, *selections), ((where, share_where), *conditions) = readings.selections, readings.conditions
+    only = replace(first, where=where, share_where=share_where)
+    if not selections and not conditions and ANY not in only.used:
+        return only
     query = _write(model, Sql(question, readings), settings)
     if query is None:
         raise Declined(lacking(question, [*question.guessed, *readings.doubtful]))
