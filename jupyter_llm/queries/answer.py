@@ -11,6 +11,8 @@ from jupyter_llm.common.texts import is_null, shortened
 from jupyter_llm.queries.description import shown
 
 _MOST_ROWS, _MOST_COLUMNS = 30, 20
+# Without the padding, VS Code cuts off the underscores of the last line.
+_CODE_STYLE = "margin: 0; padding-bottom: 2px; white-space: pre-wrap; opacity: 0.8"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +52,7 @@ class TableAnswer:
                 f'<p style="font-size: 1.5em; margin: 0 0 0.3em"><b>{html.escape(printable(self._headline()))}</b></p>'
             )
         words = html_tables.paragraph(f"{self.description} {self._remainder()}".strip())
-        code = f'<pre style="margin: 0; white-space: pre-wrap; opacity: 0.8">{html.escape(printable(self.code))}</pre>'
+        code = f'<pre style="{_CODE_STYLE}">{html.escape(printable(self.code))}</pre>'
         return html_tables.page(value, words, code)
 
     def _headline(self) -> str:

@@ -54,8 +54,10 @@ def is_query(frame: Any, question: str) -> bool:
         return False
     try:
         linked = _link(source_of(frame), question)
-    except (Declined, PromptError):
+    except PromptError:
         return False
+    except Declined:  # It names a date that could be read in two ways.
+        return True
     if linked.unused("open"):
         return False
     is_computing = bool(linked.unused(*_COMPUTING) or (linked.unused("beyond") and linked.unused("column")))

@@ -27,8 +27,7 @@ def choose(model: Model, question: Question, readings: Readings, settings: Mappi
     # took. If it then just takes another, neither was what the word means.
     if guessed := {column for column in query.used & question.offered if readings.without({column})}:
         others = readings.without(guessed)
-        control = _write(model, Sql(question, others, hidden=guessed), settings) if others else None
-        if control is not None and control.used - query.used:
+        if others and _write(model, Sql(question, others, hidden=guessed), settings):
             raise Declined(lacking(question, question.guessed))
     return query
 

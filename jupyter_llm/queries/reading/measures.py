@@ -154,7 +154,11 @@ def _statistics(question: Question, cue: Mention) -> list[list[Measure]]:
     is_bare_total = names == [None] and cue.meaning == "sum"
     if is_bare_total and noun and noun.is_plural:  # As in "total orders".
         return [counted(question, noun)]
-    if is_bare_total and question.after(cue, "condition") and not question.unused("word", "how much"):
+    condition = question.after(cue, "condition", over=["preposition"])
+    is_counted = condition and (
+        question.before(condition, "function") or condition.meaning.options[0].field.column.flag
+    )
+    if is_bare_total and is_counted and not question.unused("word", "how much"):
         return [[COUNT]]  # As in "total cancelled".
     while names[-1] and (
         joiner := question.after(names[-1], "and", "comma") if names[-1] in question.mentions else None
