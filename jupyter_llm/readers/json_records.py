@@ -34,7 +34,8 @@ def _by_values(text: str) -> list[Part]:
     except json.JSONDecodeError as error:
         is_lines = error.msg == "Extra data" and "\n" not in text[: error.pos].strip()
         return _by_lines(text) if is_lines else [Part(unescaped(text))]
-    if isinstance(value, list) and any(isinstance(item, tuple | list) for item in value):
+    # A list of texts has records too, but not one of numbers or single words.
+    if isinstance(value, list) and any(isinstance(item, tuple | list) or " " in str(item) for item in value):
         return [Part(_text(item), number) for number, item in enumerate(value, 1)]
     return [Part(_text(value))]
 

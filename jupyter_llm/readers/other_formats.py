@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from jupyter_llm.errors import PromptError
-from jupyter_llm.readers.office import OLD_CONTAINER
+from jupyter_llm.readers.office import OLD_CONTAINER, signature
 
 _AS_DOCX = "Open it in Word or LibreOffice, and save it as .docx."
 _AS_PPTX = "Open it in PowerPoint or LibreOffice, and save it as .pptx."
@@ -22,9 +22,7 @@ _ADVICE = {
 
 def refuse(file: Path, suffix: str) -> None:
     """Raise an error with advice, if the file is of such a kind."""
-    if suffix == ".msg":  # Other programs give this suffix to plain text.
-        with file.open("rb") as stream:
-            if stream.read(len(OLD_CONTAINER)) != OLD_CONTAINER:
-                return
+    if suffix == ".msg" and signature(file) != OLD_CONTAINER:  # Other programs give this suffix to plain text.
+        return
     if suffix in _ADVICE:
         raise PromptError(f"{file} {_ADVICE[suffix]}")

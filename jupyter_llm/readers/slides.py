@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from jupyter_llm.common.extras import check_extra
 from jupyter_llm.readers import office
 from jupyter_llm.readers.ooxml import drawings
-from jupyter_llm.readers.ooxml.package import Element, is_on, parse, stated_title
+from jupyter_llm.readers.ooxml.elements import Element, is_on, parse, stated_title
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import READ_HIDDEN, Reading
 
@@ -15,10 +16,11 @@ _TITLES = ("title", "ctrTitle")
 
 
 def read(file: Path, reading: Reading) -> list[Part]:
-    office.check(file, "pptx", _LARGEST_XML)
+    check_extra("documents", str(file), "pptx")
     import pptx
 
-    presentation = pptx.Presentation(str(file))
+    with office.opened(file, ".pptx", _LARGEST_XML):
+        presentation = pptx.Presentation(str(file))
     deck, parts = _Deck(presentation, reading), []
     for number, slide in enumerate(presentation.slides, 1):
         if reading.hidden or is_on(slide.element.get("show", "1")):

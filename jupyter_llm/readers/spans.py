@@ -6,6 +6,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from jupyter_llm.readers.grids import as_table
+from jupyter_llm.readers.sheets.blocks import BODY_ROWS
+from jupyter_llm.readers.sheets.cell_kinds import is_label, label_words
+from jupyter_llm.readers.sheets.header_signs import is_form
+from jupyter_llm.readers.sheets.sheet import Row
 
 _HEADING_OR_TABLE = re.compile(r"^(#{1,6} |\| --- \|)", re.MULTILINE)
 _INNER_ROW = re.compile(r"^\| (.*) \|$", re.MULTILINE)
@@ -69,8 +73,11 @@ def _spread(rows: Rows) -> list[list[str]] | None:
             budget -= len(covered) * width * (len(text) + 1)
             if budget < 0:
                 return None
+            # An inner table stands once, or the text would double at each level of tables in tables.
+            copy = "" if _INNER_ROW.search(cell.text) else text
             for line in covered:
-                line.update(dict.fromkeys(range(column, column + width), text))
+                line.update(dict.fromkeys(range(column, column + width), copy))
+            places[number][column] = text
             column += width
     if len(starts) * len(rows) > budget:
         return None
@@ -85,14 +92,25 @@ def _header_rows(rows: Rows) -> int:
     if 0 < (count := len(list(marked))) < len(rows):
         return count
     first = rows[0]
-    if len(first) == 2 and first[0].is_header and not first[1].is_header:
-        return 0  # Each row has a name and its value.
+    if _is_form(rows):
+        return 0
     # A heading over several columns has their own headings in the row below.
     is_grouped = any(cell.columns > 1 for cell in first) and len(rows) > 2
     depth = max(cell.rows for cell in first)
     if is_grouped and depth == 1 and len(rows[1]) > len(first) and not _has_figures(rows[1]):
         depth = 2
     return depth if is_grouped and depth < len(rows) else 1
+
+
+def _is_form(rows: Rows) -> bool:
+    """Whether each row has a name and its value, so that the first is no header."""
+    if len(rows[0]) != 2:
+        return False
+    name, value = rows[0]
+    if name.is_header:
+        return not value.is_header
+    first, *body = (Row(0, {place: cell.text for place, cell in enumerate(row)}) for row in rows[:BODY_ROWS])
+    return is_label(name.text) and not label_words(value.text) and is_form(first, body)
 
 
 def _has_figures(row: Sequence[Cell]) -> bool:
@@ -102,5 +120,9 @@ def _has_figures(row: Sequence[Cell]) -> bool:
 
 def _on_one_line(text: str) -> str:
     """A table inside a cell becomes "a, b; c, d;"."""
-    text = _INNER_ROW.sub(lambda row: "" if row[1].startswith("---") else row[1].replace(" | ", ", ") + ";", text)
-    return " ".join(_HEADING_OR_TABLE.sub("", text).split())
+
+    def listed(row: re.Match[str]) -> str:
+        cells = [cell for cell in row[1].split(" | ") if cell not in ("", "---")]
+        return ", ".join(cells) + ";" if cells else ""
+
+    return " ".join(_HEADING_OR_TABLE.sub("", _INNER_ROW.sub(listed, text)).split())

@@ -1,7 +1,6 @@
 """CSV files and workbooks. Their content tells their format, as many an export has the wrong suffix."""
 
 import re
-import zipfile
 from pathlib import Path
 
 from jupyter_llm.errors import PromptError
@@ -10,14 +9,12 @@ from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
 from jupyter_llm.readers.sheets import ods, xls, xlsx
 from jupyter_llm.readers.sheets.delimited import Delimited
-from jupyter_llm.readers.sheets.package import Package
 from jupyter_llm.readers.sheets.records import Records
 from jupyter_llm.readers.sheets.sheet import Sheet, is_read, shown_rows
 from jupyter_llm.readers.text import plain_text
 
 LARGEST_CSV = 500_000_000
 _LARGEST_XML = 200_000_000
-_ZIP = b"PK\x03\x04"
 # Excel 2 to 4 wrote their records with no container.
 _BARE_XLS = re.compile(rb"\x09[\x00\x02\x04\x08][\x04-\x10]\x00")
 _HTML = re.compile(
@@ -36,14 +33,15 @@ def read_excel(file: Path, reading: Reading) -> list[Part]:
 
 
 def _read(file: Path, reading: Reading, is_text_expected: bool) -> list[Part]:
-    with file.open("rb") as stream:
-        start = stream.read(4)
-    if start == _ZIP:
+    start = office.signature(file)
+    if start == office.ZIP:
         return _workbook_parts(file, _zipped_sheets(file, reading), reading)
     if start == office.OLD_CONTAINER or _BARE_XLS.match(start):
         return _workbook_parts(file, list(xls.sheets(file, reading)), reading)
     text = plain_text(file, reading.encoding, LARGEST_CSV)
     if _HTML.match(text, endpos=10_000):
+        if not re.search(r"<table\b", text, re.I):  # A download that failed often saves a page that asks for a login.
+            raise PromptError(f"{file} is a web page with no table. Export it again, or give it the suffix .html.")
         return webpage.read(file, reading)
     if _OTHER_MARKUP.match(text):
         raise PromptError(f"{file} is XML or a web archive, whatever its name says. {_SAVE_AS_XLSX}")
@@ -58,18 +56,12 @@ def _read(file: Path, reading: Reading, is_text_expected: bool) -> list[Part]:
 
 
 def _zipped_sheets(file: Path, reading: Reading) -> list[Sheet]:
-    office.check_unpacked_size(file, _LARGEST_XML)
-    with zipfile.ZipFile(file) as archive:
-        package = Package(archive)
-        if "mimetype" in package and b"opendocument.spreadsheet" in archive.read("mimetype"):
+    with office.opened(file, ".xlsx", _LARGEST_XML) as package:
+        if office.is_ods(package):
             return list(ods.sheets(file, package, reading))
-        for path in package.related("", "officeDocument").values():
-            if path.endswith(".bin"):
-                raise PromptError(f"{file} is in Excel's .xlsb format. {_SAVE_AS_XLSX}")
-            if path.lower().startswith(("word/", "ppt/")):
-                raise PromptError(f"{file} is a Word or PowerPoint file. Give it the suffix .docx or .pptx.")
-            return list(xlsx.sheets(package, path, reading))
-    raise PromptError(f"{file} is a zip that holds no workbook. Unpack it, and read the files that it holds.")
+        if package.main.endswith(".bin"):
+            raise PromptError(f"{file} is in Excel's .xlsb format. {_SAVE_AS_XLSX}")
+        return list(xlsx.sheets(package, package.main, reading))
 
 
 def _workbook_parts(file: Path, sheets: list[Sheet], reading: Reading) -> list[Part]:

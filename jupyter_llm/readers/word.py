@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from zipfile import ZipFile
 
+from jupyter_llm.common.extras import check_extra
 from jupyter_llm.readers import markdown, office
-from jupyter_llm.readers.ooxml.package import Element, Member, is_on, parse, stated_title, value
+from jupyter_llm.readers.ooxml.elements import Element, Member, is_on, parse, stated_title, value
 from jupyter_llm.readers.ooxml.word_body import BodyReader
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
-from jupyter_llm.readers.sheets.package import Package
 
 _LARGEST_XML = 30_000_000
 _PAGE_NUMBER = re.compile(r"\W*(page )?\d{1,4}(\s*(of|/)\s*\d{1,4})?\W*", re.IGNORECASE)
@@ -18,12 +17,10 @@ _FIELDS = ".//fldSimple | .//fldChar"
 
 
 def read(file: Path, reading: Reading) -> list[Part]:
-    office.check(file, "mammoth", _LARGEST_XML)
-    with ZipFile(file) as archive:
-        package = Package(archive)
-        (path,) = package.related("", "officeDocument").values()
-        document = Member(package, path)
-        (body,) = parse(package.read(path)).iterchildren("body")
+    check_extra("documents", str(file), "mammoth")
+    with office.opened(file, ".docx", _LARGEST_XML) as package:
+        document = Member(package, package.main)
+        (body,) = parse(package.read(package.main)).iterchildren("body")
         sections = body.xpath("sectPr | .//pPr/sectPr")
         reader = BodyReader(document, sections[-1] if sections else body.makeelement("sectPr"), reading)
         text = reader.text(body)

@@ -2,6 +2,7 @@ import csv
 import io
 import unicodedata
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -194,3 +195,43 @@ def test_a_file_whose_text_passes_the_limit_is_refused(saved, monkeypatch):
     monkeypatch.setattr("jupyter_llm.readers.sheets.records.LARGEST_TEXT", 1_000_000)
     with pytest.raises(PromptError, match="comes to over 1 MB of text"):
         read(saved("note\n" + ("word " * 1000 + "\n") * 300))
+
+
+@pytest.mark.parametrize(
+    ("content", "last"),
+    [
+        ("Performer,Show\nCher,Ellen\nAdele,Letterman\n", "Performer: Adele\nShow: Letterman"),
+        ("Tuottaja;Kunta\nValio;Espoo\n", "Tuottaja: Valio\nKunta: Espoo"),
+        ("Remarque\nTrès bon produit\nCassé\n", "Remarque: Cassé"),
+    ],
+)
+def test_a_first_row_of_unusual_names_is_taken_for_the_header_with_a_notice(saved, content, last):
+    with pytest.warns(LLMWarning, match="row 0 was taken for it. Pass header="):
+        assert read(saved(content)).text.tolist()[-1] == last
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["Ann,Oslo\nBob,Bern\nCy,Rome\n", "TX,Texas\nAL,Alabama\n", "Cy,Card stolen\nAnn,Too late\n", "Pear\nFig\nKiwi\n"],
+)
+def test_a_first_row_of_words_that_is_like_the_others_stays_data(saved, content):
+    with pytest.warns(LLMWarning, match="none was found"):
+        assert read(saved(content)).text.tolist() == content.replace(",", ", ").splitlines()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("header", [None, 0])
+def test_each_level_of_a_pandas_multi_index_is_named(tmp_path, suffix, header):
+    sales = pd.DataFrame({"zone": "North", "shop": ["Ash", "Elm", "Elm"], "sold": [1, 2, 3], "lost": [4, 5, 6]})
+    table, file = sales.groupby(["zone", "shop"]).agg(["sum", "max"]), tmp_path / f"a.{suffix}"
+    (table.to_csv if suffix == "csv" else table.to_excel)(file)
+    last = read(file, header=header).text.tolist()[-1]
+    assert last == "zone: North\nshop: Elm\nsold sum: 5\nsold max: 3\nlost sum: 11\nlost max: 6"
+
+
+def test_columns_that_pandas_numbered_are_not_data(saved):
+    assert read(saved("0,1\nAnn,Rome\n")).text.tolist() == ["0: Ann\n1: Rome"]
+
+
+def test_a_long_stretch_of_unclosed_quotes_keeps_its_rows():
+    assert fields("a,b\n" + 'x","y\n' * 30_000) == [["a", "b"], *[['x"', '"y']] * 30_000]

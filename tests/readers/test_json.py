@@ -44,3 +44,8 @@ def test_records_give_the_same_text_however_they_are_saved(tmp_path_factory, rec
     (folder / "plain.json").write_text(json.dumps(records, indent=2, ensure_ascii=False), "utf-8")
     (folder / "lines.jsonl").write_text("\n".join(map(json.dumps, records)))
     assert pages(folder / "plain.json") == pages(folder / "lines.jsonl")
+
+
+def test_each_text_of_a_list_is_a_record(tmp_path):
+    (tmp_path / "a.json").write_text('["Late, again", "Fine"]')
+    assert pages(tmp_path / "a.json") == [(1, "Late, again"), (2, "Fine")]

@@ -136,3 +136,14 @@ def test_a_page_that_is_nested_too_deeply_is_refused_and_not_cut(tmp_path):
     (tmp_path / "a.html").write_text("<span>" * 3000 + "End")
     with pytest.raises(PromptError, match="nested too deeply"):
         read(tmp_path / "a.html")
+
+
+@pytest.mark.parametrize(
+    ("first_row", "header"), [("<td>Name:<td>Ann Lee", "|  |  |"), ("<td>Item<td>Value", "| Item | Value |")]
+)
+def test_the_first_field_of_a_form_is_no_header(first_row, header):
+    assert as_markdown(f"<table><tr>{first_row}<tr><td>Date<td>2024-03-01<tr><td>Total<td>5").startswith(header)
+
+
+def test_a_table_inside_a_merged_cell_stands_once():
+    assert as_markdown("<table><tr><td>a<td>b<td>c<tr><td>d<td colspan=2>" * 12 + "core").count("core") == 2

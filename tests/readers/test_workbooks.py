@@ -173,6 +173,8 @@ def zipped(name, content=""):
     ("content", "advice"),
     [
         (b"", "it is empty"),
+        (b"<!DOCTYPE html><h1>Sign in</h1>", "a web page with no table"),
+        (zipped("a.xml")[:40], "its end is missing"),
         (b"Access denied", "it is plain text"),
         (b'<?xml version="1.0"?><Workbook/>', "save it as .xlsx"),
         (zipped("a.csv"), "Unpack it"),
@@ -195,3 +197,16 @@ def test_a_workbook_with_changed_bytes_is_read_or_skipped(saved, tmp_path):
         (tmp_path / f"{seed}{file.suffix}").write_bytes(whole[:start] + bytes(40) + whole[start + 40 :])
     sources = set(read(tmp_path).source)
     assert (str(file) in sources, len(sources) < 21) == (True, True)
+
+
+def test_a_small_ods_file_that_repeats_a_long_text_is_refused(tmp_path):
+    cell = f'<table:table-cell table:number-columns-repeated="9000"><text:p>{"x" * 30_000}</text:p></table:table-cell>'
+    table = f'<table:table table:name="A"><table:table-row>{cell}</table:table-row></table:table>'
+    with pytest.raises(PromptError, match="over 200,000,000 characters"):
+        read(write_ods_tables(tmp_path / "a.ods", table))
+
+
+@pytest.mark.parametrize("suffix", ["docx", "pptx"])
+def test_a_workbook_under_the_name_of_a_document_is_told_its_suffix(tmp_path, suffix):
+    with pytest.raises(PromptError, match=r"is an Excel file\. Give it the suffix \.xlsx"):
+        read(write_xlsx(tmp_path / f"a.{suffix}", PRICES))

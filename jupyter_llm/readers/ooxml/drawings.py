@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from jupyter_llm.readers import spans
 from jupyter_llm.readers.equations import office_equation
 from jupyter_llm.readers.grids import as_table, column_name
-from jupyter_llm.readers.ooxml.package import Element, in_font, is_on
+from jupyter_llm.readers.ooxml.elements import Element, in_font, is_on
 from jupyter_llm.readers.reading import Reading
 from jupyter_llm.readers.sheets.number_formats import format_number
 from jupyter_llm.readers.typography import Run, joined, numeral

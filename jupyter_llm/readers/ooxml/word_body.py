@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from jupyter_llm.readers import spans
 from jupyter_llm.readers.ooxml import drawings
-from jupyter_llm.readers.ooxml.package import Element, Member, is_on, value
+from jupyter_llm.readers.ooxml.elements import Element, Member, is_on, value
 from jupyter_llm.readers.ooxml.word_numbering import Numbering, formatted
 from jupyter_llm.readers.ooxml.word_runs import RunReader
 from jupyter_llm.readers.ooxml.word_styles import Settings, Styles, heading_level

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from jupyter_llm.readers.ooxml.package import Element, is_on, value
+from jupyter_llm.readers.ooxml.elements import Element, is_on, value
 from jupyter_llm.readers.ooxml.word_styles import Settings, Styles
 from jupyter_llm.readers.typography import numeral
 

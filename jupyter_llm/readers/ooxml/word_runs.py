@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from jupyter_llm.readers.equations import office_equation
-from jupyter_llm.readers.ooxml.package import Element, in_font, is_on, value
+from jupyter_llm.readers.ooxml.elements import Element, in_font, is_on, value
 from jupyter_llm.readers.ooxml.word_styles import Settings, Styles
 from jupyter_llm.readers.reading import READ_HIDDEN, Reading
 from jupyter_llm.readers.typography import Run, check_box

@@ -2,7 +2,7 @@
 
 import re
 
-from jupyter_llm.readers.ooxml.package import Element, value
+from jupyter_llm.readers.ooxml.elements import Element, value
 
 Settings = dict[str, str]
 """Values by the names of their tags, such as {"vertAlign": "superscript"}."""

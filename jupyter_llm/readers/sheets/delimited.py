@@ -11,7 +11,7 @@ from jupyter_llm.readers.sheets.sheet import Row
 
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
-_SAMPLE = 100_000
+_SAMPLE, _LONGEST_RETRY = 100_000, 2000
 _DECIMAL = re.compile(r"-?[\d.]+,\d+")
 _QUOTED = re.compile(rf'(?<![^\n{_SEPARATORS}]) *+"(?:[^"]|"")*+(?:"|\Z)')
 # A first line that tells Excel the separator, and that Excel does not show.
@@ -48,7 +48,7 @@ class Delimited:
 
     def _records(self) -> Iterator[list[str]]:
         """A quote that is not closed in the proper way is text, and never swallows the rows below it."""
-        text, start, stop = self.text, 0, 0
+        text, start, stop, last_failure = self.text, 0, 0, 0
 
         def lines() -> Iterator[str]:
             nonlocal stop
@@ -67,8 +67,11 @@ class Delimited:
                     return
             except csv.Error:
                 pass
-            stop = start
-            yield _loose_fields(next(lines()), self.separator)
+            # To try again from each line of a stretch that always fails at its end would take quadratic time.
+            loose_until = stop if stop == last_failure and stop - start > _LONGEST_RETRY else start + 1
+            last_failure, stop = stop, start
+            while stop < loose_until:
+                yield _loose_fields(next(lines()), self.separator)
             start = stop
 
 

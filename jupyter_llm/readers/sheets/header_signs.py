@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from jupyter_llm.readers.sheets.blocks import columns_of
+from jupyter_llm.readers.sheets.blocks import columns_of, is_words
 from jupyter_llm.readers.sheets.cell_kinds import is_label, kind_of, kind_of_column, label_words
 from jupyter_llm.readers.sheets.sheet import Row
 
@@ -15,17 +15,40 @@ _IDENTIFIER = re.compile(r"[^\W\d_]+(?:_[^\W_]+)+|[a-z]+(?:[A-Z][a-z]+)+")
 
 def header_score(row: Row, body: Sequence[Row]) -> int:
     """A point for each column that speaks for a header, less one for each that speaks against it."""
-    if _is_form(row, body):
+    if is_form(row, body):
         return -1
     columns = columns_of([each for each in body if each.cells != row.cells])
     pairs = [(cell, columns.get(column, [])) for column, cell in row.cells.items()]
     styles, is_series = _styles(list(row.cells.values())), _is_series(pairs)
     score = sum(_sign(cell, below, styles, is_series) for cell, below in pairs)
     # pandas and cross tables leave the corner above the rows' labels empty.
-    has_corner = any(column < min(row.cells) and len(cells) == len(body) for column, cells in columns.items())
-    if has_corner and list(row.cells.values()) == [str(each) for each in range(len(row.cells))]:
+    left = min(row.cells)
+    has_corner = any(column < left and len(cells) == len(body) for column, cells in columns.items())
+    is_numbered = list(row.cells.values()) == [str(each) for each in range(len(row.cells))]
+    if is_numbered and (has_corner or all(below and kind_of_column(below) == "text" for _, below in pairs)):
         return len(row.cells) + 1  # pandas numbers the columns that have no names.
     return score + has_corner + (row.is_marked and not all(each.is_marked for each in body))
+
+
+def could_be_names(row: Row, body: Sequence[Row]) -> bool:
+    """Whether a row with no sign either way has a short name, which no value repeats, for each column."""
+    columns, names = columns_of(body), list(row.cells.values())
+    if not is_words(row) or len(set(names)) < len(names) or columns.keys() - row.cells.keys():
+        return False
+    if any(_belongs(cell, columns.get(column, [])) for column, cell in row.cells.items()):
+        return False
+    if len(names) == 1:  # A list of single words is as likely to have no name.
+        phrases = sum(" " in cell for cells in columns.values() for cell in cells)
+        return " " not in names[0] and 2 * phrases >= len(body)
+    return all(" " not in name or label_words(name) for name in names)
+
+
+def _belongs(cell: str, below: list[str]) -> bool:
+    """Whether it is one of them: it shares a word with them, begins their order, or is a code of their length."""
+    values = list(dict.fromkeys([cell, *below]))
+    is_shared = not set(cell.split()).isdisjoint(" ".join(below).split())
+    is_code = cell.isupper() and any(len(each) == len(cell) and each.isupper() for each in below)
+    return is_shared or is_code or (len(values) > 2 and values == sorted(values))
 
 
 def _styles(cells: list[str]) -> list[Callable[[str], bool]]:
@@ -80,7 +103,7 @@ def _is_series(pairs: list[tuple[str, list[str]]]) -> bool:
     return len(set(cells)) > 1 and len({kind_of(cell) for cell in cells}) == 1 and is_apart
 
 
-def _is_form(row: Row, body: Sequence[Row]) -> bool:
+def is_form(row: Row, body: Sequence[Row]) -> bool:
     """Whether the rows are each a field's name and its value."""
     texts = list(row.cells.values())
     if texts[0].endswith(":") and len(texts) > 1 and not texts[1].endswith(":"):

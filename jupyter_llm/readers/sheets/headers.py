@@ -24,6 +24,9 @@ class Header(NamedTuple):
     column_of_figures: int
     """The first one, or -1."""
     is_sure: bool = True
+    """If not, its rows stay data."""
+    is_presumed: bool = False
+    """Whether only its place speaks for it."""
 
 
 def header_around(rows: Sequence[Row], place: int) -> Header:
@@ -33,15 +36,18 @@ def header_around(rows: Sequence[Row], place: int) -> Header:
         start -= 1
     while not is_after_gap(rows, stop) and _continues(rows[stop], rows[stop - 1], body_of(rows, stop)):
         stop += 1
+    if not is_after_gap(rows, stop) and _names_index(rows[stop], rows[start:stop], body_of(rows, stop)):
+        stop += 1
     kinds = {column: kind_of_column(cells) for column, cells in columns_of(body_of(rows, stop - 1)).items()}
     figures = min((column for column, kind in kinds.items() if kind in _FIGURES), default=-1)
     return Header(rows[:start], rows[start:stop], _names(rows[start:stop]), kinds, figures)
 
 
 def given_header(rows: Sequence[Row], place: int) -> Header:
-    """The row that the user named, with those that merged cells tie to it."""
+    """The row that the user named, with those that merged cells or repeated names tie to it."""
     header = header_around(rows, place)
-    if any(row.spans for row in header.rows):
+    names = header.rows[0].cells.values()
+    if any(row.spans for row in header.rows) or len(set(names)) < len(names):
         return header
     return header._replace(above=rows[:place], rows=[rows[place]], names=_names([rows[place]]))
 
@@ -71,6 +77,16 @@ def _names_groups(row: Row, header: Row) -> bool:
     return is_named and has_gaps and (is_inside or len(set(header.cells.values())) < len(header.cells))
 
 
+def _names_index(row: Row, header: Sequence[Row], body: Sequence[Row]) -> bool:
+    """Below a header of several rows, pandas gives the names of its index a row of their own."""
+    left = min(min(each.cells) for each in header)
+    if len(header) == 1 or list(row.cells) != list(range(left)) or not is_words(row):
+        return False
+    if any(max(each.cells) < left for each in body):  # Such rows are the headings of sections.
+        return False
+    return left > 1 or row.cells[0].islower() or is_label(row.cells[0])
+
+
 def _continues(row: Row, above: Row, body: Sequence[Row]) -> bool:
     """Whether it is a header's lower line, which gives units or divides the cells above it."""
     columns, upper = columns_of(body), above.spread()
@@ -85,7 +101,7 @@ def _continues(row: Row, above: Row, body: Sequence[Row]) -> bool:
         return True
     if _is_survey_line(row, columns):
         return True
-    has_no_label = len(own) < len(upper.keys() | row.cells.keys()) or all(map(_UNIT.fullmatch, own.values()))
+    has_no_label = len(own) < len({*upper, *row.cells, *columns}) or all(map(_UNIT.fullmatch, own.values()))
     return bool(filled) and has_no_label and all(are_names)
 
 

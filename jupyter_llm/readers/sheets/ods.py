@@ -5,15 +5,15 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from jupyter_llm.errors import PromptError
+from jupyter_llm.readers.package import Package, local
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import READ_HIDDEN, Reading
-from jupyter_llm.readers.sheets.package import Package, local
 from jupyter_llm.readers.sheets.sheet import COMPUTE, MOST_COLUMNS, MOST_ROWS, Merge, Sheet, is_read
 from jupyter_llm.readers.sheets.styles import Font
 from jupyter_llm.readers.typography import Run, joined
 
 # A few bytes can repeat a cell a billion times.
-MOST_CELLS = 10_000_000
+MOST_CELLS, MOST_LETTERS = 10_000_000, 200_000_000
 _MOST_SPACES = 100
 _MANIFEST = "META-INF/manifest.xml"
 _VALUES = ("value", "date-value", "time-value", "boolean-value", "string-value")
@@ -42,7 +42,7 @@ class _Reader:
         self._file, self._reading = file, reading
         self._fonts: dict[str | None, Font] = {}
         self._hiding_styles: set[str | None] = set()
-        self._cells = 0
+        self._cells = self._letters = 0
         self._begin_sheet()
 
     def _begin_sheet(self) -> None:
@@ -83,6 +83,9 @@ class _Reader:
         self._cells += len(cells) * len(numbers)
         if self._cells > MOST_CELLS:
             raise PromptError(f"{self._file} has over {MOST_CELLS:,} filled cells, which is the limit. Split it.")
+        self._letters += sum(map(len, cells.values())) * len(numbers)
+        if self._letters > MOST_LETTERS:
+            raise PromptError(f"{self._file} has over {MOST_LETTERS:,} characters, which is the limit. Split it.")
         for number in numbers if cells else ():
             self._sheet.add_row(number, cells, is_bold)
             if facts.get("visibility", "visible") != "visible":

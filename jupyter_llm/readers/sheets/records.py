@@ -69,6 +69,8 @@ class Records:
                 yield from table.closing(is_last=False)
                 table, self._has_header = Table(item, sheet, self._are_names_short), True
                 yield from table.opening()
+                if item.is_presumed:
+                    self._doubts.append(f"row {item.rows[0].number - 1}{in_sheet} was taken for it")
             else:
                 self._doubts.append(f"row {item.rows[0].number - 1}{in_sheet} may be that of a second table")
         yield from table.closing(is_last=True)

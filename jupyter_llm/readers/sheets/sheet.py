@@ -73,15 +73,16 @@ def shown_rows(sheet: Sheet, reading: Reading) -> list[Row]:
 
 def _merged(sheet: Sheet, reading: Reading) -> Iterator[Row]:
     waiting = sorted(sheet.merges, key=lambda merge: -merge.rows.start)
-    active: list[tuple[Merge, str]] = []
+    width = max((max(row.cells) + 1 for row in sheet.rows), default=0)
+    active: dict[Merge, str] = {}
     for row in sheet.rows:
-        active = [(merge, text) for merge, text in active if row.number in merge.rows]
+        active = {merge: text for merge, text in active.items() if row.number in merge.rows}
         while waiting and waiting[-1].rows.start <= row.number:
             merge = waiting.pop()
             if merge.rows.start == row.number and merge.columns.start in row.cells:
-                active.append((merge, row.cells[merge.columns.start]))
+                active[merge] = row.cells[merge.columns.start]
         cells, spans = dict(row.cells), {}
-        for merge, text in active:
+        for merge, text in active.items():
             # LibreOffice keeps what a cell held before it was merged, and does not show it.
             for column in [each for each in cells if each in merge.columns and cells[each] != text]:
                 if not is_read(True, "covered cell", reading):
@@ -89,7 +90,8 @@ def _merged(sheet: Sheet, reading: Reading) -> Iterator[Row]:
             own = {column: cell for column, cell in cells.items() if column not in merge.columns or cell != text}
             cells = {merge.columns.start: text} | own
             if len(merge.columns) > 1:
-                spans[merge.columns.start] = merge.columns
+                # People merge whole rows, whose thousands of empty columns would only cost time.
+                spans[merge.columns.start] = merge.columns[: width + 1 - merge.columns.start]
         yield row._replace(cells=dict(sorted(cells.items())), spans=spans) if active else row
 
 

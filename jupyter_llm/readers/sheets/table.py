@@ -1,6 +1,5 @@
 """The text of one table's rows."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 from jupyter_llm.readers.part import Part
@@ -82,5 +81,4 @@ def _short(names: dict[int, str]) -> dict[int, str]:
 
 
 def _plain(text: str) -> str:
-    """The same for each way of storing the same letters."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return text.replace("\xa0", " ")

@@ -6,9 +6,9 @@ from datetime import datetime
 from functools import lru_cache
 from xml.etree.ElementTree import Element
 
+from jupyter_llm.readers.package import Package, attribute, local
 from jupyter_llm.readers.reading import Reading
 from jupyter_llm.readers.sheets.dates import days_of
-from jupyter_llm.readers.sheets.package import Package, attribute, local
 from jupyter_llm.readers.sheets.sheet import COMPUTE, MOST_COLUMNS, Merge, Sheet, is_read
 from jupyter_llm.readers.sheets.styles import Style
 from jupyter_llm.readers.sheets.xlsx_text import drawn, read_styles, rich_text

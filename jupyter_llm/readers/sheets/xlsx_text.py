@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from jupyter_llm.readers.package import local
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
 from jupyter_llm.readers.sheets.number_formats import format_code
-from jupyter_llm.readers.sheets.package import local
 from jupyter_llm.readers.sheets.sheet import is_read
 from jupyter_llm.readers.sheets.styles import Font, Style
 from jupyter_llm.readers.typography import Run, joined

@@ -1,4 +1,4 @@
-"""The XML files inside the zip of a workbook or a Word file. Namespaces vary between programs, and are ignored."""
+"""The XML files inside the zip of an Office or OpenDocument file. Namespaces vary, and are ignored."""
 
 import posixpath
 from collections.abc import Container, Iterator
@@ -24,6 +24,11 @@ class Package:
 
     def __contains__(self, path: str) -> bool:
         return path.lower() in self._members
+
+    @property
+    def main(self) -> str:
+        """The path of an Office file's document, workbook or presentation; "" if the zip is no such file."""
+        return next(iter(self.related("", "officeDocument").values()), "")
 
     def read(self, path: str) -> bytes:
         return self._archive.read(self._members[path.lower()])

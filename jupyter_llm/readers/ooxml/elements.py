@@ -3,7 +3,7 @@
 import re
 from typing import Any, TypeAlias
 
-from jupyter_llm.readers.sheets.package import Package, local
+from jupyter_llm.readers.package import Package, local
 
 Element: TypeAlias = Any
 """One of lxml's elements."""
