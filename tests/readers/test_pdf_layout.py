@@ -179,6 +179,11 @@ def test_columns_are_read_one_after_the_other(text, columns, is_drawn_across):
     assert found.splitlines() == [title, *(line for column in columns for line in column), "Page 1"]
 
 
+def test_columns_need_not_be_level(text):
+    page = "".join(at(50, 100 + 14 * n, LEFT[n]) + at(300, 107 + 14 * n, RIGHT[n]) for n in range(3))
+    assert text(page).splitlines() == LEFT + RIGHT
+
+
 @pytest.mark.parametrize("rotation", [0, 90, 180, 270])
 @pytest.mark.parametrize("matrix", ["1 0 0 1 0 0", "0 1 -1 0 842 0", "-1 0 0 -1 595 842", "0 -1 1 0 -400 842"])
 def test_a_turned_page_reads_the_same(text, rotation, matrix):

@@ -3,7 +3,7 @@ from contextlib import closing, contextmanager
 
 import psutil
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from jupyter_llm import LLMWarning, PromptError, read
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
@@ -85,6 +85,13 @@ def test_a_stamped_scan_is_read_with_its_table(tmp_path, reader):
     (part,) = reader.read(pdfs.write(tmp_path / "b.pdf", SCAN + STAMP, picture=sheet), Reading())
     table = ["| Item | Debit | Credit |", "| --- | --- | --- |", "| Rent | 900 |  |", "| Salary |  | 2500 |"]
     assert part.text.splitlines() == [*TEXT, "", *table, "", "Scanned with a phone"]
+
+
+def test_one_small_line_on_an_empty_page_is_found(tmp_path, reader):
+    sheet = Image.new("L", (800, 1100), "white")
+    ImageDraw.Draw(sheet).text((50, 50), "CONTRACT 2041", "black")
+    (part,) = reader.read(pdfs.write(tmp_path / "a.pdf", SCAN + STAMP, picture=sheet), Reading())
+    assert part.text.splitlines() == ["CONTRACT 2041", "Scanned with a phone"]
 
 
 def test_a_tiff_has_pages_that_may_lie_any_way_and_a_bar(tmp_path, reader, slip):

@@ -20,6 +20,8 @@ Corners = NDArray[np.float32]
 # Lines are found in a smaller copy, and read from the picture itself.
 _PIXELS_SEARCHED = 1_500_000
 _LONGEST_SIDE = 6000
+_MARGIN = 32
+_FAINTEST_INK = 25
 _LEAST_CONFIDENCE = 0.5
 _SURELY_UPRIGHT = 0.95
 
@@ -69,10 +71,18 @@ def _engine() -> Any:
 
 
 def _find(image: Image.Image) -> list[Corners]:
+    """Blank bands are cut out first, as the model overlooks a small line on a page that is mostly empty."""
     scale = min(2, (_PIXELS_SEARCHED / image.width / image.height) ** 0.5, _LONGEST_SIDE / max(image.size))
-    size = [max(32, round(side * scale / 32) * 32) for side in image.size]
-    boxes = _engine()(image.resize((size[0], size[1])), use_det=True, use_rec=False).boxes
-    return [] if boxes is None else list((boxes * np.divide(image.size, size)).astype(np.float32))
+    width, height = (max(_MARGIN, round(side * scale)) for side in image.size)
+    pixels = np.asarray(image.resize((width, height)))
+    has_ink = np.ptp(pixels, axis=1).max(axis=1) > _FAINTEST_INK
+    rows = np.flatnonzero(np.convolve(has_ink, np.ones(2 * _MARGIN + 1))[_MARGIN:-_MARGIN])
+    boxes = _engine()(Image.fromarray(pixels[rows]), use_det=True, use_rec=False).boxes if rows.size else None
+    if boxes is None:
+        return []
+    middles = boxes[:, :, 1].mean(axis=1).astype(int).clip(0, rows.size - 1)
+    boxes[:, :, 1] += (rows[middles] - middles)[:, None]
+    return list((boxes * np.divide(image.size, (width, height))).astype(np.float32))
 
 
 def _is_upside_down(image: Image.Image, boxes: list[Corners]) -> bool:

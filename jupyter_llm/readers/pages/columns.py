@@ -44,8 +44,11 @@ def _is_long(span: Span) -> bool:
 def _untangled(spans: list[Span]) -> Iterator[list[Span]]:
     rows, done, tried = rows_of(spans), 0, 0
     for seed, row in enumerate(rows):
-        gaps = [(one.right, other.left) for one, other in pairwise(row) if one.is_phrase and other.is_phrase]
-        for gap in gaps if seed >= tried else ():
+        # The lines of one column need not be level with those of the next.
+        near = [span for below in rows[seed + 1 : seed + 2] if pitch(row, below) < 0.9 for span in below]
+        pairs = pairwise(sorted([*row, *near], key=lambda span: span.left))
+        gaps = [(one.right, other.left) for one, other in pairs if one.is_phrase and other.is_phrase]
+        for gap in [gap for gap in gaps if gap[0] < gap[1] and seed >= tried]:
             start, stop, gutter = _reach(rows, seed, gap, done)
             tried = max(tried, stop)
             block = [span for each in rows[start:stop] for span in each]

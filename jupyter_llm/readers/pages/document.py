@@ -73,7 +73,10 @@ class Document:
             self._reading.leave_out("hidden word", sum(not word.is_attached for word in unseen), READ_HIDDEN)
         if is_scan and self._has_ocr:
             self._on_scan(count - number + 1)
-            words = _with_recognised([] if _are_garbled(words) else words, page, frame.page)
+            words = [] if _are_garbled(words) else words
+            lines = _recognised(page, frame.page, has_words=bool(words))
+            self._reading.leave_out("picture", int(bool(words) and not lines))
+            words = scans.in_rows(lines, words)
         elif is_scan:
             self.unread_scans.append(number)
         else:
@@ -107,13 +110,13 @@ def _large_pictures(words: list[Word], page: Box, drawing: Drawing) -> int:
     return sum(not any(box.holds(*word.middle) for word in words) for box in large)
 
 
-def _with_recognised(words: list[Word], page: Any, edges: Box) -> list[Word]:
+def _recognised(page: Any, edges: Box, has_words: bool) -> list[Word]:
     """The words that the page has as text are exact, so OCR is not shown them."""
-    for text in page.get_objects([pdfium.FPDF_PAGEOBJ_TEXT]) if words else ():
+    for text in page.get_objects([pdfium.FPDF_PAGEOBJ_TEXT]) if has_words else ():
         pdfium.FPDFPageObj_SetIsActive(text, False)
     scale = min(_SCAN_DPI / 72, (scans.MOST_PIXELS / edges.area) ** 0.5)
     image = page.render(scale, may_draw_forms=False, draw_annots=False).to_pil()
-    return scans.in_rows(scans.recognised(image, scale), words)
+    return scans.recognised(image, scale)
 
 
 def _title(pdf: Any) -> str:

@@ -1,5 +1,6 @@
 """What a PDF page draws besides text: rules, filled shapes and pictures."""
 
+import math
 from collections.abc import Iterator
 from ctypes import c_float, c_int, c_uint
 from itertools import pairwise
@@ -65,11 +66,13 @@ class Drawing:
         is_filled, is_stroked, colour = c_int(), c_int(), [c_uint() for _ in range(4)]
         pdfium.FPDFPath_GetDrawMode(path, is_filled, is_stroked)
         pdfium.FPDFPageObj_GetFillColor(path, *colour)
+        pdfium.FPDFPageObj_GetStrokeWidth(path, width := c_float())
+        is_thin = width.value * math.hypot(matrix.a, matrix.b) <= _THICKEST_RULE
         for points, is_curved in self._outlines(path, matrix):
             self.curves += is_curved
             if is_filled:
                 self._add_area(around(points), tuple(each.value for each in colour[:3]), is_curved)
-            if is_stroked:
+            if is_stroked and is_thin:
                 sides = map(around, pairwise(points))
                 self.rules += [side for side in sides if min(side.width, side.height) < 0.5 and _is_rule(side)]
 

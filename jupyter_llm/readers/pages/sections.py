@@ -15,7 +15,8 @@ from jupyter_llm.readers.part import Part
 _LARGER, _LARGER_IN_BOLD = 1.15, 1.07
 _LONGEST_HEADING = 150
 _NO_TITLE = regex.compile(
-    r"^microsoft \w+ -|\.[a-z]\w{1,3}$|[\\_]|^[a-z]+:\S|^\P{L}*$|^\W*(untitled|unknown|anonymous|unspecified|no title)\b"
+    r"^microsoft \w+ -|\.[a-z]\w{1,3}$|[\\_]|^(about|https?|file):|^\P{L}*$"
+    r"|^\W*(untitled|unknown|anonymous|unspecified|no title)\b"
     r"|^(title|(word |new )?do[ck]ument|(powerpoint )?presentation|slide|book|sheet|layout|print|scan\w*)[\W\d]*$",
     regex.IGNORECASE,
 )
