@@ -105,9 +105,9 @@ def _are_garbled(words: list[Word]) -> bool:
 
 
 def _large_pictures(words: list[Word], page: Box, drawing: Drawing) -> int:
-    """Logos and backgrounds are not counted."""
+    """Logos are not counted, nor the backgrounds of more than a few words."""
     large = [box for box in drawing.pictures if box.area > _LARGE_PICTURE * page.area]
-    return sum(not any(box.holds(*word.middle) for word in words) for box in large)
+    return sum(sum(box.holds(*word.middle) for word in words) < 8 for box in large)
 
 
 def _recognised(page: Any, edges: Box, has_words: bool) -> list[Word]:

@@ -15,6 +15,7 @@ _WHITE = (255, 255, 255)
 _LEAST_CONTRAST = 12
 _SMALLEST_TYPE = 0.9
 _BAND = 20
+_WORDS_TRUSTED = 50
 _MOST_PIXELS = 4_000_000
 
 
@@ -56,12 +57,13 @@ class View:
         return has_ink and sum(counts[paper - 30 : paper + 30]) > 0.55 * sum(counts)
 
     def _text_layer(self, unpainted: list[Word], total: int) -> set[Word]:
-        """OCR programs put unseen words where a scan shows them. Others lie on blank paper, or on other text."""
-        is_only_text = len(unpainted) > 0.9 * total and self._drawing.curves > len(unpainted)
-        layer = [word for word in unpainted if is_only_text or any(box.holds(*word.middle) for box in self._pictures)]
-        if len(layer) > 50:
-            return set(layer)
-        return set(layer) if 2 * sum(map(self._is_blank, layer)) <= len(layer) else set()
+        """OCR programs put unseen words where a scan shows them. Others lie on blank paper."""
+        is_nearly_all = len(unpainted) > 0.8 * total
+        is_on_curves = is_nearly_all and self._drawing.curves > len(unpainted)
+        layer = [word for word in unpainted if is_on_curves or any(box.holds(*word.middle) for box in self._pictures)]
+        # Drawing a scan takes long, so a page of such words is taken on trust.
+        is_trusted = is_nearly_all and len(layer) > _WORDS_TRUSTED
+        return set(layer) if is_trusted or 2 * sum(map(self._is_blank, layer)) <= len(layer) else set()
 
     def _is_behind_picture(self, word: Word, style: Style) -> bool:
         shapes = self._shapes_at(word) if self._pictures else []
