@@ -86,12 +86,14 @@ def _left_open(gap: Interval, row: Row) -> Interval | None:
 
 
 def _is_prose(spans: list[Span]) -> bool:
-    """Its lines fill their width, and its sentences run on from one to the next."""
+    """Its sentences run on from one full line to the next, or it is all sentences with no header."""
     rows = rows_of(spans)
     if len(rows) < 2 or mean(span.is_phrase for span in spans) < 0.6:
         return False
     left, right = min(span.left for span in spans), max(span.right for span in spans)
     lines = [" ".join(span.text for span in row) for row in rows]
+    if len(lines) > 2 and all(line.endswith(".") for line in lines):
+        return True
     are_full = [row[-1].right - left > 0.65 * (right - left) for row in rows]
     run_on = [
         is_full and not line.endswith((*_SENTENCE_ENDS, ":")) and after[0].isalpha() and not after[0].isupper()

@@ -12,6 +12,7 @@ from jupyter_llm.readers.pages.geometry import Interval, Word
 from jupyter_llm.readers.typography import Run
 
 _WIDEST_SPACE = 0.9
+_SMALLEST_SCRIPT = 0.45
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 # TeX sets an accent as a character of its own, before its letter. Before a consonant, an acute is an apostrophe.
 _LOOSE_ACCENT = regex.compile(r"([¨ˆ˜ˇ˚¸]|´(?=[aeiouıAEIOU]))(\p{Latin})")
@@ -109,11 +110,14 @@ def _text_of(words: list[Word], main: Word) -> str:
     runs: list[Run] = []
     before = words[0]
     for word in words:
-        if not (shift := _shift(word, main)) and word.text[0].isalnum():
+        is_close = abs(word.left - before.right) < 0.15 * word.size
+        is_in_script = bool(runs and runs[-1].shift)
+        shift = _shift(word, main) if word.is_attached or is_close or is_in_script or len(word.text) <= 3 else 0
+        if not shift and word.text[0].isalnum():
             main = word
-        # PDFium may put a space where the baseline moves.
-        touches = (shift or (runs and runs[-1].shift)) and abs(word.left - before.right) < 0.12 * main.size
-        if runs and not (word.is_attached or touches):
+        # PDFium may put a space where the baseline moves, as it does after a drop cap.
+        is_after_drop_cap = len(before.text) == 1 and word.size < _SMALLEST_SCRIPT * before.size and word.text.islower()
+        if runs and not (word.is_attached or is_after_drop_cap or (is_close and (shift or is_in_script))):
             runs.append(Run(" ", struck=before.is_struck and word.is_struck))
         runs.append(Run(word.text, shift, word.is_struck))
         before = word
@@ -123,7 +127,8 @@ def _text_of(words: list[Word], main: Word) -> str:
 def _shift(word: Word, main: Word) -> int:
     """1 if the word is raised, and -1 if it is lowered."""
     rise = (main.baseline - word.baseline) / (main.size or 1)
-    is_script = word.size < 0.9 * main.size or (word.is_attached and word.size <= main.size and abs(rise) > 0.24)
+    is_smaller = _SMALLEST_SCRIPT * main.size < word.size < 0.9 * main.size
+    is_script = is_smaller or (word.is_attached and word.size == main.size and abs(rise) > 0.24)
     return (rise > 0.18) - (rise < -0.07) if is_script and not word.is_turned else 0
 
 
