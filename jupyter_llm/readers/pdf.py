@@ -59,22 +59,19 @@ class PdfReader:
 
     def _ask(self, file: Path, reading: Reading, is_picture: bool) -> Any:
         request = {"path": str(file), "is_picture": is_picture, "hidden": reading.hidden}
-        advance, pages_left = None, 0
+        advance = None
         with ExitStack() as bar:
             for kind, content in self._messages(request | {"has_ocr": find_spec("rapidocr") is not None}):
+                if kind == "done":
+                    return content
                 if kind == "error":
                     raise PromptError(content)
                 if kind == "leave_out":
                     reading.leave_out(*content)
-                    continue
-                left = 0 if kind == "done" else content
-                if advance:
-                    advance(pages_left - left)
-                elif left:
-                    advance = bar.enter_context(reporter().progress(f"Reading {file.name} by OCR", left, "page"))
-                if kind == "done":
-                    return content
-                pages_left = left
+                elif kind == "ocr_begins":
+                    advance = bar.enter_context(reporter().progress(f"Reading {file.name} by OCR", content, "page"))
+                elif advance:
+                    advance(1)
                 interrupts.check()
         self.close()
         raise PromptError(

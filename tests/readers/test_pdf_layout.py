@@ -170,7 +170,9 @@ def test_blocks_side_by_side_stay_whole(text):
     assert text(page).splitlines() == [line for block in blocks for line in block]
 
 
-@pytest.mark.parametrize("columns", [[LEFT, RIGHT], [LEFT[:2], RIGHT[:2]], [LEFT, RIGHT, LEFT], [LEFT[2:] * 3, RIGHT[2:] * 3]])
+@pytest.mark.parametrize(
+    "columns", [[LEFT, RIGHT], [LEFT[:2], RIGHT[:2]], [LEFT, RIGHT, LEFT], [LEFT[2:] * 3, RIGHT[2:] * 3]]
+)
 @pytest.mark.parametrize("is_drawn_across", [False, True])
 def test_columns_are_read_one_after_the_other(text, columns, is_drawn_across):
     title, xs = "The terms of the lease, as both of its parties have agreed them in writing", (50, 220, 390)
@@ -256,7 +258,12 @@ def test_words_that_are_struck_out_are_marked(text, y, right, seen):
 
 
 def test_a_drop_cap_starts_its_word(text):
-    assert text(at(50, 114, "T", 32) + lines(["he quick fox", "jumps."], x=70)).split() == ["The", "quick", "fox", "jumps."]
+    assert text(at(50, 114, "T", 32) + lines(["he quick fox", "jumps."], x=70)).split() == [
+        "The",
+        "quick",
+        "fox",
+        "jumps.",
+    ]
 
 
 def test_a_shadow_is_not_read(text):

@@ -34,24 +34,23 @@ def aligned_tables(spans: list[Span]) -> Iterator[Candidate]:
     originals = rows_of(span for span in spans if not span.is_turned)
     rows = [_with_signs_joined(row) for row in originals]
     free = set(range(len(rows)))
-    starts: dict[int, int] = {}
+    starts: dict[int, int] = {}  # The first line of each header, and its number of lines.
     for seed in sorted(free, key=lambda at: -len(rows[at])):
         if seed not in free or len(rows[seed]) < 2:
             continue
         starts |= header_lines(_grown(rows, seed, free, starts))
         block = _grown(rows, seed, free, starts)
-        start, stop = min(block), max(block) + 1
-        lines, names = list(block.values()), min(starts.get(start, 1), len(block))
-        if len(columns := _columns(lines, names)) < 2:
+        start, stop, lines = min(block), max(block) + 1, list(block.values())
+        names = starts[start] if starts.get(start, len(lines)) < len(lines) else 0
+        if len(columns := _columns(lines, names or 1)) < 2:
             continue
         cells = [_cells(line, columns) for line in lines]
-        has_header = start in starts and names < len(cells)
-        grid = [stacked(cells[:names]), *rows_from_lines(cells[names:])] if has_header else rows_from_lines(cells)
-        are_aligned = _are_aligned(lines, columns) or (has_header and _are_aligned(lines[names:], columns))
-        is_table = are_aligned and not _is_list(grid)
+        grid = [stacked(cells[:names]), *rows_from_lines(cells[names:])] if names else rows_from_lines(cells)
+        is_table = (_are_aligned(lines, columns) or _are_aligned(lines[names:], columns)) and not _is_list(grid)
+        header_rows = 1
         if len(grid) > 1 and start - 1 in free and (groups := group_headings(rows[start - 1], grid[0], columns)):
-            grid, start = [groups, *grid], start - 1
-        table = Table.of(grid, columns, 1 + (start < min(block)))
+            grid, start, header_rows = [groups, *grid], start - 1, 2
+        table = Table.of(grid, columns, header_rows)
         free -= set(range(start, stop)) if len(grid) > 1 else {seed}
         taken = [span for row in originals[start:stop] for span in row]
         yield Candidate(table, taken, is_table and _gains_by_columns(table, lines))
@@ -74,7 +73,8 @@ def _grown(rows: list[Row], seed: int, free: set[int], starts: Container[int]) -
     """A header, which begins at one of the `starts`, is the top of its table."""
     block, columns = {seed: rows[seed]}, merged(span.extent for span in rows[seed])
     for step in (1, -1):
-        at, loose, reach = seed, {}, columns
+        loose: dict[int, Row] = {}
+        at, reach = seed, columns
         while at + step in free and max(at, at + step) not in starts and len(loose) <= _MOST_LOOSE_LINES:
             distance = abs(pitch(rows[at], rows[at + step]))
             row = _divided(rows[at := at + step], reach)
@@ -120,7 +120,7 @@ def _columns(lines: list[Row], names: int) -> list[Interval]:
     )
     at = len(columns) - 1
     while at > 0:
-        if named[at - 1] == filled[at] != named[at] == filled[at - 1]:
+        if {(named[each], filled[each]) for each in (at - 1, at)} == {(True, False), (False, True)}:
             columns[at - 1 : at + 1] = [(columns[at - 1][0], columns[at][1])]
             at -= 1
         at -= 1

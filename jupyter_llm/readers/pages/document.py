@@ -27,16 +27,17 @@ _LARGE_PICTURE = 0.1
 
 
 class Document:
-    """`on_scan` is told how many pages are left, before each one from the first that needs OCR."""
+    """`tell` gets "ocr_begins" with the number of pages left at the first scan, and "page" after each page."""
 
-    def __init__(self, path: str, reading: Reading, has_ocr: bool, on_scan: Callable[[int], None]) -> None:
-        self._path, self._reading, self._has_ocr, self._on_scan = path, reading, has_ocr, on_scan
+    def __init__(self, path: str, reading: Reading, has_ocr: bool, tell: Callable[[str, int], object]) -> None:
+        self._path, self._reading, self._has_ocr, self._tell = path, reading, has_ocr, tell
+        self._has_begun_ocr = False
         self.unread_scans: list[int] = []
 
     def read_picture(self) -> list[Part]:
         pages: list[list[Block]] = []
         for image, count in pixels.decode_pages(Path(self._path).read_bytes(), self._path):
-            self._on_scan(count - len(pages))
+            self._begin_ocr(count - len(pages))
             pages.append(
                 lay_out(scans.in_rows(scans.recognised(scans.as_printed(image))), [], pages[-1] if pages else [])
             )
@@ -72,7 +73,7 @@ class Document:
         else:
             self._reading.leave_out("hidden word", sum(not word.is_attached for word in unseen), READ_HIDDEN)
         if is_scan and self._has_ocr:
-            self._on_scan(count - number + 1)
+            self._begin_ocr(count - number + 1)
             words = [] if _are_garbled(words) else words
             lines = _recognised(page, frame.page, has_words=bool(words))
             self._reading.leave_out("picture", int(bool(words) and not lines))

@@ -64,7 +64,7 @@ class Frame:
         self.page = self.box(*edges)
 
     def point(self, x: float, y: float) -> tuple[float, float]:
-        if self.turns % 2:
+        if self.turns % 2:  # One quarter turn here, and a half turn below.
             x, y = y, -x
         return (x - self._x, -y - self._y) if self.turns < 2 else (-x - self._x, y - self._y)
 

@@ -27,7 +27,7 @@ class _RemoteReading(Reading):
 
 
 def _answer(path: str, is_picture: bool, hidden: bool, has_ocr: bool) -> None:
-    document = Document(path, _RemoteReading(hidden=hidden), has_ocr, lambda left: _send("pages_left", left))
+    document = Document(path, _RemoteReading(hidden=hidden), has_ocr, _send)
     try:
         _send("done", [document.read_picture() if is_picture else document.read_pdf(), document.unread_scans])
     except pypdfium2.PdfiumError as error:
@@ -41,7 +41,7 @@ def _answer(path: str, is_picture: bool, hidden: bool, has_ocr: bool) -> None:
         _send("error", f"{path} cannot be read ({one_line(error, 200)}). Open it in a viewer, and save it anew.")
 
 
-def _send(kind: str, content: object) -> None:
+def _send(kind: str, content: object = None) -> None:
     print(json.dumps([kind, content]), flush=True)
 
 
