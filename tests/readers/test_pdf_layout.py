@@ -24,7 +24,7 @@ RIGHT = ["Deposits are never", "returned to the tenant.", "The keys must be."]
 def parts(tmp_path):
     def read(*pages, reading=None, **options):
         file = pdfs.write(tmp_path / "a.pdf", *pages, **options)
-        return Document(str(file), reading or Reading(), False, print).read_pdf()
+        return Document(str(file), reading or Reading(), False, lambda *_: None).read_pdf()
 
     return read
 

@@ -41,6 +41,7 @@ class Document:
             pages.append(
                 lay_out(scans.in_rows(scans.recognised(scans.as_printed(image))), [], pages[-1] if pages else [])
             )
+            self._tell("page", len(pages))
         return list(parts_of(pages))
 
     def read_pdf(self) -> list[Part]:
@@ -54,7 +55,13 @@ class Document:
                 with closing(pdf[index]) as page:
                     words, rules = self._read_page(page, index + 1, len(pdf))
                 pages.append(lay_out(words, rules, pages[-1] if pages else []))
+                self._tell("page", len(pages))
             return list(parts_of(pages, _title(pdf), list(_outline(pdf))))
+
+    def _begin_ocr(self, pages_left: int) -> None:
+        if not self._has_begun_ocr:
+            self._has_begun_ocr = True
+            self._tell("ocr_begins", pages_left)
 
     def _read_page(self, page: Any, number: int, count: int) -> tuple[list[Word], list[Box]]:
         text_page = page.get_textpage()

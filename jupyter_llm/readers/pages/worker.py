@@ -41,7 +41,7 @@ def _answer(path: str, is_picture: bool, hidden: bool, has_ocr: bool) -> None:
         _send("error", f"{path} cannot be read ({one_line(error, 200)}). Open it in a viewer, and save it anew.")
 
 
-def _send(kind: str, content: object = None) -> None:
+def _send(kind: str, content: object) -> None:
     print(json.dumps([kind, content]), flush=True)
 
 
