@@ -46,11 +46,6 @@ def read_note(file: Path, reading: Reading) -> list[Part]:
     return parts(plain_text(file, reading.encoding))
 
 
-def read_html(file: Path, reading: Reading) -> list[Part]:
-    """A web page, without its menus and scripts."""
-    return parts(as_markdown(plain_text(file, reading.encoding)))
-
-
 def parts(text: str, title: str = "") -> list[Part]:
     return sections(text, headings(text), title)
 

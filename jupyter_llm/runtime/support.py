@@ -3,7 +3,7 @@
 import calendar
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import groupby
+from itertools import compress, groupby
 
 import regex
 
@@ -16,12 +16,12 @@ Span = tuple[int, int]
 _SENTENCE = regex.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", regex.MULTILINE)
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+|[ '’\u00a0\u202f]\d{3}\b)*")
 _THOUSANDS = regex.compile(r"(?<=\d)[.,'’ \u00a0\u202f](?=\d{3}\b)")
-# These are the answer's own layout, or words that are seldom numbers.
-_NO_CLAIM = regex.compile(
-    r"^\s*\d+[.)](?= )|\[\d+(?:, ?\d+)*\]|(?i:\b(?:passages?|sources?|step) \d+|\b(?:one|first|second)\b(?!-))"
-    r"|^#+ .*|\*\*[^*\n]+(?::\*\*|\*\*:)",
+# List numbers, citations, headings and labels claim nothing.
+_LAYOUT = regex.compile(
+    r"^\s*\d+[.)](?= )|\[\d+(?:, ?\d+)*\]|(?i:\b(?:passages?|sources?|step) \d+)|^#+ .*|\*\*[^*\n]+(?::\*\*|\*\*:)",
     regex.MULTILINE,
 )
+_SELDOM_A_NUMBER = regex.compile(r"(?i)(?<!-)\b(?:one|first|second)\b(?![- ](?:hundred|thousand|[mb]illion))")
 _CAPITALISED = regex.compile(r"\b\p{Lu}[\p{L}\p{M}]+")
 _OPENS_A_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:|]\s)[^\p{L}\d\n]*)", regex.MULTILINE)
 # Any word has a capital there, so it is a name only if it stands alone, or as a name would.
@@ -40,15 +40,20 @@ def supporting_spans(answer: str, question: str, texts: Sequence[str]) -> list[l
         for found in _SENTENCE.finditer(text)
     ]
     asked, spans = set(analyzer.telling_terms(question)), [set[Span]() for _ in texts]
-    for claim in _SENTENCE.findall(_NO_CLAIM.sub("", answer)):
+    for claim in _SENTENCE.findall(_LAYOUT.sub("", answer)):
         said = set(analyzer.terms(claim))
         # A bare yes or no rests on the words of its question.
         news = said - stop_terms() - asked - {"yes"} or asked
-        covered = [(_weight(news & terms), len((said | asked) & terms)) for *_, terms in sentences]
-        best = max(covered, default=(0, 0))
-        for (row, found, _), coverage in zip(sentences, covered, strict=True):
-            if coverage == best and best[0] > _LEAST_COVERED * _weight(news):
-                spans[row].update(_runs(found, said | news, analyzer))
+        said, least = said | news, _LEAST_COVERED * _weight(news)
+        while news:  # A claim may draw on several sentences.
+            covered = [(_weight(news & terms), len((said | asked) & terms)) for *_, terms in sentences]
+            best = max(covered, default=(0, 0))
+            if best[0] <= least:
+                break
+            for row, found, terms in compress(sentences, (each == best for each in covered)):
+                spans[row].update(_runs(found, said, analyzer))
+                news = news - terms
+            least = 1
     return [_merged(sorted(each)) for each in spans]
 
 
@@ -56,7 +61,8 @@ def unsupported(answer: str, texts: Sequence[str]) -> list[str]:
     """The answer's numbers and names that are in none of the texts."""
     import number_parser
 
-    analyzer, whole, answer = Analyzer(), "\n".join(texts), _NO_CLAIM.sub("", answer)
+    analyzer, whole = Analyzer(), "\n".join(texts)
+    answer = _SELDOM_A_NUMBER.sub("the", _LAYOUT.sub("", answer))
     written = _NUMBER.findall(f"{whole}\n{number_parser.parse(whole, 'en')}")
     numbers = {value for each in written for part in (each, *regex.split(r"[^\d.]", each)) for value in _values(part)}
     terms = set(analyzer.terms(whole)) | stop_terms() | {"yes"}

@@ -33,6 +33,8 @@ def marked(answer, question, texts):
 def test_only_the_sentence_that_has_the_answer_is_marked():
     texts = ["You may claim 40 euros a day.", "Book early. You may claim 55 euros a day."]
     assert marked("It is 55 euros a day.", "What is the limit?", texts) == [[], ["55 euros a day"]]
+    both = marked("Book early, as it is 55 euros.", "What is the limit?", texts)
+    assert both == [[], ["Book early", "55 euros"]]
     assert marked("Bananas are yellow.", "What is the limit?", texts) == [[], []]
     assert marked("No.", "Is alcohol paid for?", ["Tea is free. Alcohol is not paid."]) == [["Alcohol", "paid"]]
     assert marked("四番線です。", "どこ", ["列車は四番線から出ます。"])[0][0] == "四番線"
