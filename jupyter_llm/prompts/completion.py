@@ -12,9 +12,9 @@ from jupyter_llm.prompts.messages import well_formed
 from jupyter_llm.prompts.tokenizer import Tokenizer
 
 _HEADING = "# A Jupyter notebook, in Python\n\n"
-# The most tokens of each part. A small context scales them all down.
-_BUDGETS = {"above": 608, "variables": 384, "before": 448, "after": 96}
-_CHARACTERS_PER_TOKEN = 4
+# The most tokens of each part. On a CPU, every token slows each later step. A small context scales them all down.
+_BUDGETS = {"above": 512, "variables": 384, "before": 448, "after": 96}
+_CHARACTERS_PER_TOKEN = 3
 
 
 class CodeContext(NamedTuple):

@@ -6,7 +6,7 @@ Inline completion has one too, so that it and the conversations never evict each
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jupyter_llm.decoding.batch_invariant_scheduler import BatchInvariantScheduler
 from jupyter_llm.decoding.scheduler import Batch, Scheduler
@@ -16,6 +16,9 @@ from jupyter_llm.engines.decoder import Decoder, StepCost
 # A lane that was idle may run this many one-token steps before the others go on, which covers a short answer.
 _HEAD_START = 64
 _DEFAULT_STEP_COST = StepCost(0.7, 0.3)
+# A recurrent model cannot go back, so it needs slots for checkpoints beside the one in which it completes.
+_RECURRENT_COMPLETION_SLOTS = 4
+_COMPLETION_STEP = 32
 
 
 @dataclass(eq=False)
@@ -35,6 +38,15 @@ class Lane:
     @property
     def is_for_this_thread(self) -> bool:
         return self.owner in (None, threading.get_ident())
+
+
+def new_completion_lane(engine: Decoder) -> Lane:
+    """On a CPU its steps are short, since a cell may start during one, and ONNX Runtime cannot abort it."""
+    limits = engine.limits
+    own = engine.with_own_cache(min(_RECURRENT_COMPLETION_SLOTS, limits.slots) if limits.is_recurrent else 1)
+    if engine.info.device == "cpu":
+        own.limits = replace(own.limits, batch_tokens=min(limits.batch_tokens, _COMPLETION_STEP))
+    return Lane(Scheduler(own))
 
 
 class Lanes:

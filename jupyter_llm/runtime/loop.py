@@ -27,7 +27,7 @@ from jupyter_llm.decoding.slots import Slots
 from jupyter_llm.engines.base import Engine
 from jupyter_llm.engines.decoder import CacheFull, Decoder, Logits
 from jupyter_llm.errors import LLMError, ModelError
-from jupyter_llm.runtime.lanes import Lane, Lanes
+from jupyter_llm.runtime.lanes import Lane, Lanes, new_completion_lane
 
 # While its consumer is busy, a stream keeps decoding in other threads' batches for up to this many pieces.
 _READ_AHEAD = 16
@@ -36,8 +36,6 @@ _STEPS_BEFORE_A_TURN = 16
 # How often a waiting thread checks for an interrupt, and how long the coroutines' thread stays idle.
 _POLL_SECONDS = 0.1
 _ASYNC_THREAD = "jupyter-llm-async"
-# A recurrent model cannot go back, so it needs slots for checkpoints beside the one in which it completes.
-_RECURRENT_COMPLETION_SLOTS = 4
 
 _exiting = threading.Event()
 
@@ -167,11 +165,10 @@ class Loop:
 
     def completion_lane(self) -> Lane:
         """Give this thread the lane of inline completion. Its cache is made at first use, and goes with the model."""
-        engine, lanes = self.scheduler.engine, self.lanes
+        lanes = self.lanes
         with self.locked():
             if lanes.completion is None:
-                slots = min(_RECURRENT_COMPLETION_SLOTS, engine.limits.slots) if engine.limits.is_recurrent else 1
-                lanes.completion = Lane(Scheduler(engine.with_own_cache(slots)))
+                lanes.completion = new_completion_lane(self.scheduler.engine)
                 with self._lock:
                     lanes.all.append(lanes.completion)
             lanes.completion.owner = threading.get_ident()

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, TypedDict
 
@@ -15,8 +15,8 @@ _OTHER_LANGUAGE = re.compile(r"\s*%%(?!(time|timeit|capture|prun)\s)")
 # A line magic or a shell command, perhaps with an assignment before it.
 _COMMAND = re.compile(r"\s*+([\w, ]+=\s*)?(%|!(?!=))")
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
-# The descriptions are prefilled again after each cell that runs, so they are kept to about this many characters.
-_MOST_DESCRIBED = 600
+# These are in characters. Recent variables are prefilled again for each new cell, so few of them are described.
+_FOR_RECENT, _FOR_TYPED = 300, 600
 _LONGEST_DESCRIPTION = 800
 _MOST_MARKDOWN = 200
 
@@ -56,15 +56,16 @@ def _described(variables: Mapping[str, Any], above: str, before: str) -> str:
     """The variables that were used last come last, nearest to the cursor. A key can only add to them."""
     data = {name: value for name, value in variables.items() if not issubclass(type(value), ModuleType | type)}
     by_last_use = [name for name in dict.fromkeys(reversed([*data, *_NAME.findall(above)])) if name in data]
-    recent = _comments(data, by_last_use)
-    typed = _comments(data, (name for name in _NAME.findall(before) if name in data and name not in recent))
+    recent = _comments(data, by_last_use, _FOR_RECENT)
+    typed = _comments(data, [name for name in _NAME.findall(before) if name in data and name not in recent], _FOR_TYPED)
     return "".join([*reversed(recent.values()), *typed.values()])
 
 
-def _comments(variables: Mapping[str, Any], names: Iterable[str]) -> dict[str, str]:
+def _comments(variables: Mapping[str, Any], names: list[str], length: int) -> dict[str, str]:
+    """A comment for each of the first names, until they have that `length` together."""
     comments: dict[str, str] = {}
     for name in dict.fromkeys(names):
-        if sum(map(len, comments.values())) >= _MOST_DESCRIBED:
+        if sum(map(len, comments.values())) >= length:
             break
         comments[name] = f"# {shortened(headline(variables[name], name), _LONGEST_DESCRIPTION)}\n"
     return comments

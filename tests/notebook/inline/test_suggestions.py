@@ -82,7 +82,7 @@ def test_the_context_has_the_python_above_and_the_variables():
 def test_a_variable_that_is_typed_is_described_after_the_others_however_many_there_are():
     variables = {f"v{number}": number for number in range(500)}
     usual, typed = (context_at(cursor(text, ["v7"]), variables).variables for text in ("v499 + ", "v499 + v3"))
-    assert (len(usual) < 700, usual.endswith("# v7 is the int 7.\n")) == (True, True)
+    assert (len(usual) < 400, usual.endswith("# v7 is the int 7.\n")) == (True, True)
     assert typed == usual + "# v3 is the int 3.\n"
 
 
