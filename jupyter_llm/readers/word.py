@@ -8,6 +8,7 @@ from jupyter_llm.common.extras import check_extra
 from jupyter_llm.readers import markdown, office
 from jupyter_llm.readers.ooxml.elements import Element, Member, is_on, parse, stated_title, value
 from jupyter_llm.readers.ooxml.word_body import BodyReader
+from jupyter_llm.readers.ooxml.word_visibility import paper_colour
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
 
@@ -22,17 +23,21 @@ def read(file: Path, reading: Reading) -> list[Part]:
         document = Member(package, package.main)
         (body,) = parse(package.read(package.main)).iterchildren("body")
         sections = body.xpath("sectPr | .//pPr/sectPr")
-        reader = BodyReader(document, sections[-1] if sections else body.makeelement("sectPr"), reading)
+        headers, footers = (
+            [document.by_id(key) for key in dict.fromkeys(_shown_margins(kind, sections, document))]
+            for kind in ("header", "footer")
+        )
+        paper = paper_colour([body.getparent(), *headers, *footers])
+        reader = BodyReader(document, sections[-1] if sections else body.makeelement("sectPr"), paper, reading)
         text = reader.text(body)
         title = reader.title or stated_title(Member(package).by_kind("core-properties").findtext("title"))
-        headers, footers = (_margins(kind, sections, document, reader) for kind in ("header", "footer"))
-    return markdown.parts("\n\n".join(filter(None, [*headers, text, *footers])), title)
+        blocks = [*_texts_of(headers, reader), text, *_texts_of(footers, reader)]
+    return markdown.parts("\n\n".join(filter(None, blocks)), title)
 
 
-def _margins(kind: str, sections: list[Element], document: Member, reader: BodyReader) -> list[str]:
+def _texts_of(margins: list[Element], reader: BodyReader) -> list[str]:
     """The text of each different header or footer, unless it is only a page number."""
-    keys = dict.fromkeys(_shown_margins(kind, sections, document))
-    texts = {reader.text(margin): margin for margin in map(document.by_id, keys)}
+    texts = {reader.text(margin): margin for margin in margins}
     return [text for text, margin in texts.items() if not (_PAGE_NUMBER.fullmatch(text) and margin.xpath(_FIELDS))]
 
 

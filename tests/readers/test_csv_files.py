@@ -200,7 +200,7 @@ def test_a_file_whose_text_passes_the_limit_is_refused(saved, monkeypatch):
 @pytest.mark.parametrize(
     ("content", "last"),
     [
-        ("Performer,Show\nCher,Ellen\nAdele,Letterman\n", "Performer: Adele\nShow: Letterman"),
+        ("Performer,Show\nCher,Ellen\nAdele,The Late Show\n", "Performer: Adele\nShow: The Late Show"),
         ("Tuottaja;Kunta\nValio;Espoo\n", "Tuottaja: Valio\nKunta: Espoo"),
         ("Remarque\nTrès bon produit\nCassé\n", "Remarque: Cassé"),
     ],

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from jupyter_llm.readers import spans
+from jupyter_llm.readers.colours import Colour
 from jupyter_llm.readers.ooxml import drawings
 from jupyter_llm.readers.ooxml.elements import Element, Member, is_on, value
 from jupyter_llm.readers.ooxml.word_numbering import Numbering, formatted
@@ -16,13 +17,15 @@ _NOTE_FORMATS = {"footnote": "decimal", "endnote": "lowerRoman"}
 
 
 class BodyReader:
-    def __init__(self, document: Member, last_section: Element, reading: Reading) -> None:
+    def __init__(self, document: Member, last_section: Element, paper: Colour | None, reading: Reading) -> None:
         self.title = ""
         """The first paragraph in the style Title."""
         self._document, self._section, self._reading = document, last_section, reading
         self._styles = Styles(document.by_kind("styles"))
         self._numbering = Numbering(document.by_kind("numbering"), self._styles)
-        self._runs = RunReader(self._styles, reading, self._mark_of, lambda drawing: self._drawings.append(drawing))
+        self._runs = RunReader(
+            self._styles, paper, reading, self._mark_of, lambda drawing: self._drawings.append(drawing)
+        )
         self._notes = {
             (kind, note.get("id")): note
             for kind in ("footnote", "endnote", "comment")

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
+from jupyter_llm.readers.colours import Colour
 from jupyter_llm.readers.equations import office_equation
 from jupyter_llm.readers.ooxml.elements import Element, in_font, is_on, value
 from jupyter_llm.readers.ooxml.word_styles import Settings, Styles
+from jupyter_llm.readers.ooxml.word_visibility import is_invisible
 from jupyter_llm.readers.reading import READ_HIDDEN, Reading
-from jupyter_llm.readers.typography import Run, check_box
+from jupyter_llm.readers.typography import SHIFTS, Run, check_box
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-_SHIFTS = {"superscript": 1, "subscript": -1}
 _REFERENCES = ("footnoteReference", "endnoteReference", "commentReference")
 _DRAWINGS = ("drawing", "pict", "object")
 
@@ -18,9 +19,15 @@ class RunReader:
     """`mark_of` gives the mark for a reference to a note, and `set_aside` takes a drawing."""
 
     def __init__(
-        self, styles: Styles, reading: Reading, mark_of: Callable[[Element], str], set_aside: Callable[[Element], None]
+        self,
+        styles: Styles,
+        paper: Colour | None,
+        reading: Reading,
+        mark_of: Callable[[Element], str],
+        set_aside: Callable[[Element], None],
     ) -> None:
         self._styles, self._reading, self._mark_of, self._set_aside = styles, reading, mark_of, set_aside
+        self._paper = paper
         # For each field that has begun, whether its instruction is being read rather than its result.
         self._fields: list[bool] = []
         self._was_hidden = False
@@ -61,7 +68,9 @@ class RunReader:
                 yield Run("" if is_hidden else text)
             elif child.tag in ("rPr", "instrText", "lastRenderedPageBreak") or (self._fields and self._fields[-1]):
                 continue
-            elif is_hidden:
+            elif is_hidden or self._is_invisible(child, style):
+                if not is_hidden and not self._was_hidden:  # Invisible letters still part the words around them.
+                    yield Run(" ")
                 # Neighbouring runs count as one, and the hidden marks of comments as none.
                 if not self._was_hidden and child.tag != "commentReference":
                     self._reading.leave_out("hidden text", advice=READ_HIDDEN)
@@ -69,6 +78,10 @@ class RunReader:
             else:
                 self._was_hidden = False
                 yield from self._content(child, style)
+
+    def _is_invisible(self, child: Element, style: Settings) -> bool:
+        has_letters = child.tag == "t" and bool((child.text or "").strip())
+        return has_letters and not self._reading.hidden and is_invisible(child, style, self._styles, self._paper)
 
     def _content(self, child: Element, style: Settings) -> Iterator[Run]:
         if child.tag in _REFERENCES:
@@ -82,7 +95,7 @@ class RunReader:
             yield from self._run(child, style)
         else:
             is_struck = is_on(style.get("strike")) or is_on(style.get("dstrike"))
-            yield Run(_letters(child, style), _SHIFTS.get(style.get("vertAlign", ""), 0), is_struck)
+            yield Run(_letters(child, style), SHIFTS.get(style.get("vertAlign", ""), 0), is_struck)
 
     def _field(self, mark: Element) -> str:
         """Follow a field's begin, separator and end. A check box or a drop-down list has its value at the begin."""

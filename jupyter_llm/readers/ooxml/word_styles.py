@@ -32,6 +32,8 @@ class Styles:
                 name = value(style, "name").lower()
                 implied = {"outlineLvl": str(int(found[1]) - 1)} if (found := _HEADING.fullmatch(name)) else {}
                 own = settings(style.find("pPr")) | settings(style.find("rPr"))
+                if style.xpath("(tblPr | tcPr | tblStylePr)//shd"):
+                    own["shades_parts"] = "1"
                 self._resolved[style_id] = self.named(value(style, "basedOn")) | implied | own | {"name": name}
         return self._resolved[style_id]
 
@@ -41,6 +43,10 @@ def settings(properties: Element | None) -> Settings:
     for setting in () if properties is None else properties:
         if setting.tag == "numPr":
             found |= settings(setting)
+        elif setting.tag == "shd":
+            is_plain = setting.get("val") in ("clear", "nil")
+            if not is_plain or setting.get("fill", "auto") != "auto":
+                found["fill"] = setting.get("fill") if is_plain else "pattern"
         elif setting.tag != "rFonts":
             found[setting.tag] = setting.get("val", "1")
         elif font := setting.get("ascii") or setting.get("asciiTheme"):

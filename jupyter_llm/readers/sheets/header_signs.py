@@ -39,14 +39,14 @@ def could_be_names(row: Row, body: Sequence[Row]) -> bool:
         return False
     if len(names) == 1:  # A list of single words is as likely to have no name.
         phrases = sum(" " in cell for cells in columns.values() for cell in cells)
-        return " " not in names[0] and 2 * phrases >= len(body)
+        return len(names[0].split()) == 1 and 2 * phrases >= len(body)
     return all(" " not in name or label_words(name) for name in names)
 
 
 def _belongs(cell: str, below: list[str]) -> bool:
-    """Whether it is one of them: it shares a word with them, begins their order, or is a code of their length."""
+    """Whether it is one of them: a phrase with one of their words, the first in their order, or a like code."""
     values = list(dict.fromkeys([cell, *below]))
-    is_shared = not set(cell.split()).isdisjoint(" ".join(below).split())
+    is_shared = " " in cell and not set(cell.split()).isdisjoint(" ".join(below).split())
     is_code = cell.isupper() and any(len(each) == len(cell) and each.isupper() for each in below)
     return is_shared or is_code or (len(values) > 2 and values == sorted(values))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from jupyter_llm.errors import PromptError
+from jupyter_llm.readers.colours import WHITE, are_alike, from_hex
 from jupyter_llm.readers.package import Package, local
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import READ_HIDDEN, Reading
@@ -42,11 +43,13 @@ class _Reader:
         self._file, self._reading = file, reading
         self._fonts: dict[str | None, Font] = {}
         self._hiding_styles: set[str | None] = set()
+        self._invisible_styles: set[str | None] = set()
         self._cells = self._letters = 0
         self._begin_sheet()
 
     def _begin_sheet(self) -> None:
         self._sheet, self._row, self._column = Sheet(""), 1, 0
+        self._column_styles: dict[int, str | None] = {}
         self._unread: list[tuple[str, str]] = []
 
     def finish_sheet(self, table: Element) -> Sheet | None:
@@ -56,6 +59,8 @@ class _Reader:
             return None
         for noun, advice in unread:
             self._reading.leave_out(noun, advice=advice)
+        if table.find("{*}conditional-formats") is not None:
+            sheet.invisible.clear()
         sheet.name = facts.get("name", "")
         return sheet
 
@@ -68,17 +73,24 @@ class _Reader:
         self._fonts[name] = Font(facts.get("font-weight") == "bold", shift, is_struck)
         if facts.get("display") == "false":
             self._hiding_styles.add(name)
+        # Any other parent is in another file, and may have a fill.
+        paper = WHITE if _attributes(style).get("parent-style-name", "Default") == "Default" else None
+        fill = facts.get("background-color", "transparent")
+        if are_alike(from_hex(facts.get("color", "")), paper if fill == "transparent" else from_hex(fill)):
+            self._invisible_styles.add(name)
 
     def add_column(self, column: Element) -> None:
         facts, first = _attributes(column), self._column
         self._column = min(first + int(facts.get("number-columns-repeated", 1)), MOST_COLUMNS)
+        if (style := facts.get("default-cell-style-name", "Default")) != "Default":
+            self._column_styles |= dict.fromkeys(range(first, self._column), style)
         if facts.get("visibility", "visible") != "visible":
             self._sheet.hidden_columns.update(range(first, self._column))
 
     def add_row(self, row: Element) -> None:
         facts = _attributes(row)
         numbers = range(self._row, min(self._row + int(facts.get("number-rows-repeated", 1)), MOST_ROWS + 1))
-        cells, is_bold = self._cells_of(row)
+        cells, is_bold, invisible = self._cells_of(row)
         self._row = numbers.stop
         self._cells += len(cells) * len(numbers)
         if self._cells > MOST_CELLS:
@@ -88,6 +100,7 @@ class _Reader:
             raise PromptError(f"{self._file} has over {MOST_LETTERS:,} characters, which is the limit. Split it.")
         for number in numbers if cells else ():
             self._sheet.add_row(number, cells, is_bold)
+            self._sheet.invisible.update((number, column) for column in invisible)
             if facts.get("visibility", "visible") != "visible":
                 self._sheet.hidden_rows.add(number)
 
@@ -104,23 +117,28 @@ class _Reader:
             elif name != "p":
                 self._sheet.text_boxes += [Part(self._text(each, Font()), self._row) for each in (shape, *shape)]
 
-    def _cells_of(self, row: Element) -> tuple[dict[int, str], bool]:
+    def _cells_of(self, row: Element) -> tuple[dict[int, str], bool, list[int]]:
+        """The texts, whether all are bold, and the columns of those that have the colour of their fill."""
         cells: dict[int, str] = {}
+        invisible: list[int] = []
         column, is_bold = 0, True
         for cell in row:
             facts = _attributes(cell)
             columns = range(column, min(column + int(facts.get("number-columns-repeated", 1)), MOST_COLUMNS))
-            font = self._fonts.get(facts.get("style-name"), Font())
+            style = facts.get("style-name") or self._column_styles.get(column)
+            font = self._fonts.get(style, Font())
             if text := self._text(cell, font) or self._stored_value(cell, facts):
                 cells |= dict.fromkeys(columns, text)
                 is_bold = is_bold and font.is_bold
+                if style in self._invisible_styles and cell.find(".//{*}span") is None:
+                    invisible += columns if "style-name" in facts else [column]
                 down, across = (int(facts.get(f"number-{each}-spanned", 1)) for each in ("rows", "columns"))
                 if down * across > 1:
                     right = min(column + across, MOST_COLUMNS)
                     self._sheet.merges.append(Merge(range(self._row, self._row + down), range(column, right)))
             self.add_shapes(cell, column)
             column = columns.stop
-        return cells, is_bold
+        return cells, is_bold, invisible
 
     def _stored_value(self, cell: Element, facts: dict[str, str]) -> str:
         """Of a cell that has no text, as its program wrote none or its format hides it."""

@@ -41,6 +41,8 @@ class Sheet:
     merges: list[Merge] = field(default_factory=list)
     hidden_rows: set[int] = field(default_factory=set)
     hidden_columns: set[int] = field(default_factory=set)
+    invisible: set[tuple[int, int]] = field(default_factory=set)
+    """The row and column of each cell whose text has the colour of its fill."""
     text_boxes: list[Part] = field(default_factory=list)
     comments: list[Part] = field(default_factory=list)
 
@@ -66,16 +68,23 @@ def is_read(is_hidden: bool, noun: str, reading: Reading) -> bool:
 def shown_rows(sheet: Sheet, reading: Reading) -> list[Row]:
     filled = sheet.hidden_columns and {column for row in sheet.rows for column in row.cells}
     hidden = {column for column in sheet.hidden_columns & filled if not is_read(True, "hidden column", reading)}
-    rows = _merged(sheet, reading) if sheet.merges else sheet.rows
+    rows = [_legible(row, sheet, reading) for row in sheet.rows] if sheet.invisible else sheet.rows
+    if sheet.merges:
+        rows = list(_merged(rows, sheet.merges, reading))
     shown = (row for row in rows if is_read(row.number in sheet.hidden_rows, "hidden row", reading))
     return [row for row in (_without(hidden, row) if hidden else row for row in shown) if row.cells]
 
 
-def _merged(sheet: Sheet, reading: Reading) -> Iterator[Row]:
-    waiting = sorted(sheet.merges, key=lambda merge: -merge.rows.start)
-    width = max((max(row.cells) + 1 for row in sheet.rows), default=0)
+def _legible(row: Row, sheet: Sheet, reading: Reading) -> Row:
+    columns = [each for each in row.cells if is_read((row.number, each) in sheet.invisible, "hidden cell", reading)]
+    return row._replace(cells={column: row.cells[column] for column in columns})
+
+
+def _merged(rows: list[Row], merges: list[Merge], reading: Reading) -> Iterator[Row]:
+    waiting = sorted(merges, key=lambda merge: -merge.rows.start)
+    width = max((column + 1 for row in rows for column in row.cells), default=0)
     active: dict[Merge, str] = {}
-    for row in sheet.rows:
+    for row in rows:
         active = {merge: text for merge, text in active.items() if row.number in merge.rows}
         while waiting and waiting[-1].rows.start <= row.number:
             merge = waiting.pop()

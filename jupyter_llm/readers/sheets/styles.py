@@ -1,11 +1,15 @@
 """How a cell of an Excel workbook looks."""
 
+import re
 from typing import NamedTuple
 
+from jupyter_llm.readers.colours import Colour, are_alike
 from jupyter_llm.readers.reading import Reading
 from jupyter_llm.readers.sheets.number_formats import format_number, format_text
 from jupyter_llm.readers.sheets.sheet import is_read
 from jupyter_llm.readers.typography import Run, joined
+
+_COLOUR_IN_CODE = re.compile(r"\[[a-z]{3}", re.IGNORECASE)
 
 
 class Font(NamedTuple):
@@ -17,10 +21,17 @@ class Font(NamedTuple):
         return Run(text, self.shift, self.is_struck)
 
 
+def blends_in(colour: Colour | None, fill: Colour | None, code: str) -> bool:
+    """A number format may give a colour of its own, as in [Red]0."""
+    return are_alike(colour, fill) and not _COLOUR_IN_CODE.search(code)
+
+
 class Style(NamedTuple):
     code: str = "General"
     font: Font = Font()
     is_from_1904: bool = False
+    is_invisible: bool = False
+    """Whether the font has the colour of the fill."""
 
     def shown(self, value: str | float, reading: Reading) -> str:
         """A format such as ;;; hides a value."""

@@ -14,6 +14,8 @@ from jupyter_llm.readers.sheets.styles import Style
 from jupyter_llm.readers.sheets.xlsx_text import drawn, read_styles, rich_text
 
 _TRUE = ("1", "true")
+# These follow the rows, and may colour any cell or what is behind it.
+_PAINTERS = ("conditionalFormatting", "tablePart", "picture")
 _UNREAD = {"oleObject": "embedded file", "package": "embedded file", "ctrlProp": "form control"}
 
 
@@ -42,8 +44,11 @@ class _Workbook:
             for each in self._files(path, "styles")
             for number, style in enumerate(read_styles(package.tree(each)))
         }
+        self._coloured: set[str] = set()
         self._strings = [
-            rich_text(item) for each in self._files(path, "sharedStrings") for _, item in package.stream(each, ["si"])
+            self._string(item)
+            for each in self._files(path, "sharedStrings")
+            for _, item in package.stream(each, ["si"])
         ]
 
     def sheet(self, name: str, path: str) -> Sheet:
@@ -53,7 +58,7 @@ class _Workbook:
             for table in map(self._package.tree, self._files(path, "table"))
             if table.get("headerRowCount") != "0"
         }
-        for kind, element in self._package.stream(path, ("row", "col", "mergeCell", "autoFilter")):
+        for kind, element in self._package.stream(path, ("row", "col", "mergeCell", "autoFilter", *_PAINTERS)):
             if kind == "row":
                 number = int(element.get("r", number + 1))
                 self._add_row(sheet, number, element)
@@ -64,6 +69,8 @@ class _Workbook:
                 sheet.merges.append(_area(element.attrib["ref"]))
             elif kind == "autoFilter" and "ref" in element.attrib:
                 filtered.add(_area(element.attrib["ref"]).rows.start)
+            elif kind in _PAINTERS:
+                sheet.invisible.clear()
         if filtered:
             sheet.rows = [row._replace(is_marked=True) if row.number in filtered else row for row in sheet.rows]
         for kind, noun in _UNREAD.items():
@@ -79,6 +86,13 @@ class _Workbook:
     def _files(self, path: str, kind: str) -> list[str]:
         return [each for each in self._package.related(path, kind).values() if each in self._package]
 
+    def _string(self, item: Element) -> str:
+        """Notes the texts whose letters have colours of their own, and so show whatever the cell's font is."""
+        text = rich_text(item)
+        if len(item) > 1 and item.find(".//{*}color") is not None:
+            self._coloured.add(text)
+        return text
+
     def _add_row(self, sheet: Sheet, number: int, row: Element) -> None:
         cells, column, is_bold = {}, -1, True
         for cell in row:
@@ -87,6 +101,8 @@ class _Workbook:
             style = self._styles.get(cell.get("s", "0"), self._plain)
             if len(cell) and (text := self._text(cell, style)):
                 cells[column], is_bold = text, is_bold and style.font.is_bold
+                if style.is_invisible and text not in self._coloured:
+                    sheet.invisible.add((number, column))
         sheet.add_row(number, cells, is_bold)
         if _is_hidden(row, "ht"):
             sheet.hidden_rows.add(number)
@@ -94,7 +110,7 @@ class _Workbook:
     def _text(self, cell: Element, style: Style) -> str:
         kind, children = cell.get("t", "n"), {local(child.tag): child for child in cell}
         if "is" in children:
-            return style.shown(rich_text(children["is"]), self._reading)
+            return style.shown(self._string(children["is"]), self._reading)
         value = (children["v"].text or "").strip() if "v" in children else ""
         if "f" in children and ((not value and kind != "str") or (value == "0" and self._is_uncomputed)):
             self._reading.leave_out("uncomputed formula", advice=COMPUTE)

@@ -4,25 +4,32 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from jupyter_llm.readers.colours import BLACK, WHITE, Colour, from_hex
 from jupyter_llm.readers.package import local
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
 from jupyter_llm.readers.sheets.number_formats import format_code
 from jupyter_llm.readers.sheets.sheet import is_read
-from jupyter_llm.readers.sheets.styles import Font, Style
-from jupyter_llm.readers.typography import Run, joined
+from jupyter_llm.readers.sheets.styles import Font, Style, blends_in
+from jupyter_llm.readers.typography import SHIFTS, Run, joined
 
-_SHIFTS = {"superscript": 1, "subscript": -1}
+# The first two colours of the theme and of the old palette, which next to nobody changes.
+_THEME = {"0": WHITE, "1": BLACK}
+_PALETTE = {"0": BLACK, "1": WHITE, "8": BLACK, "9": WHITE}
 # Excel's way to write a character that XML forbids.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
 
 
 def read_styles(styles: Element) -> Iterator[Style]:
     codes = {each.get("numFmtId"): each.get("formatCode") for each in styles.iterfind("{*}numFmts/{*}numFmt")}
-    fonts = {str(number): _font(each) for number, each in enumerate(styles.iterfind("{*}fonts//{*}font"))}
+    fonts = {str(number): each for number, each in enumerate(styles.iterfind("{*}fonts//{*}font"))}
+    fills = {str(number): _fill(each) for number, each in enumerate(styles.iterfind("{*}fills//{*}fill"))}
+    fills |= {"0": WHITE, "1": None}  # Excel reserves these for no fill and for dots, whatever the file says.
     for each in styles.iterfind("{*}cellXfs/{*}xf"):
         number = each.get("numFmtId") or "0"
-        yield Style(format_code(int(number), codes.get(number)), fonts.get(each.get("fontId", "0"), Font()))
+        code, font = format_code(int(number), codes.get(number)), fonts.get(each.get("fontId", "0"))
+        colour = None if font is None else _colour(font.find("{*}color"))
+        yield Style(code, _font(font), is_invisible=blends_in(colour, fills.get(each.get("fillId", "0")), code))
 
 
 def rich_text(item: Element) -> str:
@@ -63,4 +70,21 @@ def _runs(line: Element) -> Iterator[Run]:
 def _font(properties: Element | None) -> Font:
     values = {local(each.tag): each.get("val", "1") for each in (() if properties is None else properties)}
     is_on = {name for name, value in values.items() if value in ("1", "true")}
-    return Font("b" in is_on, _SHIFTS.get(values.get("vertAlign", ""), 0), "strike" in is_on)
+    return Font("b" in is_on, SHIFTS.get(values.get("vertAlign", ""), 0), "strike" in is_on)
+
+
+def _fill(fill: Element) -> Colour | None:
+    for pattern in fill.iterfind("{*}patternFill"):
+        kind = pattern.get("patternType", "none")
+        return WHITE if kind == "none" else _colour(pattern.find("{*}fgColor")) if kind == "solid" else None
+    return None
+
+
+def _colour(colour: Element | None) -> Colour | None:
+    if colour is None or float(colour.get("tint", 0)):
+        return None
+    return (
+        from_hex(colour.get("rgb", ""))
+        or _THEME.get(colour.get("theme", ""))
+        or _PALETTE.get(colour.get("indexed", ""))
+    )

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from jupyter_llm.readers.reading import READ_HIDDEN, Reading
+from jupyter_llm.readers.web.invisible import invisible_elements, is_out_of_sight
 from jupyter_llm.readers.web.styles import Style
 
 _NEVER_SHOWN = {"title", "script", "style", "template", "noscript", "noframes", "datalist", "desc", "xml"}
@@ -17,6 +18,8 @@ _TARGETS = "//@aria-controls | //@data-target | //@data-bs-target | //*[@data-to
 def prune(page: Any, styles: dict[Any, Style], reading: Reading, *, is_website: bool) -> None:
     """Only a website has menus and a footer that are the same on each of its pages."""
     opened = {name.removeprefix("#") for names in page.xpath(_TARGETS) for name in names.split()}
+    has_scripts = page.find(".//script") is not None
+    invisible = set(() if reading.hidden else invisible_elements(page, styles))
     waiting = list(page)
     while waiting:
         element = waiting.pop()
@@ -26,7 +29,7 @@ def prune(page: Any, styles: dict[Any, Style], reading: Reading, *, is_website: 
         elif is_website and (noun := _furniture(element)):
             reading.leave_out(noun, int(_has_text(element)))
             _remove(element)
-        elif not reading.hidden and _is_hidden(element, style) and not _is_within_reach(element, opened):
+        elif not reading.hidden and _is_hidden(element, style, has_scripts) and not _is_within_reach(element, opened):
             reading.leave_out("hidden element", int(_has_text(element)), READ_HIDDEN)
             if "visibility" in style and element.tag in ("td", "th"):  # It keeps its place in the row.
                 element.text, element[:] = None, []
@@ -36,6 +39,8 @@ def prune(page: Any, styles: dict[Any, Style], reading: Reading, *, is_website: 
             reading.leave_out("embedded object")
             _remove(element)
         else:
+            if element in invisible:
+                reading.leave_out("hidden element", int(_erase_own_text(element)), READ_HIDDEN)
             waiting += reversed(element)
 
 
@@ -48,9 +53,11 @@ def _furniture(element: Any) -> str:
     return ""
 
 
-def _is_hidden(element: Any, style: Style) -> bool:
+def _is_hidden(element: Any, style: Style, has_scripts: bool) -> bool:
     if element.tag in ("head", "body"):  # Some pages hide their body until a script has run.
         return False
+    if element.tag != "input" and is_out_of_sight(style, has_scripts):  # A page may draw its own check boxes.
+        return True
     is_closed = element.tag == "dialog" and element.get("open") is None
     display = style.get("display", "none" if is_closed or element.get("hidden") not in (None, "until-found") else "")
     return display == "none" or style.get("visibility") in ("hidden", "collapse")
@@ -79,6 +86,15 @@ def _is_opener(element: Any) -> bool:
 
 def _has_text(element: Any) -> bool:
     return any(text.strip() for text in element.itertext())
+
+
+def _erase_own_text(element: Any) -> bool:
+    """Gives whether there was any."""
+    had_text = any(text.strip() for text in element.xpath("text()"))
+    element.text = element.text and " "
+    for child in element:
+        child.tail = child.tail and " "
+    return had_text
 
 
 def _remove(element: Any) -> None:

@@ -12,16 +12,18 @@ _Declaration = tuple[bool, str, str]
 """Whether it is important, its name and its value."""
 
 _PROPERTIES = {
-    "display": "display",
-    "visibility": "visibility",
-    "vertical-align": "vertical-align",
+    **{name: name for name in ("display", "visibility", "vertical-align", "opacity", "color", "background-image")},
+    **{name: name for name in ("position", "left", "top", "max-height", "overflow", "text-shadow")},
+    **dict.fromkeys(["background", "background-color"], "background"),
+    **dict.fromkeys(["font", "font-size"], "font-size"),
+    **dict.fromkeys(["animation", "animation-name", "transition", "transition-property"], "animation"),
     **dict.fromkeys(["text-decoration", "text-decoration-line"], "text-decoration"),
     **dict.fromkeys(["list-style", "list-style-type"], "list-style"),
 }
 _SCREEN_WIDTH = 1280
 _WIDTH = re.compile(r"\((min|max)-(?:device-)?width: *(\d+(?:\.\d+)?)(px|r?em) *\)")
 # Matching these takes time that grows with the square of a page's size.
-_SLOW_SELECTOR = re.compile(r"~(?!=)|:has|-of-type|:nth-.* of ")
+SLOW_SELECTOR = re.compile(r"~(?!=)|:has|-of-type|:nth-.* of ")
 
 
 def styles(page: Any) -> dict[Any, Style]:
@@ -63,7 +65,7 @@ def _selectors(text: str, names: set[str]) -> list[Any]:
     if not re.search(r"[(\[\\]", text):
         text = ",".join(each for each in text.split(",") if names.issuperset(re.findall(r"[.#][\w-]+", each)))
     try:
-        return [] if _SLOW_SELECTOR.search(text) else list(cssselect2.compile_selector_list(text))
+        return [] if SLOW_SELECTOR.search(text) else list(cssselect2.compile_selector_list(text))
     except cssselect2.SelectorError:  # A browser also skips a rule that it does not understand.
         return []
 
