@@ -22,8 +22,9 @@ def figure_of(value: Any, depth: int = 2) -> Any:
         value = list(value.flat[: _MOST_PARTS + 1])
     if not depth or not isinstance(value, list | tuple | dict) or len(value) > _MOST_PARTS:
         return None
-    found = {figure_of(part, depth - 1) for part in (value.values() if isinstance(value, dict) else value)}
-    return found.pop() if len(found) == 1 else None
+    figures = (figure_of(part, depth - 1) for part in (value.values() if isinstance(value, dict) else value))
+    first = next(figures, None)
+    return first if first is not None and all(each is first for each in figures) else None
 
 
 def as_png(figure: Any, name: str) -> bytes:

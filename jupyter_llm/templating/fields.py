@@ -10,6 +10,7 @@ from typing import Any
 
 from jupyter_llm.common.reporting import reporter
 from jupyter_llm.errors import LLMError, PromptError, SettingError, did_you_mean, one_line
+from jupyter_llm.templating.braces import openings
 from jupyter_llm.templating.expressions import expressions_in
 from jupyter_llm.templating.values import as_text, described
 
@@ -33,9 +34,6 @@ def field_pattern(names: str) -> re.Pattern[str]:
 
 
 FIELD = field_pattern(_NAME)
-# A typed \n or \t is no command.
-_LATEX_LEAD = re.compile(r"(?:\\(?![nt]\Z)[A-Za-z]+(?:\*|_|\[[^\]\n]*\])?|\^|(?<!\w)[^\W\d_]_)\Z")
-_LONGEST_LEAD = 48
 
 
 class Fields:
@@ -60,7 +58,7 @@ class Fields:
         unknown: list[str] = []
         descriptions: dict[str, str] = {}
         copied = skip_to = 0
-        for start in _openings(text, is_path):
+        for start in openings(text, is_path):
             if start < skip_to:
                 continue
             doubled = later.match(text, start + 1) or FIELD.match(text, start + 1)
@@ -158,8 +156,8 @@ class Fields:
 
     def _report_expressions(self, text: str, is_path: bool) -> None:
         found = list(expressions_in(text, self.namespace, FIELD))
-        openings = set(_openings(text, is_path)) if found else ()
-        if typed := {braces[0]: expression for braces, expression in found if braces.start() in openings}:
+        starts = set(openings(text, is_path)) if found else ()
+        if typed := {braces[0]: expression for braces, expression in found if braces.start() in starts}:
             first, expression = next(iter(typed.items()))
             name = next(f"value{n or ''}" for n in itertools.count() if f"value{n or ''}" not in self.namespace)
             reporter().notice(
@@ -173,22 +171,6 @@ def _listed(fields: list[str]) -> str:
     return ", ".join(fields[:5]) + (", …" if len(fields) > 5 else "")
 
 
-def _openings(text: str, is_path: bool) -> Iterator[int]:
-    """Where each opening brace stands, less those of LaTeX's arguments and all within them."""
-    closers = _matching_braces(text)
-    latex_end = None
-    for brace in re.finditer(r"\{", text):
-        start = brace.start()
-        if latex_end is not None and start < latex_end:
-            continue
-        follows_argument = latex_end is not None and text[latex_end:start][:2] in ("", "_")
-        if not is_path and (follows_argument or _LATEX_LEAD.search(text, max(0, start - _LONGEST_LEAD), start)):
-            latex_end = closers.get(start, start) + 1
-        else:
-            latex_end = None
-            yield start
-
-
 def _refuse_keys_from_rows(field: re.Match[str], columns: re.Pattern[str]) -> None:
     """The field is filled once, so every row would get the same value."""
     for key in (step["key"] for step in _STEP.finditer(field["steps"])):
@@ -197,16 +179,6 @@ def _refuse_keys_from_rows(field: re.Match[str], columns: re.Pattern[str]) -> No
                 f"{field[0]} is filled once, so it cannot use each row's {key}. "
                 f'Make a column of those values first, or write ["{key}"] for that very key.'
             )
-
-
-def _matching_braces(text: str) -> dict[int, int]:
-    closers, opened = {}, []
-    for brace in re.finditer(r"[{}]", text):
-        if brace[0] == "{":
-            opened.append(brace.start())
-        elif opened:
-            closers[opened.pop()] = brace.start()
-    return closers
 
 
 @contextmanager
