@@ -18,10 +18,8 @@ from jupyter_llm.runtime.response import Response
 def choose(model: Model, question: Question, readings: Readings, settings: Mapping[str, Any]) -> Query:
     (first, *selections), ((where, share_where), *conditions) = readings.selections, readings.conditions
     only = replace(first, where=where, share_where=share_where)
-    if not selections and not conditions and ANY not in only.used:
-        return only
-    query = _write(model, Sql(question, readings), settings)
-    if query is None:
+    query = _write(model, Sql(question, readings), settings) if selections or conditions else only
+    if query is None or ANY in query.used:
         raise Declined(lacking(question, [*question.guessed, *readings.doubtful]))
     # A small model may take any column for a word that it cannot place. So it is asked again without the one that it
     # took. If it then just takes another, neither was what the word means.

@@ -63,6 +63,7 @@ VALUES = {
     "What share of the orders were paid in Germany?": 1 / 2,
     "What share of the paid orders comes from each team?": [["team", "share"], ["IT", 0.75], ["Sales", 0.25]],
     "Longest wait time": 130,
+    "Typical wait in IT, on average": 40 / 3,
     "What percentage of the quantity comes from IT?": 8 / 22,
     "Which team has the highest paid rate?": "IT",
     "Which month had the highest total quantity?": "2024-03",
@@ -87,6 +88,8 @@ DECLINED = {
     "How many orders last month?": "Dates must be named",
     "How many orders on 02/03/2024?": "day or the month",
     "How many orders on 30 February 2024?": "does not exist",
+    "What is the mean of wait_2?": "“wait_2”",
+    "Total quantity of the 3 cheapest orders": "then compute more",
     "What is the mean note?": "does not hold numbers",
     "What is the second highest quantity?": "“second”",
     "Which teams have a total quantity over 10?": "cannot pick groups",
@@ -156,6 +159,22 @@ def test_the_description_says_all_that_was_done():
         "missing) and year of orderDate is 2024. Missing values of Country and Unit Price ($) are left out. "
         '“cost” is read as Unit Price ($). “UK” is read as "United Kingdom".'
     )
+
+
+@pytest.mark.parametrize(
+    ("question", "value"),
+    [
+        ("How many were sold?", 2),
+        ("How many are published?", 1),
+        ("Total amount on Thursdays", 4),
+        ("Total amount in February 2024", 6),
+        ("Which day had the biggest sale?", "Thur"),
+    ],
+)
+def test_a_common_word_is_first_looked_for_in_the_table(question, value):
+    columns = {"state": ["Sold", "Open", "Sold"], "is_published": [0, 1, 0], "day": ["Sun", "Sun", "Thur"]}
+    frame = pd.DataFrame(columns | {"month": ["Jan", "Feb", "Feb"], "year": 2024, "amount": [1, 2, 4]})
+    assert frame.llm.ask(question, model=MODEL).value == value
 
 
 def test_names_and_values_stay_text():

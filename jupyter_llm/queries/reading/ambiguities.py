@@ -12,6 +12,8 @@ _POINTS_AT_A_NAME = regex.compile(r"(['\"“‘`]|\bcolumn )$")
 _POINTS_AT_A_NUMBER = regex.compile(r"(\b(top|than|over|under|above|below|least|most|since|before|after)|[<>]=?) ?$")
 _GRAMMAR = ("filler", "preposition", "and", "or", "by", "be", "not", "to")
 _PHRASE = ("column", "rows", "word", "value", "period", "preposition")
+_WEAK = ("", "verb", "missing", "open", "beyond", "sign", "periodic")
+"""A value goes before these kinds of phrase: "sold" is a status, if the table has one so named."""
 _SIZES = ("high", "low", "large", "small", "long", "short")
 
 
@@ -40,7 +42,7 @@ def is_meant(mention: Mention, text: str, exact: list[Mention]) -> bool:
         return True
     if typed.lower() in _SIZES:  # "A high salary" is not about a priority that is "High".
         return not any(each.is_quantity and each.start == mention.end + 1 for each in exact)
-    return not kind and not (is_number and len(typed) < 3)
+    return kind in _WEAK and not (is_number and len(typed) < 3)
 
 
 def settle(question: Question, exact: list[Mention]) -> None:

@@ -3,12 +3,13 @@
 from typing import Any
 
 from jupyter_llm.queries.plan import Column, Declined
-from jupyter_llm.queries.reading.lexicon import LOWER_IS_BETTER
+from jupyter_llm.queries.reading.lexicon import LOWER_IS_BETTER, MONEY
 from jupyter_llm.queries.reading.names import columns_like, has_word, holds_years, is_participle
 from jupyter_llm.queries.reading.question import ANY, Mention, Question, use
 from jupyter_llm.queries.reading.vocabulary import Extreme
 
 _PASSED = ("preposition", "condition", "values", "function", "extreme", "and", "comma", "number", "be", "verb", "rows")
+_OF_SIZE = ("largest", "biggest", "smallest", "top", "most", "least")
 OPEN_SCALES = ("", "merit", "amount", "rows")
 """Those of extremes that do not say what they measure."""
 
@@ -57,8 +58,15 @@ def columns_of(question: Question, cue: Mention, name: Mention | None) -> list[C
     while word and (head := question.after(word, "word")) and not is_participle(head.text):
         use(word)
         word = head
-    word = word if word and not word.is_used else None
-    return question.guess(word or question.first("word", "values") or cue, question.quantities)
+    word = word if word and not word.is_used else question.first("word")
+    amounts = [each for each in question.quantities if has_word(each, MONEY)]
+    if (
+        word is None
+        and len(amounts) == 1
+        and (cue.says(*_OF_SIZE) or any(each.says("value") for each in question.mentions))
+    ):
+        return amounts  # As in "the biggest sale" and "the mean order value".
+    return question.guess(word or question.first("values") or cue, question.quantities)
 
 
 def numeric(name: Mention) -> list[Column]:

@@ -29,7 +29,8 @@ TRAITS = _set("age gender sex salary email birth surname")
 """A table with one of these is a table of people."""
 DIMENSIONS = _set("time duration length amount size score figure figures number numbers rate percentage")
 """After a column's name these add nothing, as in "the wait time"."""
-ADDITIVE = _set("revenue sales turnover amount spend profit quantity qty units count total")
+MONEY = _set("revenue sales turnover amount total")
+ADDITIVE = MONEY | _set("spend profit quantity qty units count")
 """A group has the sum of these, if the question names no other function."""
 LOWER_IS_BETTER = _set(
     "rank position delay time duration wait latency price cost error loss seconds minutes hours days"

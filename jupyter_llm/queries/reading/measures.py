@@ -110,13 +110,14 @@ def _drop_repeats(question: Question) -> None:
         name = question.after(cue, "column", over=["preposition"] if cue.meaning == "sum" else [])
         has_quantity = name is not None and name.is_quantity
         others = {each.meaning for each in question.unused("function") if each is not cue}
+        is_echo = cue.meaning in others and cue is question.mentions[-1]  # As in "the typical age, on average".
         if cue.meaning == "count" and outer and has_quantity and outer.meaning != "sum":
             use(cue)
         elif cue.meaning in ("count", "sum") and outer and outer.meaning in ("mean", "median", "std"):
             raise Declined(
                 f"No column holds that “{cue.text} …”, and a query cannot take the {outer.text} of what it computes."
             )
-        elif cue.meaning == "sum" and ("share" in others or ("count" in others and not has_quantity)):
+        elif is_echo or (cue.meaning == "sum" and ("share" in others or ("count" in others and not has_quantity))):
             use(cue)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import regex
 
-from jupyter_llm.queries.plan import MONTHS, Column
+from jupyter_llm.queries.plan import MONTHS, WEEKDAYS, Column
 from jupyter_llm.queries.reading.lexicon import EVENTS, PEOPLE, TRAITS, VALUE_SYNONYMS
 from jupyter_llm.queries.reading.names import (
     columns_like,
@@ -25,12 +25,14 @@ _NAME_PARTS = ("column", "word", "unit", "rows", "values", "verb", "function", "
 
 
 def link_other_words(question: Question) -> None:
-    for mention in question.unused("word", "verb", "rate", "values", "period", "unit", "rows", "beyond"):
+    for mention in question.unused("word", "verb", "rate", "values", "period", "weekdays", "unit", "rows", "beyond"):
         own = tuple(column for column in question.columns if has_word(column, [mention.text.lower()]))
-        if mention.kind == "period":
-            _link_month(mention, question.columns)
+        if mention.kind in ("period", "weekdays"):
+            _link_calendar(mention, question.columns)
         elif mention.kind == "word":
             _link_word(question, mention, own)
+        elif mention.kind == "verb" and (flags := tuple(column for column in own if column.flag)):
+            mention.kind, mention.columns = "column", flags
         elif mention.kind == "verb":
             mention.columns = tuple(column for column in own if column.kind == "date")
         elif mention.kind == "rows":
@@ -108,14 +110,22 @@ def _is_part(typed: str, word: str, words: list[str]) -> bool:
     return len(words) <= 4 and {"not", "non", "no"}.isdisjoint(words) and singular(word) in map(singular, words)
 
 
-def _link_month(mention: Mention, columns: list[Column]) -> None:
-    """A month is a value, where a column holds the months' names."""
-    period = mention.meaning
-    if period.year is None and period.day is None and period.first_month == period.last_month <= 12:
-        name = MONTHS[period.first_month - 1].lower()
-        found = {column: [each] for column in columns for each in column.values if each.lower() in (name, name[:3])}
-        if found:
-            mention.kind, mention.meaning, mention.columns = "value", found, tuple(found)
+def _link_calendar(mention: Mention, columns: list[Column]) -> None:
+    """A month or a weekday is a value, where a column holds their names or short forms of them."""
+    if mention.kind == "weekdays":
+        names = [WEEKDAYS[day - 1] for day in mention.meaning]
+    else:
+        period = mention.meaning
+        names = [] if period.year or period.day else list(MONTHS[period.first_month - 1 : period.last_month])
+    spellings = {name[:length].lower() for name in names for length in range(3, 10)}
+    found = {
+        column: values
+        for column in columns
+        if (values := [each for each in column.values if each.lower() in spellings])
+    }
+    found = {column: values for column, values in found.items() if len(column.values) <= len(MONTHS)}
+    if found:
+        mention.kind, mention.meaning, mention.columns = "value", found, tuple(found)
 
 
 def _join_parts(question: Question, mention: Mention) -> None:

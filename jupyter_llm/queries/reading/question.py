@@ -113,6 +113,8 @@ class Question:
         use(word)
         self.guessed.append(word)
         options = [column for column in columns if column not in named and column in self.shown]
+        if word.kind == "word" and (word.meaning == "quoted" or not word.text.isalpha()):
+            options = []  # It is spelt as a name, and so is no synonym.
         self.offered.update(options)
         return [*options, ANY]
 

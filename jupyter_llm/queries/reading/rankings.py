@@ -36,6 +36,9 @@ def ranked(
         raise Declined(f"A query cannot find the “{extreme.text}” within each group. Ask about one group.")
     if len(measures) > 1:
         raise Declined("A ranking goes by one figure. Ask for one at a time.")
+    cues = [each for each in question.mentions if each.kind == "function" and each.start < extreme.start]
+    if measures and cues and (subject is None or subject.start > extreme.start) and not groups:
+        raise Declined(f"A query cannot find the “{extreme.text}” and then compute more. Ask for that first.")
     needs_groups = bool(measures) or extreme.meaning.of == "rows"
     groups = groups or _groups_of(question, subject, extreme, needs_groups)
     use(

@@ -18,7 +18,7 @@ def selections_in(question: Question) -> list[Query]:
     use(number)
     extremes, is_sorted = question.unused("extreme"), bool(question.unused("sort", "order"))
     subject = subject_of(question, limit is not None)
-    groups = groups_in(question, subject, is_ranking=is_sorted or bool(extremes))
+    groups = groups_in(question, subject, is_ranking=is_sorted or bool(extremes and subject))
     is_ranking = bool(subject or limit or question.unused("who", "when")) or any(
         each.meaning.of == "rows" for each in extremes
     )
