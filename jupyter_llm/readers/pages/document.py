@@ -38,9 +38,8 @@ class Document:
         pages: list[list[Block]] = []
         for image, count in pixels.decode_pages(Path(self._path).read_bytes(), self._path):
             self._begin_ocr(count - len(pages))
-            pages.append(
-                lay_out(scans.in_rows(scans.recognised(scans.as_printed(image))), [], pages[-1] if pages else [])
-            )
+            words = scans.in_rows(scans.recognised(scans.as_printed(image)))
+            pages.append(lay_out(words, [], pages[-1] if pages else []))
             self._tell("page", len(pages))
         return list(parts_of(pages))
 
