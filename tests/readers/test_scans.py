@@ -73,6 +73,11 @@ def test_a_text_layer_is_read_once_and_without_ocr(tmp_path, reader, sheet, is_b
     assert ([part.text.splitlines() for part in parts], bars.totals, reading.omissions("a.pdf")) == ([TEXT], [], "")
 
 
+def test_a_text_layer_with_uneven_sizes_has_no_exponents(tmp_path, reader, sheet):
+    page = SCAN + "3 Tr " + at(50, 100, "The rent is") + at(100, 98, "950", 8) + at(119, 100, "a month.")
+    assert reader.read(pdfs.write(tmp_path / "a.pdf", page, picture=sheet), Reading())[0].text == TEXT[0]
+
+
 def test_text_on_a_plain_background_is_no_scan(tmp_path, reader):
     file = pdfs.write(tmp_path / "a.pdf", SCAN + lines(TEXT), picture=Image.new("L", (9, 9), 235))
     with reporting_to(bars := Bars()):

@@ -73,14 +73,19 @@ class Document:
         view = View(page, frame, drawing)
         unseen = view.unseen(styled)
         words = [word for word, _ in styled if word not in unseen]
-        is_scan = _is_scan(words, frame.page, drawing, view)
+        # PDFium drops most of a text layer whose font this machine lacks.
+        is_layer_lost = view.has_text_layer and len({style.key for _, style in styled}) < 0.3 * len(drawing.text_orders)
+        is_garbled = is_layer_lost or _are_garbled(words)
+        is_scan = is_garbled or _is_scan(words, frame.page, drawing, view)
+        if view.has_text_layer:
+            scans.even_out_sizes(words)
         if self._reading.hidden:
             words = [word for word, _ in styled]
         else:
             self._reading.leave_out("hidden word", sum(not word.is_attached for word in unseen), READ_HIDDEN)
         if is_scan and self._has_ocr:
             self._begin_ocr(count - number + 1)
-            words = [] if _are_garbled(words) else words
+            words = [] if is_garbled else words
             lines = _recognised(page, frame.page, has_words=bool(words))
             self._reading.leave_out("picture", int(bool(words) and not lines))
             words = scans.in_rows(lines, words)
@@ -92,9 +97,7 @@ class Document:
 
 
 def _is_scan(words: list[Word], page: Box, drawing: Drawing, view: View) -> bool:
-    """Or a page that OCR must read all the same, as its letters are drawn as curves or have no codes."""
-    if _are_garbled(words):
-        return True
+    """Or a page that OCR must read all the same, as its letters are drawn as curves."""
     body = [word for word in words if 0.1 < word.baseline / page.height < 0.9 and not word.is_turned]
     if len(body) > _WORDS_OF_A_STAMP or view.has_text_layer:
         return False

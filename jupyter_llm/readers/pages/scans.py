@@ -17,6 +17,7 @@ MOST_PIXELS = 16_000_000
 # A line's box is about this many times as high as its type, and the rest is a margin on every side.
 _HEIGHT_IN_EMS = 1.3
 _USUAL_SIZE = 10
+_PLAINLY_LARGER = 1.45
 
 
 def as_printed(image: "Image") -> "Image":
@@ -39,6 +40,13 @@ def recognised(image: "Image", pixels_per_point: float | None = None) -> list[Wo
     return [_word(line, slant, usual, scale, image.size) for line in lines]
 
 
+def even_out_sizes(words: list[Word]) -> None:
+    """Another program's OCR gives each word a size of its own, which would pass for exponents and headings."""
+    usual = median(word.size for word in words) if words else 0
+    for word in words:
+        word.size = word.size if word.size > _PLAINLY_LARGER * usual else usual
+
+
 def in_rows(lines: list[Word], stamped: Iterable[Word] = ()) -> list[Word]:
     """A scan's lines, and any words that are stamped on it, in order from the top left."""
     spans = [*(Span([line]) for line in lines), *spans_of(stamped)]
@@ -53,7 +61,7 @@ def _word(line: "TextLine", slant: float, usual_height: float, scale: float, pag
     across = x * math.cos(slant) + y * math.sin(slant) + page[0] / 2
     down = y * math.cos(slant) - x * math.sin(slant) + page[1] / 2
     # Heights vary with the letters, so only a much higher line is taken to be in larger type.
-    size = (line.height if line.height > 1.45 * usual_height else usual_height) / _HEIGHT_IN_EMS
+    size = (line.height if line.height > _PLAINLY_LARGER * usual_height else usual_height) / _HEIGHT_IN_EMS
     reach = max(line.width - 0.4 * size, 1) / 2
     return Word(
         line.text, (across - reach) / scale, (across + reach) / scale, (down + 0.3 * size) / scale, size / scale
