@@ -29,6 +29,7 @@ TRAITS = _set("age gender sex salary email birth surname")
 """A table with one of these is a table of people."""
 DIMENSIONS = _set("time duration length amount size score figure figures number numbers rate percentage")
 """After a column's name these add nothing, as in "the wait time"."""
+COUNTS = _set("quantity qty count num number n pax")
 MONEY = _set("revenue sales turnover amount total")
 ADDITIVE = MONEY | _set("spend profit quantity qty units count")
 """A group has the sum of these, if the question names no other function."""

@@ -5,10 +5,10 @@ from itertools import product
 
 from jupyter_llm.queries.plan import Column, Declined, Field, Function, Measure, Query
 from jupyter_llm.queries.reading.arguments import OPEN_SCALES, argument_of, columns_of, direction_of
+from jupyter_llm.queries.reading.counts import COUNT, counted
 from jupyter_llm.queries.reading.groups import Groups, fields_of
 from jupyter_llm.queries.reading.lexicon import ADDITIVE
 from jupyter_llm.queries.reading.listings import shown_columns
-from jupyter_llm.queries.reading.measures import COUNT, counted
 from jupyter_llm.queries.reading.names import has_word
 from jupyter_llm.queries.reading.question import ANY, NOUNS, Mention, Question, use
 

@@ -1,5 +1,6 @@
 """All the queries that a question may stand for. A question that none of them would do justice to is declined."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -8,9 +9,9 @@ from jupyter_llm.queries.plan import Column, Declined, Query, Where
 from jupyter_llm.queries.reading.clauses import Clause, clauses_in
 from jupyter_llm.queries.reading.leftovers import SOMETHING_ELSE, check_all_used, guessed_slot, lacking, unknown_words
 from jupyter_llm.queries.reading.question import ANY, Mention, Question
-from jupyter_llm.queries.reading.ranges import Slot
 from jupyter_llm.queries.reading.selections import selections_in
 from jupyter_llm.queries.reading.shares import shared_clauses
+from jupyter_llm.queries.reading.steps import check_is_one_step
 
 _MOST_READINGS = 1000
 
@@ -50,7 +51,7 @@ def readings_of(question: Question) -> Readings:
         raise Declined("The question could mean too many things. Use the columns' own names.")
     if not selections:
         raise Declined("The question names a column that holds no numbers, texts, booleans or dates.")
-    _check_is_one_step(question, slots, selections[0])
+    check_is_one_step(question, selections[0])
     conditions = _conditions(clauses, shared_clauses(question, clauses, selections[0]))
     if not conditions:
         raise Declined("No row could meet all the conditions as they were read. Ask for one part at a time.")
@@ -62,53 +63,15 @@ def readings_of(question: Question) -> Readings:
 def _conditions(clauses: list[Clause], shared: list[Clause]) -> list[tuple[Where, Where]]:
     conditions = []
     for chosen in product(*(product(*(slot.options for slot in clause)) for clause in clauses)):
-        # No column has two values at once, and no value of an "or" is ruled out by another clause.
-        fields = [
-            {
-                each.field
-                for each in clause
-                if each.test == "is" and not each.is_negated and each.field.column is not ANY
-            }
-            for clause in chosen
-        ]
-        if sum(map(len, fields)) == len(set().union(*fields)):
+        if not _sets_a_column_twice(chosen):
             pairs = list(zip(chosen, clauses, strict=True))
-            conditions.append(
-                (
-                    tuple(each for each, clause in pairs if clause not in shared),
-                    tuple(each for each, clause in pairs if clause in shared),
-                )
-            )
+            where = tuple(each for each, clause in pairs if clause not in shared)
+            conditions.append((where, tuple(each for each, clause in pairs if clause in shared)))
     return conditions
 
 
-def _check_is_one_step(question: Question, slots: list[Slot], query: Query) -> None:
-    """A query's conditions are on rows, and its figures are of rows. These questions need a second step."""
-    functions = {each.function for each in query.measures}
-    lists_groups = (bool(query.groups) and not functions) or "distinct" in functions
-    cues = [each.start for each in question.mentions if each.kind in ("function", "extreme")]
-    for condition in (each for each in question.mentions if each.kind == "condition"):
-        slot = condition.meaning
-        cue = question.before(condition, "function", over=["preposition"])
-        is_of_figure = cue and cue.meaning not in ("count", "share") and slot.name and slot.name.is_quantity
-        if cue and is_of_figure and (query.groups or len(functions) != 1):
-            raise Declined(
-                f"A query cannot pick groups by their “{cue.text} {slot.name.text}”. Ask for that of each group."
-            )
-        inner = {each.kind for each in question.between(slot.first, slot.last)}
-        is_of_deeds = slot.first.says("never", "no") or (slot.first.kind == "not" and inner & {"verb", "word", "rows"})
-        named = {each.options[0].field.column for each in slots}
-        if (
-            (is_of_deeds or question.unused("exclusive"))
-            and lists_groups
-            and not all(each.is_unique for each in query.used - named)
-        ):
-            raise Declined(
-                "A query cannot pick groups by all their rows at once, as “never” or “both” would. Ask of rows."
-            )
-        if len(query.measures) > 1 and cues and cues[0] < condition.start < cues[-1]:
-            raise Declined("It is unclear which conditions go with which figure. Ask for one at a time.")
-    if functions & {"mean", "median"} and any(each.kind == "periodic" for each in question.mentions):
-        raise Declined(
-            "That could be a mean for each period, or the mean of their totals. Write “mean … by month” or so."
-        )
+def _sets_a_column_twice(where: Where) -> bool:
+    """As "from Oslo to Rome" would, if both were read as the origin."""
+    fields = [{each.field for each in clause if each.test == "is" and not each.is_negated} for clause in where]
+    counts = Counter(field for clause in fields for field in clause if field.column is not ANY)
+    return any(count > 1 for count in counts.values())
