@@ -7,7 +7,7 @@ Colour = tuple[int, ...]
 
 WHITE: Colour = (255, 255, 255)
 BLACK: Colour = (0, 0, 0)
-_LEAST_CONTRAST = 12
+LEAST_CONTRAST = 12
 _HEX = re.compile(r"(?:#|[0-9a-f]{2})?([0-9a-f]{6})", re.IGNORECASE)
 
 
@@ -20,4 +20,4 @@ def are_alike(colour: Colour | None, other: Colour | None) -> bool:
     """None stands for a colour that is not known, which is like no other."""
     if colour is None or other is None:
         return False
-    return max(abs(one - another) for one, another in zip(colour, other, strict=True)) < _LEAST_CONTRAST
+    return max(abs(one - another) for one, another in zip(colour, other, strict=True)) < LEAST_CONTRAST

@@ -48,7 +48,7 @@ class Package:
         """The paths, by their ids, of the files that this file refers to: those of one kind, or all."""
         folder, name = posixpath.split(path)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
-        links = self.tree(listing) if listing in self else []
+        links = list(self.tree(listing)) if listing in self else []
         targets = {
             link.attrib["Id"]: posixpath.join(folder, unquote(link.attrib["Target"]).replace("\\", "/"))
             for link in links

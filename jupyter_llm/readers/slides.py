@@ -7,9 +7,10 @@ from typing import Any
 from jupyter_llm.common.extras import check_extra
 from jupyter_llm.readers import office
 from jupyter_llm.readers.ooxml import drawings
-from jupyter_llm.readers.ooxml.elements import Element, is_on, parse, stated_title
+from jupyter_llm.readers.ooxml.elements import Element, is_on, parse
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import READ_HIDDEN, Reading
+from jupyter_llm.readers.titles import stated_title
 
 _LARGEST_XML = 50_000_000
 _TITLES = ("title", "ctrTitle")

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from jupyter_llm.common.extras import check_extra
 from jupyter_llm.readers import markdown, office
-from jupyter_llm.readers.ooxml.elements import Element, Member, is_on, parse, stated_title, value
+from jupyter_llm.readers.ooxml.elements import Element, Member, is_on, parse, value
 from jupyter_llm.readers.ooxml.word_body import BodyReader
 from jupyter_llm.readers.ooxml.word_visibility import paper_colour
 from jupyter_llm.readers.part import Part
 from jupyter_llm.readers.reading import Reading
+from jupyter_llm.readers.titles import stated_title
 
 _LARGEST_XML = 30_000_000
 _PAGE_NUMBER = re.compile(r"\W*(page )?\d{1,4}(\s*(of|/)\s*\d{1,4})?\W*", re.IGNORECASE)

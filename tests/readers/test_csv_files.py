@@ -201,6 +201,12 @@ def test_a_file_whose_text_passes_the_limit_is_refused(saved, monkeypatch):
     ("content", "last"),
     [
         ("Performer,Show\nCher,Ellen\nAdele,The Late Show\n", "Performer: Adele\nShow: The Late Show"),
+        (
+            "Acronym,Stands for\nAPI,Application programming interface\n",
+            "Acronym: API\nStands for: Application programming interface",
+        ),
+        ("Zone,0-17,65+\nNorth,10,30\n", "Zone: North\n0-17: 10\n65+: 30"),
+        ("model,1,10\nbm25,0.3,0.6\n", "model: bm25\n1: 0.3\n10: 0.6"),
         ("Tuottaja;Kunta\nValio;Espoo\n", "Tuottaja: Valio\nKunta: Espoo"),
         ("Remarque\nTrès bon produit\nCassé\n", "Remarque: Cassé"),
     ],
@@ -212,7 +218,13 @@ def test_a_first_row_of_unusual_names_is_taken_for_the_header_with_a_notice(save
 
 @pytest.mark.parametrize(
     "content",
-    ["Ann,Oslo\nBob,Bern\nCy,Rome\n", "TX,Texas\nAL,Alabama\n", "Cy,Card stolen\nAnn,Too late\n", "Pear\nFig\nKiwi\n"],
+    [
+        "Ann,Oslo\nBob,Bern\nCy,Rome\n",
+        "TX,Texas\nAL,Alabama\n",
+        "Cy,Card stolen\nAnn,Too late\n",
+        "Pear\nFig\nKiwi\n",
+        "Cy,5,7\nAnn,1.5,2.5\n",
+    ],
 )
 def test_a_first_row_of_words_that_is_like_the_others_stays_data(saved, content):
     with pytest.warns(LLMWarning, match="none was found"):

@@ -1,18 +1,11 @@
 """The XML of Word and PowerPoint files, which is read without its namespaces, as each dialect has its own."""
 
-import re
 from typing import Any, TypeAlias
 
 from jupyter_llm.readers.package import Package, local
 
 Element: TypeAlias = Any
 """One of lxml's elements."""
-
-_STOCK_TITLE = re.compile(
-    r"(word |new )?document ?\d*|untitled.*|title|(powerpoint[ -])?pr[eéä]sentation( powerpoint)? ?\d*|slide \d+"
-    r"|microsoft \w+ - .*|.*\btemplate\b.*|.*\.(docx?|dotx?|pptx?|potx?|rtf|pdf)",
-    re.IGNORECASE,
-)
 
 
 class Member:
@@ -59,12 +52,6 @@ def value(element: Element, path: str, default: str = "") -> str:
 
 def is_on(switch: str | None) -> bool:
     return switch not in (None, "", "0", "false", "off")
-
-
-def stated_title(title: str | None) -> str:
-    """The title in a file's properties, unless it is one that a program put there."""
-    title = " ".join((title or "").split())
-    return "" if _STOCK_TITLE.fullmatch(title) else title
 
 
 def in_font(text: str, font: str) -> str:

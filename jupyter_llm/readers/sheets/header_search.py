@@ -5,8 +5,9 @@ from itertools import islice, pairwise
 
 from jupyter_llm.readers.sheets.blocks import BODY_ROWS, body_of, is_after_gap
 from jupyter_llm.readers.sheets.cell_kinds import is_label, kind_of
-from jupyter_llm.readers.sheets.header_signs import could_be_names, header_score
+from jupyter_llm.readers.sheets.header_signs import header_score
 from jupyter_llm.readers.sheets.headers import Header, header_around
+from jupyter_llm.readers.sheets.presumed_header import presumed_header
 from jupyter_llm.readers.sheets.sheet import Row
 
 ROWS_LOOKED_AT = 80
@@ -26,16 +27,7 @@ def first_header(rows: Sequence[Row]) -> Header | None:
         if _is_obvious(row, score) if is_below_data else score > 0:
             return header_around(rows, place)
         is_below_data = not (is_after_gap(rows, place + 1) and len(body[0].cells) > len(row.cells))
-    return _presumed_header(rows)
-
-
-def _presumed_header(rows: Sequence[Row]) -> Header | None:
-    """Most tables have a header, so the first row below any title is taken for one if nothing speaks against it."""
-    place = next((place for place, row in enumerate(rows[:_TITLE_ROWS]) if len(row.cells) > 1), 0)
-    row, body = rows[place], body_of(rows, place)
-    if body and could_be_names(row, body) and header_score(row, body) == 0:
-        return header_around(rows, place)._replace(is_presumed=True)
-    return None
+    return presumed_header(rows)
 
 
 def later_header(rows: Sequence[Row], current: Header | None) -> Header | None:

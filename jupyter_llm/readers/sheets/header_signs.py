@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from jupyter_llm.readers.sheets.blocks import columns_of, is_words
+from jupyter_llm.readers.sheets.blocks import columns_of
 from jupyter_llm.readers.sheets.cell_kinds import is_label, kind_of, kind_of_column, label_words
 from jupyter_llm.readers.sheets.sheet import Row
 
@@ -28,27 +28,6 @@ def header_score(row: Row, body: Sequence[Row]) -> int:
     if is_numbered and (has_corner or all(below and kind_of_column(below) == "text" for _, below in pairs)):
         return len(row.cells) + 1  # pandas numbers the columns that have no names.
     return score + has_corner + (row.is_marked and not all(each.is_marked for each in body))
-
-
-def could_be_names(row: Row, body: Sequence[Row]) -> bool:
-    """Whether a row with no sign either way has a short name, which no value repeats, for each column."""
-    columns, names = columns_of(body), list(row.cells.values())
-    if not is_words(row) or len(set(names)) < len(names) or columns.keys() - row.cells.keys():
-        return False
-    if any(_belongs(cell, columns.get(column, [])) for column, cell in row.cells.items()):
-        return False
-    if len(names) == 1:  # A list of single words is as likely to have no name.
-        phrases = sum(" " in cell for cells in columns.values() for cell in cells)
-        return len(names[0].split()) == 1 and 2 * phrases >= len(body)
-    return all(" " not in name or label_words(name) for name in names)
-
-
-def _belongs(cell: str, below: list[str]) -> bool:
-    """Whether it is one of them: a phrase with one of their words, the first in their order, or a like code."""
-    values = list(dict.fromkeys([cell, *below]))
-    is_shared = " " in cell and not set(cell.split()).isdisjoint(" ".join(below).split())
-    is_code = cell.isupper() and any(len(each) == len(cell) and each.isupper() for each in below)
-    return is_shared or is_code or (len(values) > 2 and values == sorted(values))
 
 
 def _styles(cells: list[str]) -> list[Callable[[str], bool]]:
@@ -78,7 +57,8 @@ def _sign(cell: str, below: list[str], styles: list[Callable[[str], bool]], is_s
         return int(is_label(cell) and not any(map(is_label, below))) or -1
     if kind_below != "text":
         return 1
-    if any(_stands_out(cell, below, test) for test in (is_label, _IDENTIFIER.fullmatch, *styles)):
+    tests: list[Callable[[str], object]] = [is_label, _IDENTIFIER.fullmatch, *styles]
+    if any(_stands_out(cell, below, test) for test in tests):
         return 1
     if cell in below or (len(cell.split()) > 3 and below and statistics.median(map(len, below)) > len(cell) / 2):
         return -1

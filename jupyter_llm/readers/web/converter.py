@@ -31,7 +31,7 @@ class Converter(MarkdownConverter):
         is_cell, is_header = node.name in ("td", "th"), node.name == "th"
         if is_cell:  # Under its own name, its paragraphs and headings would be run together.
             node.name = "div"
-        text: str = super().process_tag(node, parent_tags)
+        text: str = super().process_tag(node, parent_tags)  # type: ignore[misc]  # The stubs lack it.
         is_struck = node.has_attr("data-struck") or (is_cell and node.parent.has_attr("data-struck"))
         if is_struck and node.name not in ("s", "li"):
             text = struck(text)

@@ -124,7 +124,7 @@ def _number(items: Any, style: Style) -> None:
 def _put_tabs_above_their_panels(page: Any) -> None:
     """Their labels are all in one row, where none would tell what a panel is about."""
     tabs = page.xpath("//*[@role='tab'][not(.//*[@role='tab' or @role='tabpanel'])]")
-    panels = {}
+    panels: dict[str, Any] = {}
     for panel in page.xpath("//*[@role='tabpanel']") if tabs else ():
         panels |= {f"#{panel.get('id')}": panel, panel.get("aria-labelledby", "#"): panel}
     for tab in tabs:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from tinycss2.color3 import parse_color
+from tinycss2 import color3
 
 from jupyter_llm.readers.colours import WHITE, Colour, are_alike
 from jupyter_llm.readers.web.styles import SLOW_SELECTOR, Style
@@ -77,5 +77,5 @@ def _is_placed(style: Style) -> bool:
 
 @lru_cache(maxsize=1024)
 def _colour(text: str) -> Colour | None:
-    parsed = parse_color(text)
+    parsed = color3.parse_color(text)
     return tuple(round(255 * each) for each in parsed[:3]) if isinstance(parsed, tuple) and parsed[3] == 1 else None
