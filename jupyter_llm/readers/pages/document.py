@@ -74,7 +74,7 @@ class Document:
         unseen = view.unseen(styled)
         words = [word for word, _ in styled if word not in unseen]
         # PDFium drops most of a text layer whose font this machine lacks.
-        is_layer_lost = view.has_text_layer and len({style.key for _, style in styled}) < 0.3 * len(drawing.text_orders)
+        is_layer_lost = view.has_text_layer and len({style.key for _, style in styled}) < 0.4 * len(drawing.text_orders)
         is_garbled = is_layer_lost or _are_garbled(words)
         is_scan = is_garbled or _is_scan(words, frame.page, drawing, view)
         if view.has_text_layer:
