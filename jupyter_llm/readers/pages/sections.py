@@ -11,15 +11,10 @@ from jupyter_llm.readers.grids import as_table
 from jupyter_llm.readers.pages.layout import Block, Line
 from jupyter_llm.readers.pages.spans import joined_lines
 from jupyter_llm.readers.part import Part
+from jupyter_llm.readers.titles import stated_title
 
 _LARGER, _LARGER_IN_BOLD = 1.15, 1.07
 _LONGEST_HEADING = 150
-_NO_TITLE = regex.compile(
-    r"^microsoft \w+ -|\.[a-z]\w{1,3}$|[\\_]|^(about|https?|file):|^\P{L}*$"
-    r"|^\W*(untitled|unknown|anonymous|unspecified|no title)\b"
-    r"|^(title|(word |new )?do[ck]ument|(powerpoint )?presentation|slide|book|sheet|layout|print|scan\w*)[\W\d]*$",
-    regex.IGNORECASE,
-)
 _WORD = regex.compile(r"\p{L}{3}|\p{Lo}{2}")
 
 
@@ -40,7 +35,7 @@ class _Heading(NamedTuple):
 def parts_of(pages: list[list[Block]], title: str = "", outline: list[Bookmark] | None = None) -> Iterator[Part]:
     """A heading with no text of its own stays with the section after it."""
     by_size = _by_size(pages)
-    title = "" if _NO_TITLE.search(title) else title
+    title = stated_title(title)
     headings = _by_outline(pages, outline) if outline else by_size
     if outline and not title and by_size[0]:
         title = min(by_size[0], key=lambda heading: heading.level).text

@@ -1,9 +1,10 @@
 """Which words of a PDF page a person can see. Where there is a doubt, the page is drawn and its pixels decide."""
 
 from collections import defaultdict
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from jupyter_llm.readers.colours import LEAST_CONTRAST, WHITE, are_alike
 from jupyter_llm.readers.pages.drawing import Drawing, Shape
 from jupyter_llm.readers.pages.geometry import Box, Frame, Word
 from jupyter_llm.readers.pages.words import Style
@@ -11,8 +12,6 @@ from jupyter_llm.readers.pages.words import Style
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_WHITE = (255, 255, 255)
-_LEAST_CONTRAST = 12
 _SMALLEST_TYPE = 0.9
 _BAND = 20
 _WORDS_TRUSTED = 50
@@ -71,11 +70,11 @@ class View:
 
     def _is_masked(self, word: Word, style: Style) -> bool:
         shapes = self._shapes_at(word)
-        ground = shapes[-1].colour if shapes else _WHITE
-        if (shapes and self._covers(shapes[-1], style)) or (ground and _are_alike(ground, style.colour)):
+        ground = shapes[-1].colour if shapes else WHITE
+        if (shapes and self._covers(shapes[-1], style)) or are_alike(ground, style.colour):
             return self._is_blank(word)
         # Other scripts come out blank on a machine that lacks their fonts.
-        is_doubtful = style.key in self._drawing.maskable or (ground is None and style.colour == _WHITE)
+        is_doubtful = style.key in self._drawing.maskable or (ground is None and style.colour == WHITE)
         return is_doubtful and word.text.isascii() and self._is_blank(word)
 
     def _is_on_page(self, word: Word) -> bool:
@@ -97,7 +96,7 @@ class View:
         if (pixels := self._pixels_of(box)).width * pixels.height < 6:
             return False
         extremes: Any = pixels.getextrema()
-        return all(lightest - darkest < _LEAST_CONTRAST for darkest, lightest in extremes)
+        return all(lightest - darkest < LEAST_CONTRAST for darkest, lightest in extremes)
 
     def _pixels_of(self, box: Box) -> "Image":
         left, top, right, bottom = (round(edge * self._scale) for edge in box.within(self._edges))
@@ -107,8 +106,3 @@ class View:
     def _image(self) -> "Image":
         image: Image = self._page.render(self._scale, may_draw_forms=False, draw_annots=False).to_pil()
         return image
-
-
-@lru_cache
-def _are_alike(colour: tuple[int, ...], other: tuple[int, ...]) -> bool:
-    return max(abs(one - another) for one, another in zip(colour, other, strict=True)) < _LEAST_CONTRAST
