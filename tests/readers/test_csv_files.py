@@ -247,3 +247,15 @@ def test_columns_that_pandas_numbered_are_not_data(saved):
 
 def test_a_long_stretch_of_unclosed_quotes_keeps_its_rows():
     assert fields("a,b\n" + 'x","y\n' * 30_000) == [["a", "b"], *[['x"', '"y']] * 30_000]
+
+
+@pytest.mark.parametrize(
+    ("content", "last"),
+    [
+        ('"item"\t"price"\n"1"\t"desk"\t420\n"2"\t"lamp"\t35\n', "2\nitem: lamp\nprice: 35"),
+        ("item,price\ndesk,420,\nlamp,35,\n", "item: lamp\nprice: 35"),
+    ],
+)
+def test_a_header_that_is_one_field_short_names_the_right_columns(tmp_path, content, last):
+    (tmp_path / "a.csv").write_text(content)
+    assert read(tmp_path / "a.csv").text.iloc[-1] == last

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 
 from jupyter_llm.readers.sheets.sheet import Row
 
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _SAMPLE, _LONGEST_RETRY = 100_000, 2000
+_ROWS_COMPARED = 10
 _DECIMAL = re.compile(r"-?[\d.]+,\d+")
 _QUOTED = re.compile(rf'(?<![^\n{_SEPARATORS}]) *+"(?:[^"]|"")*+(?:"|\Z)')
 # A first line that tells Excel the separator, and that Excel does not show.
@@ -34,7 +35,7 @@ class Delimited:
         # Spark and MySQL write a quote inside a quoted field as \".
         if '\\"' in sample and _stray_quotes(sample.replace('\\"', '""')) < _stray_quotes(sample):
             text = text.replace('\\"', '""')
-        return cls(text, separator)
+        return cls(separator + text if _has_unnamed_row_labels(cls(sample, separator)) else text, separator)
 
     @property
     def has_columns(self) -> bool:
@@ -94,6 +95,14 @@ def _separator(sample: str) -> str:
     if best in ",;" and all(line.count(best) == line.count(best + " ") for line in cut):
         return best if even == len(cut) > max(1, 0.7 * len(lines)) else _NO_SEPARATOR
     return best if even > 1 or 2 * len(cut) > len(lines) else _NO_SEPARATOR
+
+
+def _has_unnamed_row_labels(sample: Delimited) -> bool:
+    """R's write.table begins each row with a label, and gives that column no place in the header."""
+    with _fields_of_up_to(len(sample.text)):
+        header, *rows = list(islice(filter(any, sample._records()), _ROWS_COMPARED)) or [[]]
+    is_one_short = len(header) > 1 and bool(rows) and all(len(row) == len(header) + 1 and row[-1] for row in rows)
+    return is_one_short and len({row[0] for row in rows}) == len(rows)
 
 
 def _longest_run(counts: list[int]) -> int:
