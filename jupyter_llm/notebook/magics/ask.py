@@ -16,7 +16,7 @@ from jupyter_llm.common.texts import shortened
 from jupyter_llm.errors import AnswerError
 from jupyter_llm.notebook.fixing.checks import CodeCheck
 from jupyter_llm.notebook.magics.cell import CellRequest
-from jupyter_llm.notebook.magics.code import CodeAttempts, usual_check
+from jupyter_llm.notebook.magics.code import CodeAttempts, usual_check, usual_example
 from jupyter_llm.notebook.render.answer import RenderedAnswer
 from jupyter_llm.notebook.render.answer_view import answer_view
 from jupyter_llm.notebook.render.display import CellReporter
@@ -42,7 +42,8 @@ def ask(
 ) -> None:
     """`%llm_fix` gives its own `check` of the code, and the messages of a worked `example` to go before the text."""
     request = CellRequest(state, flags)
-    request.conversation.messages += example
+    if request.style == "code" and not request.chat and not request.settings.get("raw"):
+        request.conversation.messages += example or usual_example(text)
     cell, models = _Cell(state, text, request, check), [loaded.model for loaded in request.models]
     if not flags.get("quiet"):
         show_thumbnails(state.shell, cell.pictures)

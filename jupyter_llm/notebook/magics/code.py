@@ -10,11 +10,23 @@ from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.runtime.response import Response
 
 _MOST_ATTEMPTS, _MOST_PROBLEMS = 3, 3
+_DESCRIBED = re.compile(r"^(?P<name>\w+) is a (?P<kind>\w+ \w+Frame) with ", re.MULTILINE)
 
 
 def usual_check(state: NotebookState, prompt: str) -> CodeCheck:
     """The tables that the prompt describes are the ones to keep."""
-    return CodeCheck(state.shell.user_ns, kept=re.findall(r"(?m)^(\w+) is a \w+ \w+Frame with ", prompt))
+    return CodeCheck(state.shell.user_ns, kept=[found["name"] for found in _DESCRIBED.finditer(prompt)])
+
+
+def usual_example(prompt: str) -> list[dict[str, str]]:
+    """Without one, a small model begins by typing a described table's rows out again. Its code suits any library."""
+    if not (found := _DESCRIBED.search(prompt)):
+        return []
+    table = f"t is a {found['kind']} with 2 rows and 2 columns: 'k' (str), 'v' (int64).\nIts rows:\nk,v\na,1\nb,2"
+    return [
+        {"role": "user", "content": f"{table}\n\nWrite code that counts the columns of t."},
+        {"role": "assistant", "content": "```python\nlen(t.columns)\n```"},
+    ]
 
 
 class CodeAttempts:

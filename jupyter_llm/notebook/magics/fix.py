@@ -41,12 +41,11 @@ def fix(state: NotebookState, failed: FailedCell, hint: str, flags: Mapping[str,
         return
     if causes and not flags.get("show_prompt"):
         _show(state, causes, "Found without a model.")
-    chosen = state.defaults.chosen() | dict(flags)
     # There is one right fix, so the likeliest answer is wanted, unless the user has chosen a temperature.
-    usual = {"temperature": chosen.get("temperature", 0), **dict.fromkeys((*STRUCTURED_OUTPUTS, "tools"))}
-    example = [] if chosen.get("raw") else worked_example(bool(causes))
+    temperature = state.defaults.chosen().get("temperature", 0)
+    usual = {"temperature": temperature, **dict.fromkeys((*STRUCTURED_OUTPUTS, "tools"))}
     asked = {**usual, **flags, "format": "code", "model": [flags.get("model")]}
-    ask(state, fix_prompt(failure, causes, hint), asked, check, example)
+    ask(state, fix_prompt(failure, causes, hint), asked, check, worked_example(bool(causes)))
 
 
 def _show(state: NotebookState, causes: Sequence[Cause], source: str) -> None:

@@ -72,7 +72,9 @@ def test_code_that_fails_the_check_is_asked_for_again_with_the_reason(kernel):
 def test_code_that_still_fails_is_said_to(kernel, flags, attempts):
     kernel.ok("load('math.pi', 'math.pi')")
     notices = kernel.ok(f"%llm -f code {flags} Give pi").notices
-    assert notices.endswith(f"After {attempts} attempts, the code still does not pass the check. math is not defined.\n")
+    assert notices.endswith(
+        f"After {attempts} attempts, the code still does not pass the check. math is not defined.\n"
+    )
 
 
 def test_a_fix_that_repeats_the_cell_is_asked_for_again_and_never_proposed(kernel):
@@ -92,3 +94,10 @@ def test_code_in_another_language_is_not_checked(kernel):
     kernel.use_script("```sql\nSELECT * FROM t\n```")
     cell = kernel.ok("%llm -f code Write SQL")
     assert (cell.proposed, cell.notices) == ("SELECT * FROM t", "")
+
+
+def test_a_worked_example_goes_before_a_described_table_only_when_code_is_asked_for(kernel):
+    kernel.ok("load('', '')")
+    lines = ("-f code Sum {df}", "-f code Sum 1 and 2", "Sum {df}", "-c -f code Sum {df}", "--raw -f code Sum {df}")
+    has_example = ["len(t.columns)" in kernel.ok(f"%llm --show-prompt {line}").text for line in lines]
+    assert has_example == [True, False, False, False, False]
