@@ -13,10 +13,11 @@ from jupyter_llm.notebook.render.front_end import has_front_end
 from jupyter_llm.notebook.session.kept_outputs import KeptOutput
 from jupyter_llm.notebook.session.state import BackgroundRun, NotebookState
 from jupyter_llm.notebook.session.subshells import keep_on_subshell
-from jupyter_llm.notebook.session.work import Work
+from jupyter_llm.notebook.session.work import Work, exiting
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 _UNFINISHED = "This background cell had not finished when the notebook was saved."
+_GONE = "The kernel has gone, so this answer is incomplete."
 
 
 def run_in_background(
@@ -40,6 +41,7 @@ def run_in_background(
         state.kept_outputs += [above, answer]
 
     def end(problem: str | None) -> None:
+        problem = _GONE if problem and exiting.is_set() else problem
         if answer.version == first:
             view.say("" if problem else "Done.")
         lines = [*(f"Note: {notice}" for notice in view.notices), problem or ""]
@@ -67,6 +69,6 @@ def _stop_control(stop: Callable[[], object]) -> Any:
     style = resources.files(__package__).joinpath("background.css").read_text("utf-8")
     note = widgets.HTML(
         f'<style>{style}</style><span class="llm-waiting">Waiting for the running cell…</span>'
-        '<span class="llm-gone">The kernel has gone, so this answer is incomplete.</span>'
+        f'<span class="llm-gone">{_GONE}</span>'
     )
     return widgets.HBox([button, note]).add_class("llm-stop")

@@ -13,6 +13,8 @@ from jupyter_llm.errors import LLMError, one_line
 
 STOPPED = "Stopped."
 _running: set["Work"] = set()
+exiting = threading.Event()
+"""Set when all work is stopped because the process ends."""
 
 
 class Work:
@@ -74,6 +76,7 @@ def problem_of(error: BaseException) -> str:
 @atexit.register
 def _stop_all() -> None:
     """A thread that is inside an engine when the process ends can abort it."""
+    exiting.set()
     for work in list(_running):
         work.stop()
     for work in list(_running):
