@@ -130,7 +130,7 @@ def _holds(condition: Condition) -> Any:
     elif test in _COMPARISONS:
         holds = _COMPARISONS[test](cells, values[0])
     else:
-        texts, text = cells.cast(nw.String).fill_null("").str.to_lowercase().str, values[0].lower()
+        texts, text = cells.cast(nw.String).fill_null("").str.to_lowercase().str, str(values[0]).lower()
         holds = (
             texts.contains(text, literal=True) if test == "contains" else getattr(texts, test.replace(" ", "_"))(text)
         )

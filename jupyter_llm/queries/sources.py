@@ -51,7 +51,8 @@ class _Pandas(Source):
         is_repeated = self._frame.columns.duplicated(keep=False)
         self.columns, typed = [], {ROW: np.arange(len(frame))}
         for position, (_, cells) in enumerate(self._frame.reset_index(drop=True).items()):
-            kind, conversion, cells = ("other", "{}", cells) if is_repeated[position] else _read_series(cells)
+            kind, conversion, cells = _read_series(cells)
+            kind = "other" if is_repeated[position] else kind
             self.columns.append(column := Column(names[position], position, kind, conversion, position < levels))
             if kind != "other":
                 typed[column.key] = cells

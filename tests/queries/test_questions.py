@@ -180,6 +180,14 @@ def test_a_common_word_is_first_looked_for_in_the_table(question, value):
     assert frame.llm.ask(question, model=MODEL).value == value
 
 
+def test_a_part_of_a_name_is_not_counted_as_rows_after_total():
+    frame = pd.DataFrame({"fine_eur": [0, 2.5, 4], "ticket_price": [1, 2, 6], "member_age": [30, 70, 9]})
+    assert frame.llm.ask("Total fines", model=MODEL).value == 6.5
+    assert frame.llm.ask("How old is the oldest member?", model=MODEL).value == 70
+    assert "sum of ticket_price" in frame.llm.ask("Total tickets", model=MODEL).description
+    assert not any(frame.llm.ask(each, model=MODEL).answered for each in ("Total tickets", "How many fines?"))
+
+
 def test_names_and_values_stay_text():
     frame = pd.DataFrame({"<i>tag</i>": ["<img src=x>\x1b[2J", "$a$"]})
     for question in ("Count by <i>tag</i>", "Most common <i>tag</i>", "How many rows have '<img src=y>'?"):

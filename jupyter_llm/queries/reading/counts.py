@@ -60,6 +60,8 @@ def _count_of(column: Column, noun: Mention, is_distinct: bool) -> Measure:
         return Measure("filled" if is_prose else "distinct", Field(column))
     if noun.says("sales") and (noun.is_near or not column.is_integer):
         return COUNT
+    if not _counts_things(column) and column.low == 0 and not column.has_nulls and column.high > 0:
+        raise Declined(f"It is unclear whether a {column.name} of 0 counts. Ask how many rows have one above 0.")
     return Measure("sum" if _counts_things(column) else "filled", Field(column))
 
 

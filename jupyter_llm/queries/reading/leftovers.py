@@ -88,7 +88,8 @@ def _is_condition(question: Question, word: Mention) -> bool:
         return True
     leads_on = question.after(word, "condition", "by", "extreme", "function", over=["preposition", "to"])
     if place and place.says("to") and (earlier := question.before(place, "condition")):
-        return earlier.meaning.options[0].test == "is"  # As in "from Oslo to rome", and not "over an hour to fix".
+        # A place follows a value, as in "from Oslo to rome", and a verb follows an amount: "over an hour to fix".
+        return bool(earlier.meaning.options[0].test == "is")
     if place and not (leads_on and (is_participle(word.text) or word.text.endswith("ing"))):
         return not (place.says("of") and question.after(word, "column", "condition"))
     follows_value = question.before(word, "condition") and not is_participle(word.text)  # As in "the Sales team".

@@ -51,3 +51,5 @@ UNITS = tuple(
     )
 )
 """For each kind of quantity, the unit that each spelling stands for."""
+MEASURES = _set("amount amt value total sum pct percent").union(*UNITS)
+"""At the end of a name, these only say how the thing is measured."""

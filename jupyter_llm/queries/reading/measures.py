@@ -6,7 +6,7 @@ from jupyter_llm.queries.plan import Column, Declined, Field, Function, Measure
 from jupyter_llm.queries.reading.arguments import argument_of, columns_of, direction_of, numeric
 from jupyter_llm.queries.reading.counts import COUNT, count_after, counted
 from jupyter_llm.queries.reading.lexicon import ADDITIVE
-from jupyter_llm.queries.reading.names import has_word, words_of
+from jupyter_llm.queries.reading.names import has_word, is_quantity, words_of
 from jupyter_llm.queries.reading.question import Mention, Question, use
 from jupyter_llm.queries.reading.vocabulary import PHRASES, Extreme
 
@@ -114,6 +114,8 @@ def _with_others(question: Question, name: Mention | None) -> list[Mention | Non
 def _bare_total(question: Question, cue: Mention) -> list[Measure]:
     """A total that names no quantity may be a count, as in "total orders" and "total cancelled"."""
     noun = question.after(cue, "rows", "column", over=["preposition", "condition", "distinct"])
+    if noun and noun.kind == "rows" and (quantities := list(filter(is_quantity, noun.columns))):
+        raise Declined(f"That could be the number of {noun.text}, or the sum of {quantities[0].name}. Ask for one.")
     if noun and noun.is_plural:
         return counted(question, noun)
     condition = question.after(cue, "condition", over=["preposition"])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import regex
 
 from jupyter_llm.queries.plan import MONTHS, WEEKDAYS, Column
-from jupyter_llm.queries.reading.lexicon import EVENTS, PEOPLE, TRAITS, VALUE_SYNONYMS
+from jupyter_llm.queries.reading.lexicon import EVENTS, MEASURES, PEOPLE, TRAITS, VALUE_SYNONYMS
 from jupyter_llm.queries.reading.names import (
     columns_like,
     entity_of,
@@ -67,7 +67,8 @@ def _link_word(question: Question, mention: Mention, own: tuple[Column, ...]) ->
     values = _values_like(mention.text, word, columns, is_proper)
     is_event = singular(word) in EVENTS
     # "Tickets" are not `ticket_price`, nor "sales" a `sales_rep`.
-    only_qualifies = (is_event or mention.is_plural) and all(_qualifies(word, column) for column in own)
+    is_a_thing = is_event or word in PEOPLE or mention.is_plural
+    only_qualifies = is_a_thing and all(_qualifies(word, column) for column in own)
     similar = [] if is_event and not mention.is_plural else columns_like(word, columns)
     if own and not only_qualifies and not (is_proper and values):
         mention.kind, mention.columns = "column", own
@@ -83,7 +84,10 @@ def _link_word(question: Question, mention: Mention, own: tuple[Column, ...]) ->
 
 
 def _qualifies(word: str, column: Column) -> bool:
+    """Whether the name is of something else. A unit is not: `fine_eur` and `fine_amount` hold fines."""
     *others, last = telling_words(column)
+    if column.kind == "number" and singular(word) not in EVENTS | PEOPLE and last in MEASURES:
+        return False
     is_counted = word in others and column.kind == "number" and word != singular(word)
     return stem(word) != stem(last) and not is_counted and not entity_of(column)
 

@@ -120,16 +120,12 @@ def _figures(question: Question, extreme: Mention, has_groups: bool) -> list[Mea
         if scale == "rows" or question.after(extreme, "condition") or not is_of_an_amount:
             return [COUNT]
     columns = columns_of(question, extreme, name)
-    figures = [
-        Measure(function, Field(each))
-        for each in columns
-        for function in (_functions(scale, each) if has_groups else ["max"])
-    ]
+    figures = [Measure(function, Field(each)) for each in columns for function in _functions(scale, each, has_groups)]
     return [*figures, COUNT] if has_groups and ANY in columns and scale in (*OPEN_SCALES, "sales") else figures
 
 
-def _functions(scale: str, column: Column) -> list[Function]:
-    if column.kind == "date" or scale not in (*OPEN_SCALES, "sales"):
+def _functions(scale: str, column: Column, has_groups: bool) -> list[Function]:
+    if not has_groups or column.kind == "date" or scale not in (*OPEN_SCALES, "sales"):
         return ["max"]
     return ["sum"] if scale not in ("", "merit") or has_word(column, ADDITIVE) else ["max", "mean", "sum"]
 
