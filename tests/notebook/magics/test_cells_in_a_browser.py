@@ -64,7 +64,7 @@ def test_a_background_run_ends_with_its_cell_and_never_looks_finished(notebook):
 
     output = run_cell(page, 2)
     expect(output).to_contain_text("Once")
-    value(page, "globals().update(pause=0.2)")  # The story must outlast a slow reload.
+    value(page, "gate.clear()")  # So the story outlasts the reload, and cannot end in time for the restart.
     lab.save_and_reload(page)
     lab.wait_until_idle(page)
     output = lab.cell_at(page, 2).locator(".jp-OutputArea")
