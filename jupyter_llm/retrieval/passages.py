@@ -54,7 +54,7 @@ def _short_names(files: list[File]) -> dict[str, str]:
     namesakes = collections.defaultdict(set)
     for file in {each.path: each for each in files}.values():
         namesakes[Path(file.source).name].add(file.path)
-    names = {}
+    names: dict[str, str] = {}
     for name, paths in namesakes.items():
         folders = {path: Path(path).parent.parts for path in paths}
         shared = sum(1 for _ in takewhile(lambda level: len(set(level)) == 1, zip(*folders.values(), strict=False)))
