@@ -102,7 +102,8 @@ def _ranked(source: Source, frame: Any, query: Query, figure: str, keys: list[st
     if query.limit == 1 and figures:
         if figures[1:] != figures[:1]:
             return frame.head(1), figures[0], False
-        return frame.filter(nw.col(figure) == getattr(nw.col(figure), query.direction)()).sort(keys), figures[0], False
+        # A comparison with the maximum would have Spark move all rows to one partition.
+        return frame.join(frame.head(1).select(figure), on=figure, how="semi").sort(keys), figures[0], False
     return frame.head(query.limit), None, len(figures) > query.limit and figures[-1] == figures[-2]
 
 
