@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jupyter_client.manager import start_new_kernel
 
-from jupyter_llm.notebook.session.proposed_cells import PROPOSAL
+from jupyter_llm.notebook.session.proposals import PROPOSAL
 
 
 @dataclass

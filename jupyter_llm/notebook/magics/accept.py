@@ -6,6 +6,6 @@ from jupyter_llm.notebook.render.front_end import has_front_end
 
 def llm_accept(call: Invocation) -> None:
     call.refuse_words("%llm_accept takes nothing.")
-    call.state.proposed.accept()
+    call.state.proposals.accept()
     if has_front_end(call.state.shell):
         call.out.notice("The code takes this cell's place, and has not been run. If it is not here, copy it.")

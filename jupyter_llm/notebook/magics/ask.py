@@ -172,7 +172,7 @@ class _Cell:
             if response.finish_reason != "interrupted" or response.value is not None:
                 request.store(output=(self._code and self._code.code_of(response)) or response.value)
         if self._code and response.finish_reason != "interrupted" and response.answered is not False:
-            self._code.propose(response, self._state.proposed, is_shown=not request.flags.get("quiet"))
+            self._code.propose(response, self._state.proposals, is_shown=not request.flags.get("quiet"))
 
     def _report_history(self) -> None:
         while self._history_notices:

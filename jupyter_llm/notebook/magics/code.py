@@ -5,7 +5,7 @@ import re
 from jupyter_llm.common.reporting import listed, reporter
 from jupyter_llm.notebook.fixing.checks import CodeCheck
 from jupyter_llm.notebook.session.code_cells import code_in, is_other_language
-from jupyter_llm.notebook.session.proposed_cells import ProposedCells
+from jupyter_llm.notebook.session.proposals import Proposals
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.runtime.response import Response
 
@@ -56,7 +56,7 @@ class CodeAttempts:
         reporter().notice(f"The model's code did not pass the check, so it was asked again. {' '.join(problems)}")
         return True
 
-    def propose(self, response: Response, proposed: ProposedCells, is_shown: bool) -> None:
+    def propose(self, response: Response, proposals: Proposals, is_shown: bool) -> None:
         code, replaced = self._check.without_made_up_data(code_in(response.text, self._is_repair))
         if replaced:
             reporter().notice(f"The model's code would replace your {listed(replaced)}, so that part is left out.")
@@ -72,7 +72,7 @@ class CodeAttempts:
             if problems := self._problems(response):
                 still = f"After {self._count} attempts, the code still does" if self._count > 1 else "The code does"
                 reporter().notice(f"{still} not pass the check. {' '.join(problems)}")
-            proposed.offer(code, is_shown=is_shown and code in response.text)
+            proposals.offer(code, is_shown=is_shown and code in response.text)
 
     def _problems(self, response: Response) -> list[str]:
         if not (code := self.code_of(response)) or is_other_language(response.text, self._is_repair):

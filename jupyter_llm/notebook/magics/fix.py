@@ -37,7 +37,7 @@ def fix(state: NotebookState, failed: FailedCell, hint: str, flags: Mapping[str,
         _show(state, [Cause(cause.fact) for cause in causes], "Found and fixed without a model.")
         if problems:
             reporter().notice(f"The cell has more faults. {' '.join(problems)}")
-        state.proposed.offer(code)
+        state.proposals.offer(code)
         return
     if causes and not flags.get("show_prompt"):
         _show(state, causes, "Found without a model.")

@@ -16,7 +16,7 @@ from jupyter_llm.notebook.session.defaults import LLM
 from jupyter_llm.notebook.session.failed_cell import FailedCell
 from jupyter_llm.notebook.session.flag_origins import FlagOrigins
 from jupyter_llm.notebook.session.kept_outputs import KeptOutput
-from jupyter_llm.notebook.session.proposed_cells import ProposedCells
+from jupyter_llm.notebook.session.proposals import Proposals
 from jupyter_llm.settings.declared import SETTINGS
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class NotebookState:
         self.kept_outputs: list[KeptOutput] = []
         self.embeddings: dict[str, Embedding] = {}
         """By the names of their variables."""
-        self.proposed = ProposedCells(shell)
+        self.proposals = Proposals(shell)
         self.cell_order: list[str] = []
         """The ids of the notebook's code cells. Only our JupyterLab extension tells them."""
         self.shown_magics: dict[str, str] = {}

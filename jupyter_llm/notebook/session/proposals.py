@@ -12,7 +12,7 @@ PROPOSAL = "application/vnd.jupyter-llm.proposal+json"
 """Our JupyterLab extension draws this with an Accept button. Other front ends show the text beside it."""
 
 
-class ProposedCells:
+class Proposals:
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
         self._last: str | None = None
