@@ -151,6 +151,7 @@ _QUICK_FOLDERS = {
     "labelling",
     "pictures",
     "prompts",
+    "queries",
     "readers",
     "redaction",
     "runtime",

@@ -21,6 +21,7 @@ PACKAGE_OF = {
     "pydantic_core": "pydantic",  # Pydantic pins its exact version.
     "sklearn": "scikit-learn",
     "stdnum": "python-stdnum",
+    "zmq": "pyzmq",
 }
 
 
@@ -46,5 +47,5 @@ def test_every_import_is_declared():
 
 
 def test_every_dependency_is_imported():
-    # Beautiful Soup parses with the one, and Pydantic checks an EmailStr with the other.
-    assert names(PROJECT["dependencies"]) - imported() == {"lxml", "email-validator"}
+    # Pydantic checks an EmailStr with it.
+    assert names(PROJECT["dependencies"]) - imported() == {"email-validator"}

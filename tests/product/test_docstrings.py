@@ -28,7 +28,7 @@ def chat_model():
 @pytest.fixture(scope="module", autouse=True)
 def _default_models():
     """An example that names no model would give a notice as it loaded these."""
-    with jupyter_llm.load("minilm"), jupyter_llm.load("minilm-nli"):
+    with jupyter_llm.load("minilm"), jupyter_llm.load("minilm-nli"), jupyter_llm.load("roberta-qa"):
         yield
 
 
