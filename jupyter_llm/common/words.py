@@ -8,6 +8,8 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanm
 _LETTER = rf"[\w--[{_UNSPACED}]]"
 _WORD = regex.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:['’]{_LETTER}+)*", regex.V1)
 _UNSPACED_LETTER = regex.compile(f"[{_UNSPACED}]")
+SENTENCE = regex.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", regex.MULTILINE)
+"""A line of a table or a list is one too."""
 _PIECE = regex.compile(rf"{_LETTER}+|\X", regex.V1)
 
 

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import regex
 
-from jupyter_llm.common.words import is_unspaced
+from jupyter_llm.common.words import SENTENCE, is_unspaced
 from jupyter_llm.extraction.conventions import Ambiguous, Conventions, Incomplete
 from jupyter_llm.extraction.fields import Field, Kind
 from jupyter_llm.extraction.mentions import Mention, as_json_value, conventions_in, find_mentions
 
 Span = tuple[int, int]
 
-_SENTENCE = regex.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", regex.MULTILINE)
 _EITHER_WAY = (Conventions(True, ".", 2000), Conventions(False, ",", 2000))
 _BRACKETS = {"(": ")", "[": "]", '"': '"', "“": "”", "'": "'", "‘": "’"}
 _ABBREVIATION = regex.compile(r"(?:\b\p{L}|\b(?:Inc|Ltd|Co|Corp|Jr|Sr|St))\.$")
@@ -37,7 +36,7 @@ class Passage:
 
     @cached_property
     def sentences(self) -> list[Span]:
-        return [each.span() for each in _SENTENCE.finditer(self.text)]
+        return [each.span() for each in SENTENCE.finditer(self.text)]
 
     def mentions(self, kind: Kind) -> list[Mention]:
         if kind not in self._mentions:

@@ -1,5 +1,8 @@
 """Whether some passages hold what a prompt asks for."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import regex
 from rapidfuzz import fuzz, process
 
@@ -8,10 +11,12 @@ from jupyter_llm.api.loading import find_or_load
 from jupyter_llm.api.model import Model
 from jupyter_llm.common.reporting import WithoutProgress, reporter, reporting_to
 from jupyter_llm.common.terms import Analyzer, is_code
+from jupyter_llm.common.words import SENTENCE
 from jupyter_llm.errors import ModelError
 from jupyter_llm.readers.grids import TABLE, records_of
 from jupyter_llm.retrieval import questions
 from jupyter_llm.retrieval.ranking import Hit
+from jupyter_llm.runtime.answering import Candidate
 
 _READER = "roberta-qa"
 # These are log-odds of a span against no answer. The model is less sure of a question in other words than the
@@ -30,17 +35,29 @@ _HEADING = regex.compile(r"^#+ .*\n*", regex.MULTILINE)
 _FIELD_END = regex.compile(r"(?<=^[^:\n]{1,80}: .*)\n(?=[^:\n]{1,80}: )", regex.MULTILINE)
 
 
-def holds_answer(prompt: str, hits: list[Hit]) -> bool:
+class Lead(NamedTuple):
+    """The words that seem to answer a question."""
+
+    rank: int
+    sentence: str
+    words: str
+
+
+class Verdict(NamedTuple):
+    is_answered: bool
+    leads: Sequence[Lead] = ()
+
+
+def judge(prompt: str, hits: list[Hit]) -> Verdict:
     """A question is put to a question-answering model. For any other request, a passage need only be on its subject."""
     texts, analyzer = list(map(_as_prose, hits)), Analyzer()
     terms = [set(analyzer.terms(text)) for text in texts]
     wh, yes_or_no = questions.open_questions(prompt), questions.yes_or_no_questions(prompt)
     if (wh or yes_or_no) and (reader := _reader()) and all(can_read(reader, [prompt, "\n".join(texts)])):
-        return any(_answers_open(reader, each, texts, terms) for each in wh) or any(
-            _answers_yes_or_no(reader, each, texts, terms) for each in yes_or_no
-        )
+        leads = [lead for each in wh if (lead := _lead(reader, each, texts, terms))]
+        return Verdict(bool(leads) or any(_bears_on(reader, each, texts, terms) for each in yes_or_no), leads)
     has_subject = any(map(questions.subject_terms(prompt).intersection, terms))
-    return has_subject or any(hit["is_close"] for hit in hits) or questions.is_about_the_documents(prompt)
+    return Verdict(has_subject or any(hit["is_close"] for hit in hits) or questions.is_about_the_documents(prompt))
 
 
 def _reader() -> Model | None:
@@ -53,30 +70,39 @@ def _reader() -> Model | None:
         return None
 
 
-def _answers_open(reader: Model, question: str, texts: list[str], terms: list[set[str]]) -> bool:
+def _lead(reader: Model, question: str, texts: list[str], terms: list[set[str]]) -> Lead | None:
     if _names_something_else(question, set[str]().union(*terms)):
-        return False
+        return None
     asked = set(Analyzer().telling_terms(question))
     shared = [len(asked & each) for each in terms]
     bar = _LOWEST_BAR + _BAR_FOR_A_TERM * min(max(shared), _MOST_TERMS)
-    for rank, (text, count) in enumerate(zip(texts, shared, strict=True)):
-        doubt = _BAR_FOR_LOWER_RANK * min(rank, 2) + _BAR_FOR_FEWER_TERMS * (max(shared) - count) / max(len(asked), 2)
-        if _margin(reader, question, text) > bar + doubt + _BAR_FOR_NEGATION * bool(_NEGATION.search(question)):
-            return True
-    return False
+    bar += _BAR_FOR_NEGATION * bool(_NEGATION.search(question))
+
+    def margin_of(found: tuple[int, Candidate]) -> float:
+        rank, span = found
+        fewer = (max(shared) - shared[rank]) / max(len(asked), 2)
+        return span.margin - _BAR_FOR_LOWER_RANK * min(rank, 2) - _BAR_FOR_FEWER_TERMS * fewer
+
+    best = max(_best_spans(reader, question, texts).items(), key=margin_of, default=None)
+    if best is None or margin_of(best) <= bar:
+        return None
+    rank, (start, end, *_) = best
+    around = [each[0] for each in SENTENCE.finditer(texts[rank]) if each.start() < end and start < each.end()]
+    return Lead(rank, " ".join(around), texts[rank][start:end])
 
 
-def _answers_yes_or_no(reader: Model, question: str, texts: list[str], terms: list[set[str]]) -> bool:
-    """The model never learnt such questions, so it only has to find some words that bear on this one."""
+def _bears_on(reader: Model, question: str, texts: list[str], terms: list[set[str]]) -> bool:
+    """The model never learnt yes-or-no questions, so it only has to find some words that bear on this one."""
     subject = questions.subject_terms(question)
-    is_spoken_of = any(2 * len(subject & each) >= len(subject) for each in terms)
-    return is_spoken_of or any(_margin(reader, question, text) > _BAR_OF_YES_OR_NO for text in texts)
+    if any(2 * len(subject & each) >= len(subject) for each in terms):
+        return True
+    return any(span.margin > _BAR_OF_YES_OR_NO for span in _best_spans(reader, question, texts).values())
 
 
-def _margin(reader: Model, question: str, text: str) -> float:
+def _best_spans(reader: Model, question: str, texts: list[str]) -> dict[int, Candidate]:
     with reporting_to(WithoutProgress(reporter())):
-        (spans,) = answer_pairs(reader, [question], [text], cache=False)
-    return spans[0].margin if spans else float("-inf")
+        found = answer_pairs(reader, [question] * len(texts), texts, cache=False)
+    return {rank: spans[0] for rank, spans in enumerate(found) if spans}
 
 
 def _names_something_else(question: str, known: set[str]) -> bool:

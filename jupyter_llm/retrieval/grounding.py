@@ -8,7 +8,7 @@ from jupyter_llm.common.reporting import BufferedReporter, reporter, reporting_t
 from jupyter_llm.errors import PromptError
 from jupyter_llm.pictures import marks
 from jupyter_llm.prompts.messages import Grounding, Message
-from jupyter_llm.retrieval.answerability import holds_answer
+from jupyter_llm.retrieval.answerability import Lead, judge
 from jupyter_llm.retrieval.ranking import Hit
 
 
@@ -18,23 +18,32 @@ def grounded(
     """The question after those of the passages, best first, that leave room for an answer."""
     with reporting_to(BufferedReporter()):
         model.preview(question, **settings)  # Whatever is wrong without the passages is not their fault.
-    for count in range(len(passages), 0, -1):
-        given = list(passages[:count])
-        numbered = (_quoted(number, passage) for number, passage in enumerate(given, 1))
-        text = "\n\n".join(["Passages:", *numbered, f"Answer from the passages above. {question}"])
-        if _leaves_room(model, text, settings):
-            if count < len(passages):
-                reporter().notice(
-                    f"Only {count} of the {len(passages)} closest passages fit. A larger --n-ctx takes more."
-                )
-            # A picture or a tool may hold what the passages lack.
-            is_judged = decline and not (marks.pictures_in(question) or settings.get("tools"))
-            answered = holds_answer(question, given) if is_judged else None
-            return Message.of("user", text, grounding=Grounding(question, tuple(given), answered))
-    raise PromptError(
-        f"Not one passage fits beside the question in {model.info.n_ctx:,} tokens. "
-        "Load the model with a larger --n-ctx, or make the index with fewer passage_tokens."
-    )
+    given = list(passages)
+    while given and not _leaves_room(model, _prompt(question, given), settings):
+        given.pop()
+    if not given:
+        raise PromptError(
+            f"Not one passage fits beside the question in {model.info.n_ctx:,} tokens. "
+            "Load the model with a larger --n-ctx, or make the index with fewer passage_tokens."
+        )
+    if len(given) < len(passages):
+        reporter().notice(
+            f"Only {len(given)} of the {len(passages)} closest passages fit. A larger --n-ctx takes more."
+        )
+    # A picture or a tool may hold what the passages lack.
+    is_judged = decline and not marks.pictures_in(question) and not settings.get("tools")
+    answered, leads = judge(question, given) if is_judged else (None, ())
+    text = _prompt(question, given, leads)
+    if leads and not _leaves_room(model, text, settings):
+        text = _prompt(question, given)
+    return Message.of("user", text, grounding=Grounding(question, tuple(given), answered))
+
+
+def _prompt(question: str, passages: list[Hit], leads: Sequence[Lead] = ()) -> str:
+    """A small model is right far more often if it is shown where to look."""
+    numbered = (_quoted(number, passage) for number, passage in enumerate(passages, 1))
+    pointers = (f"Most relevant, from [{rank + 1}]: {line}\nLikely answer: {words}" for rank, line, words in leads)
+    return "\n\n".join(["Passages:", *numbered, *pointers, f"Answer from the passages above. {question}"])
 
 
 def _quoted(number: int, passage: Hit) -> str:

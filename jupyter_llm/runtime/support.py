@@ -8,12 +8,10 @@ from itertools import compress, groupby
 import regex
 
 from jupyter_llm.common.terms import Analyzer, stop_terms
-from jupyter_llm.common.words import find_words, is_unspaced
+from jupyter_llm.common.words import SENTENCE, find_words, is_unspaced
 
 Span = tuple[int, int]
 
-# A line of a table or a list stands by itself.
-_SENTENCE = regex.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", regex.MULTILINE)
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+|[ '’\u00a0\u202f]\d{3}\b)*")
 _THOUSANDS = regex.compile(r"(?<=\d)[.,'’ \u00a0\u202f](?=\d{3}\b)")
 # List numbers, citations, headings and labels claim nothing.
@@ -37,10 +35,10 @@ def supporting_spans(answer: str, question: str, texts: Sequence[str]) -> list[l
     sentences = [
         (row, found, set(analyzer.terms(found[0])))
         for row, text in enumerate(texts)
-        for found in _SENTENCE.finditer(text)
+        for found in SENTENCE.finditer(text)
     ]
     asked, spans = set(analyzer.telling_terms(question)), [set[Span]() for _ in texts]
-    for claim in _SENTENCE.findall(_LAYOUT.sub("", answer)):
+    for claim in SENTENCE.findall(_LAYOUT.sub("", answer)):
         said = set(analyzer.terms(claim))
         # A bare yes or no rests on the words of its question.
         news = said - stop_terms() - asked - {"yes"} or asked
@@ -62,11 +60,11 @@ def unsupported(answer: str, texts: Sequence[str]) -> list[str]:
     import number_parser
 
     analyzer, whole = Analyzer(), "\n".join(texts)
-    answer = _SELDOM_A_NUMBER.sub("the", _LAYOUT.sub("", answer))
+    answer = number_parser.parse(_SELDOM_A_NUMBER.sub("the", _LAYOUT.sub("", answer)), "en")
     written = _NUMBER.findall(f"{whole}\n{number_parser.parse(whole, 'en')}")
     numbers = {value for each in written for part in (each, *regex.split(r"[^\d.]", each)) for value in _values(part)}
     terms = set(analyzer.terms(whole)) | stop_terms() | {"yes"}
-    lacking = [each for each in _NUMBER.findall(number_parser.parse(answer, "en")) if not _values(each) & numbers]
+    lacking = [each for each in _NUMBER.findall(answer) if not _values(each) & numbers]
     for found in _CAPITALISED.finditer(answer):
         is_name = not _OPENS_A_SENTENCE.match(answer, found.start()) or _OPENING_NAME.match(answer, found.start())
         if is_name and not terms.issuperset(analyzer.terms(found[0])) and _MONTHS.get(found[0]) not in numbers:

@@ -84,7 +84,9 @@ def test_without_the_reader_only_another_subject_is_declined(index, monkeypatch)
 def test_the_prompt_has_each_passages_headings_and_the_supporting_words_are_marked(index):
     with scripted(says("Up to 55 euros."), n_ctx=1000)[0] as model:
         response = index.ask("What may I claim for meals?", model=model)
-        assert "[1] Travel policy › Meals\n" in model.detokenize(response.prompt_ids)
+        prompt = model.detokenize(response.prompt_ids)
+    assert "[1] Travel policy › Meals\n" in prompt
+    assert "Most relevant, from [1]: You may claim up to 55 euros a day.\nLikely answer: " in prompt
     page = pickle.loads(pickle.dumps(response))._repr_html_()
     assert ("<mark>up to 55 euros</mark>" in page, page.count("<mark>"), "<b>not" in page) == (True, 1, False)
 

@@ -66,7 +66,7 @@ def test_a_folder_gives_its_texts_and_notebooks_and_skips_the_rest(embedder, tmp
     (tmp_path / "sub/trip.ipynb").write_text(json.dumps({"cells": [{"source": [FACTS[1]], "outputs": ["noise"]}]}))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
     (tmp_path / "b.pdf").write_bytes(b"%PDF-1.4\n\xe2\xe3")
-    with pytest.warns(LLMWarning, match=r"Skipped: .*(a.png|b.pdf) is damaged") as notices:
+    with pytest.warns(LLMWarning, match=r"Skipped: .*(a.png is a damaged|b.pdf is damaged)") as notices:
         found = Index(tmp_path, model=embedder).search("railway")
     assert found[["text", "source"]].to_numpy().tolist() == [
         [FACTS[1], str(tmp_path / "sub/trip.ipynb")],
@@ -131,12 +131,12 @@ def test_opening_embeds_the_probes_once(embedder):
 def test_a_chat_model_is_taken_with_a_notice_unless_it_was_asked_for():
     with Kernel() as kernel:
         kernel.ok("import jupyter_llm\nchat = jupyter_llm.load('smollm2-135m')")
-        assert kernel.ok("jupyter_llm.Index('Tea.', model=chat)").stderr == ""
-        notice = kernel.ok("index = jupyter_llm.Index('Tea.')").stderr
+        assert kernel.ok("jupyter_llm.Index('Tea.', model=chat)").notices == ""
+        notice = kernel.ok("index = jupyter_llm.Index('Tea.')").notices
         assert ("chat model smollm2-135m" in notice, "%llm_load minilm" in notice) == (True, True)
         assert kernel.value("index.search('tea').text.tolist()") == ["Tea."]
         kernel.ok("jupyter_llm.load('minilm')")
-        assert kernel.ok("jupyter_llm.Index('Tea.')").stderr == ""
+        assert kernel.ok("jupyter_llm.Index('Tea.')").notices == ""
 
 
 def test_the_example_in_the_class_docstring_runs():

@@ -18,6 +18,7 @@ SOURCE = "Maria Müller paid 1,250.00 euros on 2024-03-04, for twenty-five lamps
         ("She bought nine lamps in June.", ["9", "June"]),
         ("Omar paid. It was in Cairo, for ACME.", ["Cairo", "ACME"]),
         ("Omar Haddad was there.", ["Omar", "Haddad"]),
+        ("Four.", []),
         ("Omar.", ["Omar"]),
     ],
 )
