@@ -176,4 +176,4 @@ def test_a_cell_streams_and_no_native_line_shows(engine):
         answer = kernel.ok(f"%%llm --temperature 0\n{CAPITAL}")
     assert "cuda" in loaded.text
     assert "Paris" in answer.text
-    assert loaded.stderr == answer.stderr == ""
+    assert loaded.notices == answer.notices == loaded.stderr == answer.stderr == ""

@@ -67,5 +67,5 @@ def test_the_kernel_lives_its_memory_is_flat_and_nothing_is_left_running():
             print(holders := kernel.value("memory.holders()"), flush=True)
             sizes.append(holders["resident MB"])
         answer = kernel.ok("%llm --temperature 0 --max-tokens 7 What is the capital of France?")
-    assert ("Paris" in answer.text, answer.stderr) == (True, "")
+    assert ("Paris" in answer.text, answer.stderr, answer.notices) == (True, "", "")
     assert sizes[-1] < sizes[0] + 40
