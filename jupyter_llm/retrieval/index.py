@@ -214,8 +214,9 @@ class Index:
             false if it declined, and `unsupported` lists its numbers and names that no passage has.
 
         Example:
-            >>> index.ask("When does the train leave?", model=model, k=1, max_tokens=20).sources[0]["text"]
-            'The night train leaves at nine.'
+            >>> response = index.ask("Who drives the night train?", model=model, k=1)
+            >>> response.answered, response.sources[0]["text"]
+            (False, 'The night train leaves at nine.')
         """
         writer = registry.find(model, "chat")
         with registry.in_use([writer]):

@@ -30,9 +30,9 @@ def test_its_traceback_does_not_keep_the_engine(engine, monkeypatch, failure):
 
 @pytest.mark.parametrize("leave", [lambda: unload("minilm"), lambda: load("minilm", None, {"n_ctx": 64})])
 def test_an_interrupt_cannot_leave_a_model_open_with_no_name(embedder, monkeypatch, leave):
-    def interrupted(model, retire=registry.retire):
+    def interrupted(model, successor, retire=registry.retire):
         signal.raise_signal(signal.SIGINT)
-        return retire(model)
+        return retire(model, successor)
 
     model = load("minilm", None, {})
     with monkeypatch.context() as patch:

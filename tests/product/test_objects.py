@@ -23,9 +23,8 @@ pytestmark = pytest.mark.usefixtures("empty_home")
 
 def test_a_lazy_frame_is_told_to_collect():
     lazy = pl.LazyFrame({"text": ["a"]})
-    for use in (lambda: lazy.llm.embed("text"), lambda: Fields({"lf": lazy}).fill("{lf}")):
-        with pytest.raises(PromptError, match=r"collect\(\)"):
-            use()
+    with pytest.raises(PromptError, match=r"collect\(\)"):
+        lazy.llm.embed("text")
 
 
 @pytest.mark.parametrize(

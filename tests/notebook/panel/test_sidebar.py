@@ -130,7 +130,9 @@ def test_it_fits_follows_the_theme_and_takes_keys(notebook):
     enter(sidebar, "Message", "x" * 300)
     expect(sidebar.get_by_role("log")).to_contain_text("end of answer")
     box, bottom = sidebar.bounding_box(), sidebar.locator(".jp-LLM-composer").bounding_box()
-    assert (box["width"], box["y"] + box["height"] - bottom["y"] - bottom["height"] < 20) == (250, True)
+    foot = sidebar.locator(".jp-LLM-completion").bounding_box()
+    gaps = foot["y"] - bottom["y"] - bottom["height"], box["y"] + box["height"] - foot["y"] - foot["height"]
+    assert (box["width"], sum(map(abs, gaps)) < 20) == (250, True)
     sidebar.get_by_role("tab", name="Chat").focus()
     for title in ("Model", "Settings", "Embeddings", "Chat", "Model", "Settings"):
         page.keyboard.press("ArrowRight")
