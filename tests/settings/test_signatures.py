@@ -2,9 +2,10 @@
 
 import inspect
 import runpy
+import subprocess
+import sys
 
 import pytest
-from mypy import api as mypy
 
 import jupyter_llm
 from jupyter_llm import Chat, Index, Model
@@ -51,5 +52,7 @@ def test_a_type_checker_knows_them(monkeypatch, tmp_path):
         "import jupyter_llm\nmodel = jupyter_llm.load('x', n_ctx=64)\nmodel.generate('Hi', top_p=0.9, stop='.')\n"
         "model.generate('Hi', top_p='high')\nmodel.generate('Hi', temprature=1)"
     )
-    errors = [line for line in mypy.run([str(program)])[0].splitlines() if "program.py" in line]
+    # In this process, mypy would raise the recursion limit for every later test.
+    checked = subprocess.run([sys.executable, "-m", "mypy", program], capture_output=True, text=True)
+    errors = [line for line in checked.stdout.splitlines() if "program.py" in line]
     assert [line.split(":")[1] for line in errors if "error:" in line] == ["4", "5"]
