@@ -38,5 +38,10 @@ def small(content: str) -> str:
     return content and f'<small style="opacity: 0.65">{content}</small>'
 
 
+def folded(summary: str, content: str) -> str:
+    """A line of text that opens on a click, to show content that is already escaped."""
+    return f"<details><summary><small>{as_html(summary)}</small></summary><blockquote>{content}</blockquote></details>"
+
+
 def _spell(character: str) -> str:
     return _SPELLINGS.get(character) or f"&#{ord(character)};"

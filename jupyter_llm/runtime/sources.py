@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jupyter_llm.common import html_tables
-from jupyter_llm.common.escaping import as_html
+from jupyter_llm.common.escaping import as_html, folded
 from jupyter_llm.common.texts import shortened
 from jupyter_llm.readers.kinds import kind_of
 
@@ -31,9 +31,8 @@ def folded_sources(sources: Sources, doubts: list[str]) -> str:
     """HTML that is safe inside Markdown too. Each source opens on a click, with its supporting words marked."""
     blocks = [f"<p><b>{as_html(doubt)}</b></p>" for doubt in doubts]
     for number, source in enumerate(sources, 1):
-        heading = f"<summary><small>{as_html(source_line(number, source))}</small></summary>"
         context = f"<i>{as_html(source['context'])}</i><br>" if source.get("context") else ""
-        blocks.append(f"<details>{heading}<blockquote>{context}{_marked(source)}</blockquote></details>")
+        blocks.append(folded(source_line(number, source), context + _marked(source)))
     return "\n".join(blocks)
 
 

@@ -7,6 +7,7 @@ from itertools import compress, groupby
 
 import regex
 
+from jupyter_llm.common.intervals import merged
 from jupyter_llm.common.terms import Analyzer, stop_terms
 from jupyter_llm.common.words import SENTENCE, find_words, is_unspaced
 
@@ -52,7 +53,7 @@ def supporting_spans(answer: str, question: str, texts: Sequence[str]) -> list[l
                 spans[row].update(_runs(found, said, analyzer))
                 news = news - terms
             least = 1
-    return [_merged(sorted(each)) for each in spans]
+    return [merged(each) for each in spans]
 
 
 def unsupported(answer: str, texts: Sequence[str]) -> list[str]:
@@ -93,12 +94,3 @@ def _runs(sentence: regex.Match[str], said: set[str], analyzer: Analyzer) -> Ite
         starts, ends, terms = zip(*group, strict=True)
         if is_said and set[str]().union(*terms) - stop_terms():
             yield starts[0], ends[-1]
-
-
-def _merged(spans: list[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for start, end in spans:
-        if merged and start <= merged[-1][1]:
-            start, end = merged[-1][0], max(end, merged.pop()[1])
-        merged.append((start, end))
-    return merged

@@ -37,6 +37,10 @@ def is_series(value: object) -> bool:
     return table_kind(value) in ("pandas Series", "Polars Series")
 
 
+def is_frame(value: object) -> bool:
+    return table_kind(value) is not None and not is_series(value)
+
+
 def column_names(table: Any) -> list[Any]:
     return list(table.collect_schema() if is_a(table, "polars", "LazyFrame") else table.columns)
 

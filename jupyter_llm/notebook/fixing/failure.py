@@ -11,10 +11,10 @@ from itertools import islice
 from types import TracebackType
 from typing import Any
 
-from jupyter_llm.notebook.fixing.lookup import UNKNOWN, column_of, columns_of, is_frame, look_up
+from jupyter_llm.notebook.fixing.lookup import UNKNOWN, column_of, columns_of, look_up
 from jupyter_llm.notebook.fixing.source import Node, edited, literals_in, parse_cell
 from jupyter_llm.notebook.fixing.steps import Step, own_places, own_steps, places_from
-from jupyter_llm.templating.tables import table_kind
+from jupyter_llm.templating.tables import is_frame, table_kind
 
 # A library's message may hold a whole column or a query's plan.
 _LONGEST_MESSAGE = 500

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from jupyter_llm.notebook.fixing.source import text_of
-from jupyter_llm.templating.tables import column_names, is_lazy, is_series, table_kind
+from jupyter_llm.templating.tables import column_names, is_frame, is_lazy, table_kind
 
 UNKNOWN: Any = object()
 
@@ -30,10 +30,6 @@ def look_up(node: ast.AST, variables: Mapping[str, Any]) -> Any:
             if type(name) is str:
                 return owner.get(name, UNKNOWN) if type(owner) is dict else column_of(owner, name)
     return UNKNOWN
-
-
-def is_frame(value: object) -> bool:
-    return table_kind(value) is not None and not is_series(value)
 
 
 def column_of(table: Any, name: str) -> Any:

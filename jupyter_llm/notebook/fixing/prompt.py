@@ -7,10 +7,9 @@ from typing import Any
 
 from jupyter_llm.common.objects import is_a
 from jupyter_llm.notebook.fixing.failure import Cause, Failure
-from jupyter_llm.notebook.fixing.lookup import is_frame
 from jupyter_llm.templating.descriptions import headline
 from jupyter_llm.templating.samples import CONTAINERS, brief, corner_of
-from jupyter_llm.templating.tables import is_series
+from jupyter_llm.templating.tables import is_frame, is_series
 
 _MOST_TABLES, _MOST_VALUES, _FIRST_VALUES = 4, 6, 3
 _DOTTED_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*)*")

@@ -10,7 +10,6 @@ from jupyter_llm.common.terminal import printable
 from jupyter_llm.notebook.fixing.causes import causes_of
 from jupyter_llm.notebook.fixing.checks import CodeCheck
 from jupyter_llm.notebook.fixing.failure import Cause, Failure
-from jupyter_llm.notebook.fixing.lookup import is_frame
 from jupyter_llm.notebook.fixing.prompt import fix_prompt, worked_example
 from jupyter_llm.notebook.magics.ask import ask
 from jupyter_llm.notebook.render.display import LiveOutput
@@ -19,6 +18,7 @@ from jupyter_llm.notebook.session.failed_cell import FailedCell
 from jupyter_llm.notebook.session.state import NotebookState
 from jupyter_llm.notebook.session.variables import check_variable_name
 from jupyter_llm.settings.declared import STRUCTURED_OUTPUTS
+from jupyter_llm.templating.tables import is_frame
 
 _FLAGS_FOR_A_MODEL = ("model", "response", "show_prompt")
 

@@ -7,7 +7,7 @@ from typing import Any
 from jupyter_llm.common.reporting import BufferedReporter, reporting_to
 from jupyter_llm.errors import PromptError
 from jupyter_llm.notebook.render.markdown import fenced
-from jupyter_llm.templating.tables import is_series, table_kind
+from jupyter_llm.templating.tables import is_frame
 from jupyter_llm.templating.values import variable_text
 
 _LONGEST = 100_000
@@ -35,5 +35,4 @@ def attach_variable(namespace: Mapping[str, Any], name: str) -> Attachment:
         raise PromptError(f"{name} has {len(text):,} characters, which no chat holds. Attach a part of it.")
     # A notice's later sentences are advice for cells.
     notice = " ".join(f"{each.partition('. ')[0].removesuffix('.')}." for each in told.notices)
-    is_frame = table_kind(value) is not None and not is_series(value)
-    return Attachment(name, f"The variable {name}:\n{fenced(text, '')}", notice, name if is_frame else "")
+    return Attachment(name, f"The variable {name}:\n{fenced(text, '')}", notice, name if is_frame(value) else "")

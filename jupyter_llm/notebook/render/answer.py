@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jupyter_llm.api.model import Model
-from jupyter_llm.common.escaping import as_html, escape, small
+from jupyter_llm.common.escaping import as_html, escape, folded, small
 from jupyter_llm.common.reporting import counted, reporter
 from jupyter_llm.common.terminal import printable
 from jupyter_llm.common.texts import shortened
@@ -65,17 +65,17 @@ class RenderedAnswer:
     def _formatted(self, thoughts: str, text: str) -> Bundle:
         if self._style == "text":
             return {}
-        calls = "\n".join(_folded(shortened(call), call) for call in map(plain_tool_call, self.tool_calls))
+        calls = "\n".join(folded(shortened(call), as_html(call)) for call in map(plain_tool_call, self.tool_calls))
         sources = folded_sources(self.sources, self.doubts)
         small_print = list(filter(None, [self.history, self.footer]))
         if self._style == "tokens":
             tokens = coloured_by_probability(self.response, self._model.token_bytes) if self.response else as_html(text)
             ending = "\n".join(filter(None, [_choice_probabilities(self.response), *small_print]))
             return {"text/html": f"{calls}{tokens}{sources}{small(as_html(ending))}"}
-        folded = f"<details{'' if self.text or self.response else ' open'}><summary>Reasoning</summary>"
+        reasoning = f"<details{'' if self.text or self.response else ' open'}><summary>Reasoning</summary>"
         parts = [
             calls,
-            thoughts and f"{folded}\n\n{self._thoughts_markdown.render(thoughts)}\n\n</details>",
+            thoughts and f"{reasoning}\n\n{self._thoughts_markdown.render(thoughts)}\n\n</details>",
             self._body(text),
             small(escape(_choice_probabilities(self.response))),
             sources,
@@ -148,8 +148,3 @@ def _choice_probabilities(response: Response | None) -> str:
     ranked = sorted(((response and response.probabilities) or {}).items(), key=lambda pair: -pair[1])
     shown = [f"{shortened(printable(choice))} {chance:.1%}" for choice, chance in ranked[:_MOST_CHOICES_SHOWN]]
     return " · ".join([*shown, "…"] if len(ranked) > len(shown) else shown)
-
-
-def _folded(summary: str, text: str) -> str:
-    heading = f"<summary><small>{as_html(summary)}</small></summary>"
-    return f"<details>{heading}<blockquote>{as_html(text)}</blockquote></details>"

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import regex
 
-from jupyter_llm.readers.pages.geometry import Interval, merged, overlap
+from jupyter_llm.common.intervals import merged
+from jupyter_llm.readers.pages.geometry import Interval, overlap
 from jupyter_llm.readers.pages.headers import group_headings, header_lines
 from jupyter_llm.readers.pages.spans import Row, Span, pitch, rows_of
 from jupyter_llm.readers.pages.table import Cells, Table, are_numbers, is_number, text_of

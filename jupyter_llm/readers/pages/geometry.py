@@ -81,13 +81,3 @@ def around(points: Iterable[tuple[float, float]]) -> Box:
 def overlap(one: Interval, other: Interval) -> float:
     """Negative for the distance between two that are apart."""
     return min(one[1], other[1]) - max(one[0], other[0])
-
-
-def merged(intervals: Iterable[Interval], slack: float = 0) -> list[Interval]:
-    found: list[Interval] = []
-    for start, stop in sorted(intervals):
-        if found and start <= found[-1][1] + slack:
-            found[-1] = found[-1][0], max(found[-1][1], stop)
-        else:
-            found.append((start, stop))
-    return found

@@ -1,6 +1,7 @@
 """The headers of tables without rules."""
 
-from jupyter_llm.readers.pages.geometry import Interval, merged, overlap
+from jupyter_llm.common.intervals import merged
+from jupyter_llm.readers.pages.geometry import Interval, overlap
 from jupyter_llm.readers.pages.spans import Row, pitch
 from jupyter_llm.readers.pages.table import Cells, is_number, is_year, text_of
 

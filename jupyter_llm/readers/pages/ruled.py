@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from jupyter_llm.readers.pages.geometry import Box, Interval, Word, merged
+from jupyter_llm.common.intervals import merged
+from jupyter_llm.readers.pages.geometry import Box, Interval, Word
 from jupyter_llm.readers.pages.spans import Span, rows_of, spans_of
 from jupyter_llm.readers.pages.table import Cells, Table, is_number, is_year, text_of
 from jupyter_llm.readers.pages.wrapping import rows_from_lines

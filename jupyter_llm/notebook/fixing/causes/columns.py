@@ -9,11 +9,11 @@ from itertools import islice
 from jupyter_llm.common.objects import is_a
 from jupyter_llm.common.reporting import listed
 from jupyter_llm.notebook.fixing.failure import Cause, Failure
-from jupyter_llm.notebook.fixing.lookup import columns_of, index_names, is_frame
+from jupyter_llm.notebook.fixing.lookup import columns_of, index_names
 from jupyter_llm.notebook.fixing.source import called_name, literal_like, literals_in, text_of
 from jupyter_llm.notebook.fixing.spelling import nearest
 from jupyter_llm.templating.samples import FIRST_VALUES, brief
-from jupyter_llm.templating.tables import table_kind
+from jupyter_llm.templating.tables import is_frame, table_kind
 
 _NOT_FOUND = re.compile(r"KeyError|ColumnNotFound|UNRESOLVED_COLUMN|Could not interpret|not the name of a column")
 _MOST_KEYS = 10_000
